@@ -1,0 +1,28 @@
+BIN := .venv/bin
+UV := PATH="$(CURDIR)/.tools/bin:$$PATH" uv
+
+.PHONY: setup demo test lint bench wheel
+
+setup:
+	@scripts/setup.sh
+
+demo: setup
+	$(BIN)/tuyere demo
+
+test:
+	@scripts/setup.sh test
+	$(BIN)/pytest -q -n 2 --dist loadfile
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# ARGS names the comparisons and data files: make bench ARGS=--help
+bench: setup
+	$(UV) sync --locked --inexact --group bench
+	$(BIN)/python -m benchmarks $(ARGS)
+
+wheel: setup
+	$(UV) build --wheel

@@ -1,0 +1,1 @@
+"""The `tuyere` command, and the local services that it starts."""

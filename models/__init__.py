@@ -1,0 +1,1 @@
+"""The two model systems and what they share. Frames in, frames out."""

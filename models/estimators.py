@@ -1,0 +1,52 @@
+"""Estimators to bytes and back: boosters in their native formats, scikit-learn in skops, never pickle."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from plant.errors import UnloadableModel
+
+# skops loads only the types that it trusts by default and these, which the stock estimators hold inside.
+TRUSTED_TYPES = ["sklearn.tree._tree.Tree"]
+
+
+@dataclass(frozen=True)
+class Packed:
+    format: str
+    content: bytes
+
+
+def pack(estimator: Any) -> Packed:
+    """Takes an `xgboost.Booster`, a `lightgbm.Booster` or a stock scikit-learn estimator."""
+    match type(estimator).__module__.partition(".")[0]:
+        case "xgboost":
+            return Packed("xgboost", bytes(estimator.save_raw("ubj")))
+        case "lightgbm":
+            return Packed("lightgbm", estimator.model_to_string().encode())
+        case "sklearn":
+            import skops.io
+
+            return Packed("skops", skops.io.dumps(estimator))
+    raise TypeError(f"{type(estimator)} is neither a native booster nor a stock estimator")
+
+
+def unpack(packed: Packed) -> Any:
+    # Each library is imported only when a model holds it: scoring pays for every import.
+    try:
+        if packed.format == "xgboost":
+            import xgboost
+
+            return xgboost.Booster({"nthread": 1}, model_file=bytearray(packed.content))
+        if packed.format == "lightgbm":
+            import lightgbm
+
+            return lightgbm.Booster(model_str=packed.content.decode())
+        import warnings
+
+        import skops.io
+        from sklearn.exceptions import InconsistentVersionWarning
+
+        # Another version's estimator may load and then predict wrongly.
+        with warnings.catch_warnings(action="error", category=InconsistentVersionWarning):
+            return skops.io.loads(packed.content, trusted=TRUSTED_TYPES)
+    except Exception as error:
+        raise UnloadableModel(f"a stored {packed.format} estimator does not load: {error}") from error

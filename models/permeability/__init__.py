@@ -1,0 +1,1 @@
+"""Blast-furnace permeability: the same hour and the hours ahead."""

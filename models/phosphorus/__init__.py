@@ -1,0 +1,1 @@
+"""End-point phosphorus of converter heats."""

@@ -1,0 +1,1 @@
+"""The plant file, signal catalogue, units, shift calendar and reading of exports."""

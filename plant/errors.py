@@ -1,0 +1,25 @@
+"""Failures that a user can mend. The command line shows their message and no traceback."""
+
+
+class TuyereError(Exception):
+    """The message names the cause and, where there is one, the remedy."""
+
+
+class PlantFileError(TuyereError):
+    """A mistake in plant.toml."""
+
+
+class InputError(TuyereError):
+    """An export, source table or option that cannot be read without guessing."""
+
+
+class NotEnoughData(TuyereError):
+    """Too few rows for even a baseline."""
+
+
+class UnloadableModel(TuyereError):
+    """Stored estimators that the installed libraries cannot load. The recipe can still be refitted."""
+
+
+class ServiceError(TuyereError):
+    """Postgres, Prefect or a system package is missing or will not start."""

@@ -1,0 +1,122 @@
+"""Reads plant.toml, and turns each mistake in it into a line that names the key and the remedy."""
+
+import tomllib
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from datetime import date, datetime
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from plant.config import Plant, Unit
+from plant.errors import InputError, PlantFileError
+from plant.shifts import plant_time
+
+
+def load_plant(path: Path) -> Plant:
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except FileNotFoundError:
+        raise PlantFileError(
+            f"There is no plant file at {path}. Draft one with `tuyere init FILE…`, or try `tuyere demo`."
+        ) from None
+    except UnicodeDecodeError:
+        raise PlantFileError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    return parse_plant(text, str(path))
+
+
+def parse_plant(text: str, origin: str = "plant.toml") -> Plant:
+    try:
+        document = tomllib.loads(text)
+        _complete_units(document, _zone(document.get("timezone")))
+        plant = Plant.model_validate(document)
+        mistakes = list(_contradictions(plant))
+    except tomllib.TOMLDecodeError as error:
+        mistakes = [f"not valid TOML: {error}. Text needs quotes, and each key may appear once."]
+    except ValidationError as error:
+        mistakes = [_explain(detail) for detail in error.errors()]
+    except InputError as error:
+        mistakes = [str(error)]
+    if mistakes:
+        raise PlantFileError("\n  ".join([f"{origin} has a mistake:", *mistakes]))
+    return plant
+
+
+def suggestion(word: str, choices: Iterable[str]) -> str:
+    """A "Did you mean" sentence with its leading space, or nothing."""
+    close = get_close_matches(word, list(choices), n=1)
+    return f" Did you mean {close[0]!r}?" if close else ""
+
+
+def _zone(name: object) -> ZoneInfo:
+    if name is None:
+        raise InputError('timezone: is required. Add a line such as timezone = "Europe/Berlin" at the top.')
+    try:
+        return ZoneInfo(str(name))
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        hint = suggestion(str(name), available_timezones())
+        raise InputError(f'timezone: {name!r} is unknown. Use a name such as "Europe/Berlin".{hint}') from None
+
+
+def _tables(value: object) -> list[dict[str, Any]]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def _complete_units(document: dict[str, Any], zone: ZoneInfo) -> None:
+    """Gives each unit its name and zone, and puts its times in UTC. Wrong shapes are left for validation to name."""
+    for group in ("furnaces", "converters"):
+        units = document.get(group)
+        for name, unit in units.items() if isinstance(units, dict) else ():
+            if not isinstance(unit, dict):
+                continue
+            unit.update(name=name, timezone=zone.key)
+            for listing in ("events", "exclusions"):
+                for entry in _tables(unit.get(listing)):
+                    for key in entry.keys() & {"at", "start", "end"}:
+                        value = entry[key].isoformat() if isinstance(entry[key], date | datetime) else str(entry[key])
+                        try:
+                            entry[key] = plant_time(value, zone)
+                        except InputError as error:
+                            raise InputError(f"{group}.{name}.{listing}.{key}: {error}") from None
+
+
+def _explain(detail: ErrorDetails) -> str:
+    key = ".".join(str(part) for part in detail["loc"] if part != "[key]")
+    if detail["type"] == "extra_forbidden":
+        schema = Plant.model_json_schema()
+        known = {name for section in (schema, *schema["$defs"].values()) for name in section.get("properties", ())}
+        word = str(detail["loc"][-1])
+        if word in known:
+            return f"{key}: does not belong in this table. Move it under the right [heading]."
+        return f"{key}: is not a known key.{suggestion(word, known) or ' Remove it, or see docs/plant-file.md.'}"
+    if detail["type"] == "missing":
+        return f"{key}: is required. Add it."
+    if detail["type"] == "value_error":
+        return f"{key}: {detail['msg'].removeprefix('Value error, ')}."
+    if detail["type"].startswith("time_"):
+        return f'{key}: {detail["input"]!r} is not a time of day. Write it as "06:00".'
+    return f"{key}: {detail['msg'].replace('Input should', 'should')}, not {detail['input']!r}."
+
+
+def _contradictions(plant: Plant) -> Iterator[str]:
+    if not plant.units:
+        yield "furnaces, converters: there is no unit. Add a table such as [furnaces.BF1] or [converters.BOF1]."
+    for name in plant.furnaces.keys() & plant.converters.keys():
+        yield f"converters.{name}: a furnace has the same name. Rename one of them."
+    if len(set(plant.shifts.values())) < len(plant.shifts):
+        yield "shifts: two shifts start at the same time. Give each its own start."
+    for recipient in plant.email.recipients:
+        for name in set(recipient.units) - plant.units.keys():
+            yield f"email.recipients.units: there is no unit {name!r}. Use one of {', '.join(plant.units)}."
+    for unit in plant.units.values():
+        yield from (f"{unit.kind}s.{unit.name}.{mistake}" for mistake in _unit_contradictions(unit))
+
+
+def _unit_contradictions(unit: Unit) -> Iterator[str]:
+    for column, uses in Counter(source.column for source in unit.signals.values()).items():
+        if uses > 1:
+            yield f"signals: column {column!r} is given to {uses} signals. Keep one."

@@ -1,0 +1,52 @@
+"""A unit's data as it passes between the readers, the database and the models. All times are UTC."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+
+import pandas as pd
+
+type Readings = pd.DataFrame
+"""A furnace's readings at any cadence: a sorted, unique index named `time`, and a float column a signal."""
+
+
+@dataclass(frozen=True)
+class Heats:
+    """A converter's history. P is kept apart from the inputs, because it is known later and can be corrected."""
+
+    inputs: pd.DataFrame
+    """A row a heat, in tap order, on a RangeIndex: `heat_id`, `tapped_at`, `grade` ("" if none), float signals."""
+    labs: pd.DataFrame
+    """A row a version of a lab result, in order of `known_at`: `heat_id`, `known_at`, `p_ppm`."""
+
+    def known_before(self, moment: datetime) -> "Heats":
+        return Heats(self.inputs[self.inputs["tapped_at"] < moment], self.labs[self.labs["known_at"] < moment])
+
+    def latest_p_ppm(self) -> "pd.Series[float]":
+        """Aligned with `inputs`; NaN while the lab result is pending."""
+        latest = self.labs.drop_duplicates("heat_id", keep="last").set_index("heat_id")["p_ppm"]
+        return pd.Series(latest.reindex(self.inputs["heat_id"]).to_numpy(float), self.inputs.index, name="p_ppm")
+
+
+@dataclass(frozen=True)
+class Remark:
+    """Something that a reader set aside or wants the user to know."""
+
+    source: str
+    """The file or table."""
+    reason: str
+    signal: str = ""
+    count: int = 1
+    rows: tuple[int, ...] = ()
+    """The first few rows concerned, numbered as the user's spreadsheet or editor numbers them."""
+    rows_set_aside: bool = False
+    """Whether whole rows were left out, and not single values."""
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Checked rows in stored units, from exports or source tables. NaN, NaT and "" mean "not given"."""
+
+    rows: pd.DataFrame
+    """Furnace: `Readings`. Converter: a row a heat, with `heat_id`, `tapped_at`, `grade`, `lab_at`, `p_pct` and
+    the float signals given. A lab result whose heat is not in the batch has no `tapped_at`."""
+    remarks: list[Remark] = field(default_factory=list)

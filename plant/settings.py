@@ -1,0 +1,60 @@
+"""Settings from the environment: where things are, and every secret."""
+
+from pathlib import Path
+from typing import Literal
+
+from platformdirs import user_data_path
+from pydantic import Field, SecretStr, ValidationError, field_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from plant.config import Plant
+from plant.errors import InputError
+from plant.loading import load_plant
+
+
+class Settings(BaseSettings):
+    """Each field is read from TUYERE_<NAME>."""
+
+    model_config = SettingsConfigDict(env_prefix="TUYERE_", env_ignore_empty=True)
+
+    home: Path = Field(default_factory=lambda: user_data_path("tuyere"))
+    database_url: SecretStr | None = None
+    source_url: SecretStr | None = None
+    """The plant's own Postgres; by default its tables are in the service's database."""
+    prefect_url: str | None = None
+    """The API of a Prefect server run elsewhere, whose `user:password` is `ui_auth`."""
+    ui_auth: SecretStr | None = None
+    ui_host: str = "127.0.0.1"
+    ui_port: int = 4200
+    dask_scheduler: str | None = None
+    smtp_host: str | None = None
+    smtp_port: int = 587
+    smtp_security: Literal["starttls", "tls", "none"] = "starttls"
+    smtp_user: str | None = None
+    smtp_password: SecretStr | None = None
+    smtp_ca_file: Path | None = None
+    smtp_timeout_s: float = 30
+
+    @field_validator("home")
+    @classmethod
+    def _absolute(cls, home: Path) -> Path:
+        return home.expanduser().resolve()
+
+    @property
+    def plant_file(self) -> Path:
+        return self.home / "plant.toml"
+
+    @property
+    def reports_folder(self) -> Path:
+        return self.home / "reports"
+
+    def plant(self) -> Plant:
+        return load_plant(self.plant_file)
+
+
+def read_settings() -> Settings:
+    try:
+        return Settings()
+    except ValidationError as error:
+        mistakes = (f"TUYERE_{str(detail['loc'][0]).upper()}: {detail['msg']}." for detail in error.errors())
+        raise InputError("\n".join(mistakes)) from None

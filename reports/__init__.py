@@ -1,0 +1,1 @@
+"""Report content, charts, PDF and email. Reads only the database."""

@@ -1,0 +1,1 @@
+"""A simulated steelworks for the demo, tests and benchmarks."""

@@ -1,0 +1,1 @@
+"""Prefect tasks: load, call a plain function, store."""
