@@ -1,0 +1,132 @@
+"""The paper's Table 1 features from raw heat records: amounts per tonne (equations 1-2) and the slag balance (3-9).
+
+Each heat's features come from its own record alone, and never from its P.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from plant.catalogue import CONVERTER_SIGNALS, Signal
+from plant.config import Converter, Flux, FluxName
+
+DEFAULT_FLUXES: dict[FluxName, Flux] = {
+    # Typical commercial analyses. The plant file's `fluxes` replace them one flux at a time.
+    "lime": Flux(cao_pct=90, mgo_pct=2, al2o3_pct=0.5, sio2_pct=2),
+    "limestone": Flux(cao_pct=52, mgo_pct=1.5, al2o3_pct=0.5, sio2_pct=2),
+    "dolomite": Flux(cao_pct=52, mgo_pct=34, al2o3_pct=0.5, sio2_pct=2),
+    "raw_dolomite": Flux(cao_pct=30, mgo_pct=20, al2o3_pct=0.3, sio2_pct=1.5),
+    "ore": Flux(cao_pct=1, mgo_pct=0.5, al2o3_pct=1, sio2_pct=5),
+    "dust": Flux(cao_pct=10, mgo_pct=3, al2o3_pct=1, sio2_pct=3),
+}
+OXIDES = {"cao": "CaO", "mgo": "MgO", "al2o3": "Al₂O₃", "sio2": "SiO₂"}
+SIO2_PER_SI = 60.083 / 28.085
+AL2O3_PER_AL = 101.961 / (2 * 26.982)
+SI_IN_FERROSILICON = 0.75
+METALLIC_YIELD = 0.92
+"""Tonnes of steel from a tonne of hot metal and scrap, for heats whose steel was not weighed."""
+
+PER_TONNE = {name: f"{name}_t" for name in CONVERTER_SIGNALS if name.endswith(("_kg", "_nm3"))}
+"""The feature that each charged or blown amount becomes."""
+
+RESERVED_NAMES = ("base", "regime", "lab_correction", "recent_heats")
+"""Contributions that are not features. A plant's own signal of such a name gets the suffix `_signal`."""
+
+_DERIVED = [
+    Signal("scrap_kg_t", "Scrap", "kg/t"),
+    *(Signal(f"{oxide}_kg_t", f"{label} charged", "kg/t") for oxide, label in OXIDES.items()),
+    *(Signal(f"{oxide}_pct", f"{label} in slag", "%") for oxide, label in OXIDES.items()),
+    Signal("basicity", "Basicity", "", control=True, cost="flux cost, slag volume and undissolved lime"),
+    Signal("lime_share", "Lime share of lime and limestone", "", control=True, cost="flux cost and the heat balance"),
+]
+
+
+def feature_signals(unit: Converter) -> dict[str, Signal]:
+    """Every feature that `heat_features` can give for this unit."""
+    signals = {signal.name: signal for signal in _DERIVED}
+    for name, feature in PER_TONNE.items():
+        amount = unit.measured[name]
+        signals[feature] = replace(amount, name=feature, unit=f"{amount.unit}/t", possible=(0, np.inf))
+    for name, signal in unit.measured.items():
+        if name != "p_pct":
+            signals[feature_name(name)] = replace(signal, name=feature_name(name))
+    return signals
+
+
+def feature_name(signal: str) -> str:
+    """The name of a signal that is used as it was measured."""
+    return f"{signal}_signal" if signal in RESERVED_NAMES else signal
+
+
+def recorded_signals(inputs: pd.DataFrame, unit: Converter) -> list[str]:
+    """The unit's input signals that have a value for any of these heats."""
+    present = [name for name in unit.measured if name != "p_pct" and name in inputs]
+    return [name for name, recorded in zip(present, inputs[present].notna().any(), strict=True) if recorded]
+
+
+def heat_features(inputs: pd.DataFrame, unit: Converter) -> pd.DataFrame:
+    """A row a heat, with every feature that the recorded signals allow. What cannot be worked out is NaN.
+
+    A shop that weighs neither steel nor hot metal keeps its amounts per heat, under their catalogue names.
+    """
+    raw = inputs[recorded_signals(inputs, unit)].astype(float)
+    features = {feature_name(name): raw[name] for name in raw.columns}
+    derived = slag_balance(raw, unit)
+    if "steel_t" in raw or "hot_metal_t" in raw:
+        steel_t = steel_weight_t(raw)
+        derived |= {PER_TONNE[name]: features.pop(name) / steel_t for name in PER_TONNE if name in raw}
+        if "scrap_t" in raw:
+            derived["scrap_kg_t"] = features.pop("scrap_t") * 1000 / steel_t
+    if "lime_kg" in raw and "limestone_kg" in raw:
+        derived["lime_share"] = raw["lime_kg"] / (raw["lime_kg"] + raw["limestone_kg"])
+    # What the plant measures under a derived feature's name, such as an analysed basicity, replaces the estimate.
+    features |= {name: values for name, values in derived.items() if name not in unit.measured}
+    table = pd.DataFrame(features, index=inputs.index, dtype=float)
+    return table.where(np.isfinite(table))
+
+
+def steel_weight_t(raw: pd.DataFrame) -> "pd.Series[float]":
+    """As weighed, or else from the metallic charge."""
+    charge_t = _column(raw, "hot_metal_t") + _column(raw, "scrap_t").fillna(0)
+    return _column(raw, "steel_t").fillna(METALLIC_YIELD * charge_t)
+
+
+def oxide_masses_kg(raw: pd.DataFrame, unit: Converter) -> dict[str, "pd.Series[float]"]:
+    """Equations 3-6: the oxides that the fluxes bring, and those formed from silicon and aluminium.
+
+    A blank addition counts as none. Blank lime or hot-metal silicon leaves the oxide that it dominates unknown.
+    """
+    fluxes = DEFAULT_FLUXES | unit.fluxes
+    added_kg = {name: _column(raw, f"{name}_kg").fillna(0) for name in fluxes}
+    masses = {
+        oxide: sum(
+            (added_kg[name] * getattr(flux, f"{oxide}_pct") / 100 for name, flux in fluxes.items()),
+            start=pd.Series(0.0, raw.index),
+        )
+        for oxide in OXIDES
+    }
+    hot_metal_kg = 1000 * _column(raw, "hot_metal_t").fillna(_column(raw, "steel_t"))
+    hot_metal_si_kg = hot_metal_kg * _column(raw, "hot_metal_si_pct") / 100
+    alloy_si_kg = SI_IN_FERROSILICON * _column(raw, "fesi_charge_kg").fillna(0)
+    masses["sio2"] += SIO2_PER_SI * (hot_metal_si_kg + alloy_si_kg)
+    masses["al2o3"] += AL2O3_PER_AL * _column(raw, "al_charge_kg").fillna(0)
+    masses["cao"] = masses["cao"].where(_column(raw, "lime_kg").notna())
+    return masses
+
+
+def slag_balance(raw: pd.DataFrame, unit: Converter) -> dict[str, "pd.Series[float]"]:
+    """Equations 7-9: each oxide per tonne of steel and as a share of the slag, and the basicity."""
+    if "lime_kg" not in raw:
+        return {}
+    masses_kg = oxide_masses_kg(raw, unit)
+    steel_t, slag_kg = steel_weight_t(raw), _column(raw, "slag_kg")
+    balance = {f"{oxide}_kg_t": mass_kg / steel_t for oxide, mass_kg in masses_kg.items()}
+    balance |= {f"{oxide}_pct": 100 * mass_kg / slag_kg for oxide, mass_kg in masses_kg.items()}
+    # The slag's weight cancels out of equation 9, so basicity does not need it.
+    balance["basicity"] = (masses_kg["cao"] + masses_kg["mgo"]) / masses_kg["sio2"]
+    return {name: values for name, values in balance.items() if values.notna().any()}
+
+
+def _column(raw: pd.DataFrame, name: str) -> "pd.Series[float]":
+    return raw[name] if name in raw else pd.Series(np.nan, raw.index)

@@ -1,0 +1,21 @@
+"""What each contribution to a P prediction is called in plant words."""
+
+from models.explanations import BASE
+from models.phosphorus.features import feature_signals
+from plant.config import Converter
+
+REGIME = "regime"
+GRADE = "grade"
+LAB_CORRECTION = "lab_correction"
+RECENT_HEATS = "recent_heats"
+
+
+def labels(unit: Converter) -> dict[str, str]:
+    """For every column of `Predictions.shap`."""
+    return {name: signal.label for name, signal in feature_signals(unit).items()} | {
+        BASE: "Typical heat",
+        REGIME: "Regime",
+        GRADE: "Grade",
+        LAB_CORRECTION: "Recent lab results",
+        RECENT_HEATS: "Change from recent heats",
+    }
