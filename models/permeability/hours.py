@@ -1,0 +1,124 @@
+"""Readings at any cadence to furnace hours: the index, whether the furnace ran, and the index's usual band."""
+
+from datetime import timedelta
+
+import numpy as np
+import pandas as pd
+
+from plant.config import Furnace
+from plant.records import Readings
+
+type Series = pd.Series[float]
+
+INDEX = "permeability"
+FLOW = "blast_flow_nm3_min"
+BLAST_PRESSURE = "blast_pressure_kpa"
+TOP_PRESSURE = "top_pressure_kpa"
+DROP = "pressure_drop_kpa"
+NOT_SIGNALS = ["state", "band_low", "band_high"]
+HOUR = pd.Timedelta(hours=1)
+
+# No working furnace of any size reads this low, so these still tell a stoppage that outlasts USUAL_H.
+OFF_BLAST = {FLOW: 30.0, BLAST_PRESSURE: 15.0, DROP: 8.0}
+USUAL_H = 21 * 24
+STOPPED_SHARE = 0.3
+"""Of the usual wind. The deepest protective cuts stay above it."""
+RESTARTED_SHARE = 0.85
+LONGEST_RESTART_H = 24
+BAND_CENTRE_H = 3 * 24
+BAND_WIDTH_H = 7 * 24
+BAND_SIGMAS = 2.5
+SIGMA_PER_MAD = 1.4826
+
+MEMORY = timedelta(hours=24 + USUAL_H + LONGEST_RESTART_H + BAND_CENTRE_H + BAND_WIDTH_H + 24)
+"""An hour depends on no reading older than this."""
+
+
+def hour_ends(times: pd.DatetimeIndex, unit: Furnace) -> pd.DatetimeIndex:
+    """The end of the plant-clock hour (t - 1 h, t] that holds each time."""
+    if times.empty:
+        return times
+    local = times[-1].tz_convert(unit.timezone)
+    offset = ((local.utcoffset() or timedelta()) - (local.dst() or timedelta())) % timedelta(hours=1)
+    return (times.tz_convert("UTC") + offset).ceil("h") - offset
+
+
+def hourly(readings: Readings, unit: Furnace) -> pd.DataFrame:
+    """Every complete hour from the first reading to the last: signal means, `state`, `band_low` and `band_high`.
+
+    `state` is "running", "stopped", "restart" or "missing". The index is as measured; it is blank in a running
+    hour when only its instrument failed.
+    """
+    times = pd.DatetimeIndex(readings.index)
+    ends = hour_ends(times, unit)
+    grid = (
+        pd.date_range(ends[0], times[-1].tz_convert("UTC"), freq="h") if len(times) else pd.DatetimeIndex([], tz="UTC")
+    )
+    grid = grid.as_unit("us").rename("time")
+    by_hour = readings.groupby(ends)
+    hours = with_derived(by_hour.mean().reindex(grid), records_index(readings, unit))
+    lowest = by_hour[[name for name in OFF_BLAST if name in readings]].min().reindex(grid)
+    state = _state(hours, lowest)
+    low, high = _band(hours[INDEX].where(state == "running"), unit)
+    return hours.assign(state=state, band_low=low, band_high=high)
+
+
+def records_index(readings: Readings, unit: Furnace) -> bool:
+    return INDEX in unit.signals or (INDEX in readings and bool(readings[INDEX].notna().any()))
+
+
+def with_derived(signals: pd.DataFrame, index_recorded: bool) -> pd.DataFrame:
+    """Fills the pressure drop from the two pressures, and adds the index where the plant records none."""
+    known = signals.reindex(columns=[INDEX, FLOW, BLAST_PRESSURE, TOP_PRESSURE, DROP]).astype(float)
+    drop = known[DROP].fillna(known[BLAST_PRESSURE] - known[TOP_PRESSURE])
+    index = known[INDEX] if index_recorded else known[FLOW] / drop.where(drop > 0)
+    return signals.assign(**{DROP: drop, INDEX: index})
+
+
+def _usual(values: Series) -> Series:
+    """The best recent day's level, which neither a spike nor a long stoppage moves."""
+    return values.rolling(24, min_periods=6).median().rolling(USUAL_H, min_periods=1).max()
+
+
+def _state(hours: pd.DataFrame, lowest: pd.DataFrame) -> "pd.Series[str]":
+    wind, index = hours.reindex(columns=list(OFF_BLAST)), hours[INDEX]
+    floor = pd.Series(OFF_BLAST)
+    usual = wind.where(wind > floor).apply(_usual) if len(wind) else wind
+    shares = (wind / usual).mask(wind <= floor, 0.0)
+    # The instruments vote, so that one dead meter does not stop the furnace.
+    share = shares.median(axis=1)
+    stopped = (
+        (share < STOPPED_SHARE)
+        | ((lowest / usual).median(axis=1) < STOPPED_SHARE / 2)
+        | ((shares[FLOW] < STOPPED_SHARE) & index.isna())
+        | (index <= 0)
+        | (index < 0.1 * _usual(index.where(share.isna() | (share > RESTARTED_SHARE))))
+    )
+    missing = ~stopped & index.isna() & (wind[FLOW].isna() | wind[DROP].isna())
+
+    # Many historians write nothing during a stoppage: a gap that ends on low wind was one.
+    flow_share = shares[FLOW].where(shares[FLOW] >= STOPPED_SHARE, share)
+    long_gap = missing & missing.shift(1, fill_value=False)
+    on_wind = ~stopped & ~missing & (flow_share >= RESTARTED_SHARE)
+    position = pd.Series(np.arange(len(hours), dtype=float), hours.index)
+    last_stop, last_gap, last_on_wind = (
+        position.where(mask).ffill(limit=LONGEST_RESTART_H).fillna(-1) for mask in (stopped, long_gap, on_wind)
+    )
+    restart = ((last_stop > last_on_wind) & share.notna()) | (
+        (last_gap > last_on_wind) & (flow_share < RESTARTED_SHARE)
+    )
+    restart |= stopped.shift(1, fill_value=False) & ~on_wind
+    return pd.Series(np.select([stopped, missing, restart], ["stopped", "missing", "restart"], "running"), hours.index)
+
+
+def _band(running_index: Series, unit: Furnace) -> tuple[Series, Series]:
+    """From earlier hours only, so that an upset does not widen the band that judges it."""
+    centre = running_index.shift(1).rolling(BAND_CENTRE_H, min_periods=6).median()
+    deviation = (running_index - centre).abs().shift(1).rolling(BAND_WIDTH_H, min_periods=12).median()
+    half_width = np.maximum(BAND_SIGMAS * SIGMA_PER_MAD * deviation, 0.005 * centre)
+    low = centre - half_width if unit.band.low is None else pd.Series(unit.band.low, centre.index)
+    high = centre + half_width if unit.band.high is None else pd.Series(unit.band.high, centre.index)
+    # A trailing end never crosses a fixed one.
+    if unit.band.low is None:
+        return low.clip(upper=unit.band.high), high
+    return low, high.clip(lower=unit.band.low)
