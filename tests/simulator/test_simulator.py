@@ -1,0 +1,105 @@
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from plant.catalogue import CONVERTER_KEYS, CONVERTER_SIGNALS, FURNACE_SIGNALS
+from plant.errors import InputError
+from plant.loading import parse_plant
+from simulator.converter import simulate_converter
+from simulator.furnace import ergun_resistance, simulate_furnace
+from simulator.plant_file import PLANT_FILE
+
+START = datetime(2025, 1, 1, 0, 20, tzinfo=UTC)
+END = START + timedelta(days=365)
+
+
+@pytest.fixture(scope="module")
+def readings():
+    return simulate_furnace(START, END)
+
+
+@pytest.fixture(scope="module")
+def heats():
+    return simulate_converter(START, END)
+
+
+@pytest.mark.parametrize("step_min", [60, 10])
+@pytest.mark.parametrize("hours", [0, 0.5, 7.3, 1500])
+def test_a_later_end_only_adds_readings(step_min, hours):
+    cut = START + timedelta(hours=hours)
+    longer = simulate_furnace(START, START + timedelta(days=90), 3, step_min)
+    pd.testing.assert_frame_equal(simulate_furnace(START, cut, 3, step_min), longer[:cut], check_freq=False)
+
+
+@pytest.mark.parametrize("hours", [0, 1.3, 50, 2000.7])
+def test_a_later_end_only_adds_heats_and_lab_results(heats, hours):
+    cut = START + timedelta(hours=hours)
+    known = heats[heats["tapped_at"] <= cut].copy()
+    known.loc[known["lab_at"] > cut, ["lab_at", "p_pct"]] = None
+    pd.testing.assert_frame_equal(simulate_converter(START, cut), known)
+
+
+def test_seeds_give_different_plants(readings, heats):
+    assert not simulate_furnace(START, END, seed=1).equals(readings)
+    assert not simulate_converter(START, END, seed=1).equals(heats)
+
+
+def test_a_step_must_divide_the_hour():
+    with pytest.raises(InputError, match="divides an hour"):
+        simulate_furnace(START, END, step_min=7)
+
+
+def test_every_value_is_a_possible_reading_of_a_known_signal(readings, heats):
+    for frame, catalogue in [
+        (readings, FURNACE_SIGNALS),
+        (heats.drop(columns=list(CONVERTER_KEYS)), CONVERTER_SIGNALS),
+    ]:
+        for name in frame:
+            assert frame[name].dropna().between(*catalogue[name].possible).all(), name
+
+
+def test_ergun_resistance():
+    assert ergun_resistance(0.40) == pytest.approx(1)
+    assert ergun_resistance(0.35) == pytest.approx(1.617, abs=0.001)
+
+
+def test_the_furnace_stops_hangs_and_has_sensor_faults(readings):
+    flow = readings["blast_flow_nm3_min"]
+    assert 0.002 < (flow == 0).mean() < 0.04
+    cuts = (flow.pct_change() < -0.1) & (flow > 0) & (flow.shift(2) > 4000)
+    assert cuts.sum() >= 10
+    assert readings["pressure_drop_kpa"].shift()[cuts].mean() > readings["pressure_drop_kpa"].median() + 10
+    assert readings["top_temp_c"].isna().any()
+    assert (readings["top_temp_c"] > 500).any()
+    assert (readings.filter(like="temp").diff().abs().rolling(6).sum() == 0).any(axis=None)
+
+
+def test_much_coal_makes_the_following_hours_restless(readings):
+    running = readings.where(readings["blast_flow_nm3_min"] > 4200)
+    later_movement = running["permeability"].diff().abs().shift(-5)
+    coal = running["coal_injection_t_h"]
+    assert later_movement[coal > 41].mean() > 1.3 * later_movement[coal < 37].mean()
+
+
+def test_the_converter_is_relined_and_its_lab_is_sometimes_late_or_silent(heats):
+    assert (heats["age"].diff() < 0).sum() == 1
+    delay = heats["lab_at"] - heats["tapped_at"]
+    assert delay.min() > timedelta(0)
+    assert delay.max() > timedelta(hours=3)
+    assert 0 < heats["p_pct"].isna().mean() < 0.03
+    assert (heats["steel_t"] / (heats["hot_metal_t"] + heats["scrap_t"])).between(0.88, 0.99).all()
+
+
+def test_a_few_heats_of_each_grade_miss_their_limit(heats):
+    converter = parse_plant(PLANT_FILE).converters["BOF1"]
+    missed = np.round(heats["p_pct"] * 1e4) > heats["grade"].map(converter.turndown_limit_ppm)
+    assert missed.groupby(heats["grade"]).mean().between(0.005, 0.1).all()
+
+
+def test_the_plant_file_says_that_it_is_simulated():
+    plant = parse_plant(PLANT_FILE)
+    assert plant.simulated
+    assert "Simulated" in plant.name
+    assert list(plant.units) == ["BF1", "BOF1"]
