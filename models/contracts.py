@@ -95,3 +95,13 @@ class System[History, UnitConfig](Protocol):
 
     def study(self, history: History, unit: UnitConfig, recipe: Json, progress: Progress) -> Findings:
         """The paper's own protocol and the other extras, run once for a monthly report."""
+
+
+@dataclass(frozen=True)
+class WhatIf:
+    rows: pd.DataFrame
+    """A row a plan or horizon: prediction, interval, chance, `reasons` and `unfamiliar`."""
+    similar: pd.DataFrame
+    """The most similar past heats or hours, and how they did."""
+    inputs: pd.DataFrame
+    """The completed signals, for checking against operating windows."""

@@ -21,6 +21,9 @@ class Settings(BaseSettings):
     database_url: SecretStr | None = None
     source_url: SecretStr | None = None
     """The plant's own Postgres; by default its tables are in the service's database."""
+    sql_port: int | None = None
+    """Opens the private database to SQL users over TCP."""
+    sql_host: str = "127.0.0.1"
     prefect_url: str | None = None
     """The API of a Prefect server run elsewhere, whose `user:password` is `ui_auth`."""
     ui_auth: SecretStr | None = None

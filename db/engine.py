@@ -1,0 +1,100 @@
+"""Connections, migration on first use, and locks that die with their process."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import psycopg
+from sqlalchemy import Connection, Engine, create_engine, text
+from sqlalchemy.exc import DBAPIError
+
+from plant.errors import ServiceError
+
+MIGRATIONS = Path(__file__).with_name("migrations")
+STORE = "tuyere_store"
+
+
+def libpq_url(url: str) -> str:
+    """Drops the driver from a URL in SQLAlchemy's form."""
+    scheme, separator, rest = url.partition("://")
+    return f"{scheme.partition('+')[0]}{separator}{rest}" if separator else url
+
+
+def connect(url: str) -> psycopg.Connection[Any]:
+    """A session in UTC that finds the service's own tables first."""
+    try:
+        connection = psycopg.connect(libpq_url(url), connect_timeout=10, autocommit=True, client_encoding="utf8")
+    except psycopg.ProgrammingError:
+        # libpq's own message would quote the URL, password and all.
+        raise ServiceError("The database URL is malformed. Write postgresql://USER:PASSWORD@HOST/NAME.") from None
+    # Compiling costs more than it saves on these queries.
+    connection.execute(f"set search_path = {STORE}; set time zone 'UTC'; set jit = off")
+    connection.autocommit = False
+    return connection
+
+
+@cache
+def open_database(url: str) -> Engine:
+    """The process's engine for a database whose schema is up to date."""
+    engine = create_engine("postgresql+psycopg://", creator=lambda: connect(url), pool_pre_ping=True)
+    try:
+        with engine.begin() as connection:
+            _migrate(connection)
+    except DBAPIError as error:
+        raise ServiceError(f"Cannot use the database: {error.orig}") from error
+    return engine
+
+
+def _stored_revision(connection: Connection) -> str | None:
+    tables = text("select count(*) from pg_tables where schemaname = :store and tablename = 'alembic_version'")
+    if not connection.scalar(tables, {"store": STORE}):
+        return None
+    return connection.scalar(text(f"select version_num from {STORE}.alembic_version"))  # type: ignore[no-any-return]
+
+
+def _migrate(connection: Connection) -> None:
+    revisions = sorted(path.name.partition("_")[0] for path in MIGRATIONS.glob("versions/[0-9]*.py"))
+    if _stored_revision(connection) == revisions[-1]:
+        return
+    lock_until_commit(connection, "migrate")
+    stored = _stored_revision(connection)
+    if stored not in (None, *revisions):
+        raise ServiceError(
+            f"A newer tuyere wrote this database (schema {stored}). Upgrade tuyere; nothing was changed."
+        )
+    from alembic import command, config
+
+    from db.views import create_views
+
+    connection.execute(text(f"create schema if not exists {STORE}"))
+    settings = config.Config(attributes={"connection": connection})
+    settings.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+    command.upgrade(settings, "head")
+    create_views(connection)
+
+
+def lock_until_commit(connection: Connection, name: str) -> None:
+    connection.execute(text("select pg_advisory_xact_lock(hashtextextended(:name, 0))"), {"name": f"tuyere {name}"})
+
+
+@contextmanager
+def exclusive(engine: Engine, name: str) -> Iterator[None]:
+    """Waits for, then holds, a lock across several transactions."""
+    with engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+        key = {"name": f"tuyere {name}"}
+        connection.execute(text("select pg_advisory_lock(hashtextextended(:name, 0))"), key)
+        try:
+            yield
+        finally:
+            # A lost connection has released it already.
+            with suppress(DBAPIError):
+                connection.execute(text("select pg_advisory_unlock(hashtextextended(:name, 0))"), key)
+
+
+def driver(connection: Connection) -> psycopg.Connection[Any]:
+    """The psycopg connection underneath, in the same transaction, for COPY and binary results."""
+    raw = connection.connection.driver_connection
+    assert isinstance(raw, psycopg.Connection)
+    return raw

@@ -1,0 +1,30 @@
+"""Frames to and from tables."""
+
+from typing import Any
+
+import pandas as pd
+from psycopg import postgres, sql
+from sqlalchemy import Connection, text
+
+from db.engine import driver
+
+UTC_TIME = "datetime64[us, UTC]"
+_DTYPES = {postgres.types["timestamptz"].oid: UTC_TIME, postgres.types["float8"].oid: "float64"}
+
+
+def read_frame(connection: Connection, query: str, **parameters: Any) -> pd.DataFrame:
+    """Times are UTC and floats are floats, even where every row is null or there is none."""
+    result = connection.execute(text(query), parameters)
+    dtypes = {column[0]: _DTYPES[column[1]] for column in result.cursor.description if column[1] in _DTYPES}
+    return pd.DataFrame([tuple(row) for row in result], columns=list(result.keys())).astype(dtypes)
+
+
+def append_frame(connection: Connection, table: str, frame: pd.DataFrame, **constants: Any) -> None:
+    """Adds the rows by COPY, with NaN and NaT as null."""
+    if frame.empty:
+        return
+    columns = sql.SQL(", ").join(map(sql.Identifier, [*frame.columns, *constants]))
+    statement = sql.SQL("copy {} ({}) from stdin").format(sql.Identifier(table), columns)
+    with driver(connection).cursor().copy(statement) as copy:
+        for row in frame.astype(object).where(frame.notna(), None).itertuples(index=False, name=None):
+            copy.write_row((*row, *constants.values()))

@@ -1,0 +1,65 @@
+"""What furnace readings and heats share: signal positions, and telling new values from corrections."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+
+import numpy as np
+import pandas as pd
+from sqlalchemy import Connection, text
+
+from plant.config import Unit
+
+# A spreadsheet keeps fifteen digits and a unit conversion rounds, so the same reading can differ in its last bits.
+SAME_WITHIN = 1e-12
+
+
+@dataclass
+class Changes:
+    """What storing a batch did, counted in rows."""
+
+    added: int = 0
+    completed: int = 0
+    """Stored rows that gained values where they had none."""
+    corrected: int = 0
+    unchanged: int = 0
+    examples: tuple[str, ...] = ()
+    """The first few corrections."""
+    earliest: datetime | None = None
+    """The time of the earliest reading that was added or changed."""
+
+    def count(self, is_new: np.ndarray, gained: np.ndarray, corrected: np.ndarray) -> None:
+        self.added += int(is_new.sum())
+        self.corrected += int((~is_new & corrected).sum())
+        self.completed += int((~is_new & ~corrected & gained).sum())
+        self.unchanged += int((~is_new & ~corrected & ~gained).sum())
+
+    def describe(self, stored: pd.DataFrame, corrections: pd.DataFrame) -> None:
+        for row, column in np.argwhere(corrections.notna().to_numpy())[: max(0, 5 - len(self.examples))]:
+            change = f"{stored.iat[row, column]:g} → {corrections.iat[row, column]:g}"
+            self.examples += (f"{corrections.index[row]} {corrections.columns[column]}: {change}",)
+
+
+def signal_names(connection: Connection, unit: Unit, adding: Iterable[str] = ()) -> list[str]:
+    """The unit's signals in array order. Adding some needs the unit's lock."""
+    query = text("select name from signals where unit = :unit order by position")
+    names = list(connection.scalars(query, {"unit": unit.name}))
+    for name in adding:
+        if name not in names:
+            names.append(name)
+            connection.execute(
+                text("insert into signals values (:unit, :name, :position)"),
+                {"unit": unit.name, "name": name, "position": len(names)},
+            )
+    return names
+
+
+def split_changes(incoming: pd.DataFrame, stored: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Of two aligned frames: the values that fill a blank, and those that replace another. A blank erases nothing."""
+    differs = ~np.isclose(incoming.to_numpy(float), stored.to_numpy(float), rtol=SAME_WITHIN, atol=0)
+    return incoming.where(stored.isna()), incoming.where(stored.notna() & differs)
+
+
+def modelled(frame: pd.DataFrame, unit: Unit) -> list[str]:
+    """The stored signals that the plant file still lists, in an order that does not depend on any file's."""
+    return [name for name in unit.measured if name in frame.columns]

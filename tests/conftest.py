@@ -1,0 +1,55 @@
+import os
+import shutil
+import uuid
+
+os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", DO_NOT_TRACK="1")
+for name in [name for name in os.environ if name.startswith(("TUYERE_", "PREFECT_"))]:
+    del os.environ[name]
+
+import psycopg
+import pytest
+
+from cli import postgres
+from db.engine import open_database
+from plant.settings import Settings
+
+
+def remove_cluster(home):
+    postgres.stop_cluster(home)
+    if cluster := postgres.find_cluster(home):
+        shutil.rmtree(cluster.socket_folder, ignore_errors=True)
+        shutil.rmtree(cluster.folder, ignore_errors=True)
+
+
+@pytest.fixture(scope="session")
+def cluster_url(tmp_path_factory):
+    home = tmp_path_factory.mktemp("cluster")
+    yield postgres.database_url(Settings(home=home))
+    remove_cluster(home)
+
+
+@pytest.fixture(scope="session")
+def new_database(cluster_url):
+    """Makes an empty database, or a copy of another, and gives its URL."""
+
+    def create(like=None):
+        name = f"test_{uuid.uuid4().hex}"
+        template = psycopg.conninfo.conninfo_to_dict(like)["dbname"] if like else "template0"
+        with psycopg.connect(cluster_url, autocommit=True) as connection:
+            connection.execute("select pg_terminate_backend(pid) from pg_stat_activity where datname = %s", (template,))
+            connection.execute(f"create database {name} template {template}")
+        return cluster_url.replace("/postgres?", f"/{name}?")
+
+    return create
+
+
+@pytest.fixture
+def database_url(new_database):
+    return new_database()
+
+
+@pytest.fixture
+def engine(database_url):
+    engine = open_database(database_url)
+    yield engine
+    engine.dispose()
