@@ -1,0 +1,120 @@
+"""The paper's preprocessing: in a causal form that can serve, and as published, for its own protocol."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from models.contracts import SEED, Floats
+from models.metrics import score
+from models.permeability.boosters import NAMES, Growth, fit_pair, predict_each
+from models.permeability.hours import BLAST_PRESSURE, DROP, FLOW, INDEX, TOP_PRESSURE
+
+SPEARMAN_LIMIT = 0.9
+FILL_H = 6
+MEDIAN_H = 3
+MEAN_H = 5
+OUTLIER_SHARE = 0.02
+UPSET_SIGNALS = [INDEX, FLOW, BLAST_PRESSURE, TOP_PRESSURE, DROP]
+"""A real upset shows in these, so the causal form neither smooths nor corrects them."""
+GROWTH = Growth(rounds=80, learning_rate=0.1, depth=5, leaf_rows=20, feature_share=1.0, bins=63)
+PROTOCOL_GROWTH = Growth(rounds=400, learning_rate=0.05, depth=6, leaf_rows=10, feature_share=1.0, bins=255)
+PROTOCOL_COLUMNS = ["protocol", "candidate", "rows", "rmse", "mae", "r2"]
+MIN_PROTOCOL_ROWS = 100
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """Z-scores of the signals that pruning kept."""
+
+    signals: list[str]
+    means: list[float]
+    deviations: list[float]
+
+    def apply(self, levels: pd.DataFrame) -> pd.DataFrame:
+        return (levels.reindex(columns=self.signals) - np.array(self.means)) / np.array(self.deviations)
+
+
+def varying(levels: pd.DataFrame) -> pd.DataFrame:
+    return levels.loc[:, levels.nunique() > 1]
+
+
+def spearman(levels: pd.DataFrame) -> pd.DataFrame:
+    """Each signal is ranked once, over its own readings, and not again for every pair."""
+    return varying(levels).rank().corr()
+
+
+def redundant(levels: pd.DataFrame) -> dict[str, str]:
+    """Each signal that Spearman pruning drops, with the kept one that it follows. Known signals have precedence."""
+    correlation = spearman(levels).abs()
+    kept: list[str] = []
+    dropped = {}
+    for name in sorted(correlation.columns, key=lambda name: (name not in UPSET_SIGNALS, name != INDEX, name)):
+        twins = [other for other in kept if correlation[name][other] > SPEARMAN_LIMIT]
+        if twins:
+            dropped[name] = twins[0]
+        else:
+            kept.append(name)
+    return dropped
+
+
+def fit_scaling(levels: pd.DataFrame) -> Scaling:
+    kept = varying(levels).drop(columns=list(redundant(levels)))
+    return Scaling(list(kept.columns), kept.mean().tolist(), kept.std().tolist())
+
+
+def _fit_forest(rows: pd.DataFrame) -> Any:
+    from sklearn.ensemble import IsolationForest
+
+    return IsolationForest(n_estimators=50, contamination=OUTLIER_SHARE, random_state=SEED).fit(rows.to_numpy())
+
+
+def _smoothed(levels: pd.DataFrame, scaling: Scaling) -> pd.DataFrame:
+    filled = scaling.apply(levels).ffill(limit=FILL_H).fillna(0)
+    return filled.rolling(MEDIAN_H, min_periods=1).median().assign(**dict(filled.filter(UPSET_SIGNALS).items()))
+
+
+def fit_cleaning(levels: pd.DataFrame, rows: Any) -> tuple[Scaling, Any]:
+    """The scaling and the Isolation Forest, from the given row positions only."""
+    scaling = fit_scaling(levels.iloc[rows])
+    return scaling, _fit_forest(_smoothed(levels, scaling).iloc[rows])
+
+
+def clean(levels: pd.DataFrame, rows: Any, scaling: Scaling, forest: Any) -> Floats:
+    """The given row positions after forward filling, a trailing median, and a trailing mean for outliers."""
+    smoothed = _smoothed(levels, scaling)
+    values = smoothed.to_numpy()[rows]
+    wrong = (forest.predict(values) < 0)[:, None] & ~smoothed.columns.isin(UPSET_SIGNALS)
+    return np.where(wrong, smoothed.rolling(MEAN_H, min_periods=1).mean().to_numpy()[rows], values)
+
+
+def published_cleaning(levels: pd.DataFrame) -> pd.DataFrame:
+    """Reads the future and alters the index, so its scores describe no model that could serve."""
+    filled = varying(levels).ffill().bfill().rolling(MEDIAN_H, center=True, min_periods=1).median()
+    outliers = _fit_forest(filled).predict(filled.to_numpy()) < 0
+    window_means = filled.rolling(MEAN_H, center=True, min_periods=1).mean()
+    return filled.mask(pd.Series(outliers, filled.index), window_means, axis=0)
+
+
+def protocol(levels: pd.DataFrame) -> pd.DataFrame:
+    """Same-hour scores on the last tenth of a 70/20/10 split, at random and in time order.
+
+    The validation fifth chooses the number of rounds of each booster.
+    """
+    usable = varying(levels)
+    if len(usable) < MIN_PROTOCOL_ROWS or INDEX not in usable or usable.shape[1] < 2:
+        return pd.DataFrame(columns=PROTOCOL_COLUMNS)
+    cleaned = published_cleaning(usable)
+    index, signals = cleaned[INDEX].to_numpy(), cleaned.drop(columns=INDEX)
+    orders = {"random 70/20/10": np.random.default_rng(SEED).permutation(len(index))}
+    orders["time-ordered 70/20/10"] = np.arange(len(index))
+    table = []
+    for name, order in orders.items():
+        train, validation, test = np.split(order, [int(0.7 * len(order)), int(0.9 * len(order))])
+        features = fit_scaling(signals.iloc[np.r_[train, validation]]).apply(signals).to_numpy()
+        pair = fit_pair(features[train], index[train], PROTOCOL_GROWTH, (features[validation], index[validation]))
+        each = predict_each(pair, features[test])
+        for candidate, predicted in zip([*NAMES, "ensemble"], [*each, each.mean(axis=0)], strict=True):
+            table.append({"protocol": name, "candidate": candidate, **asdict(score(index[test], predicted))})
+    return pd.DataFrame(table)[PROTOCOL_COLUMNS]
