@@ -1,0 +1,109 @@
+"""What every source comes down to before it is interpreted: a grid of cells."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from plant.records import Remark
+
+type Floats = NDArray[np.float64]
+type Integers = NDArray[np.int64]
+type Mask = NDArray[np.bool_]
+
+HEAD_ROWS = 100
+"""The header is looked for among this many rows."""
+_ROWS_NAMED = 5
+_PADDING = ' \t\r\n"\u00a0\u3000\ufeff\u200b\0'
+
+
+def as_mask(booleans: pa.ChunkedArray) -> Mask:
+    return np.asarray(pc.fill_null(booleans, False), dtype=bool)
+
+
+@dataclass(frozen=True)
+class Cells:
+    """A column. A cell that its source typed as a number is in `numbers`, out of reach of any decimal comma."""
+
+    text: pa.ChunkedArray
+    numbers: Floats | None = None
+
+    def take(self, positions: Integers) -> "Cells":
+        if len(positions) == len(self.text):
+            return self
+        return Cells(self.text.take(positions), None if self.numbers is None else self.numbers[positions])
+
+    def trimmed(self) -> pa.ChunkedArray:
+        """The text without padding; null where there is none."""
+        text = pc.utf8_trim(self.text, _PADDING)
+        return pc.if_else(pc.equal(text, ""), None, text)
+
+    def as_text(self) -> pa.ChunkedArray:
+        """Every cell as text, typed numbers too."""
+        if self.numbers is None:
+            return self.trimmed()
+        numbers = [None if np.isnan(number) else number_text(number) for number in self.numbers.tolist()]
+        return pc.coalesce(self.trimmed(), pa.array(numbers, pa.string()))
+
+    def filled(self) -> Mask:
+        filled = as_mask(pc.is_valid(self.trimmed()))
+        return filled if self.numbers is None else filled | ~np.isnan(self.numbers)
+
+
+def number_text(number: float) -> str:
+    return str(int(number)) if number.is_integer() else repr(number)
+
+
+def distinct(text: pa.ChunkedArray) -> tuple[list[str], Integers]:
+    """The different texts, and each cell's place among them. Reading each text once is what makes Python fast enough."""
+    encoded = pc.fill_null(text, "").combine_chunks().dictionary_encode()
+    return encoded.dictionary.to_pylist(), np.asarray(encoded.indices, dtype=np.int64)
+
+
+@dataclass
+class Notes:
+    """Collects the remarks on one source."""
+
+    source: str
+    remarks: list[Remark] = field(default_factory=list)
+
+    def say(self, reason: str, signal: str = "", count: int = 1) -> None:
+        self.remarks.append(Remark(self.source, reason, signal, count))
+
+    def count(self, rows: Integers, reason: str, signal: str = "", *, set_aside: bool = False) -> None:
+        """Remarks on these rows, if there are any."""
+        if len(rows):
+            first = tuple(np.sort(rows)[:_ROWS_NAMED].tolist())
+            self.remarks.append(Remark(self.source, reason, signal, len(rows), first, set_aside))
+
+
+def quoted(texts: Sequence[Any], most: int = 5) -> str:
+    """A short list of a user's texts, for a message."""
+    shown = ", ".join(repr(str(text)[:60]) for text in texts[:most])
+    return shown + (f" and {len(texts) - most:,} more" if len(texts) > most else "")
+
+
+@dataclass(frozen=True)
+class Body:
+    """The cells below the header, by column position, and each row's number as the user sees it."""
+
+    rows: Integers
+    columns: dict[int, Cells]
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A text file, a sheet or a database table, of which only the first rows have been read."""
+
+    source: str
+    head: list[list[str]]
+    load: Callable[[int, int, Sequence[int], Notes], Body]
+    """Takes the number of rows to skip, the header's width and the positions of the columns wanted."""
+    decimal_point_likely: bool = False
+    """Where commas separate the cells, 1.234 is not a thousand."""
+    arrival_order: bool = False
+    """A table's rows come oldest first, give or take; a file's may run either way."""

@@ -1,0 +1,70 @@
+"""How large an import may be. Ten years of minute data are 5.3 million rows."""
+
+import re
+import zipfile
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import IO
+
+from plant.errors import InputError
+
+MAX_ROWS = 20_000_000
+MAX_COLUMNS = 2_000
+MAX_VALUES = 600_000_000
+"""Distinct times or heats, multiplied by the signals read."""
+MAX_TEXT_BYTES = 4 * 10**9
+MAX_WORKBOOK_BYTES = 1_500 * 10**6
+"""Once unpacked."""
+MAX_SHEET_CELLS = 40_000_000
+
+_FILLED_CELL = re.compile(rb""" r=["']([A-Za-z]+)(\d+)["'][^>/]*>""")
+
+
+def refuse_past(
+    limit: int, found: int, what: str, source: str, remedy: str = "Split it, and import each part."
+) -> None:
+    if found > limit:
+        raise InputError(f"{source} has more than {limit:,} {what}, which is the limit. {remedy}")
+
+
+def _blocks(stream: IO[bytes]) -> Iterator[bytes]:
+    return iter(partial(stream.read, 1 << 22), b"")
+
+
+def count_lines(path: Path) -> int:
+    """Refuses a text file that is too large, before any of it is parsed."""
+    refuse_past(MAX_TEXT_BYTES, path.stat().st_size, "bytes", path.name)
+    lines = 0
+    with path.open("rb") as stream:
+        for block in _blocks(stream):
+            lines += block.count(b"\n") or block.count(b"\r")
+            refuse_past(MAX_ROWS, lines, "rows", path.name)
+    return lines
+
+
+def check_workbook(path: Path) -> None:
+    """The Excel reader unpacks everything, and sets memory aside for the whole rectangle that a sheet spans."""
+    with zipfile.ZipFile(path) as archive:
+        unpacked = sum(member.file_size for member in archive.infolist())
+        refuse_past(MAX_WORKBOOK_BYTES, unpacked, "bytes once unpacked", path.name, "Save it as CSV.")
+        for member in archive.infolist():
+            with archive.open(member) as stream:
+                _check_extent(stream, path.name)
+
+
+def _check_extent(stream: IO[bytes], source: str) -> None:
+    height = width = 0
+    tail = b""
+    for block in _blocks(stream):
+        if cells := _FILLED_CELL.findall(tail + block):
+            letters, rows = map(set, zip(*cells, strict=True))
+            height = max(height, *(int(row[:12]) for row in rows))
+            width = max(width, *map(_column_number, letters))
+            remedy = "Delete stray cells far below or beside the table, or save it as CSV."
+            refuse_past(MAX_SHEET_CELLS, height * width, "cells on a sheet", source, remedy)
+        tail = block[-200:]
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters[:8].upper())))
