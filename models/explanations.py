@@ -1,12 +1,12 @@
 """SHAP values of boosters, and the summaries of SHAP values that both systems store."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from models.contracts import Floats
+from models.contracts import SEED, Floats
 
 BASE = "base"
 SAMPLE_ROWS = 400
@@ -19,6 +19,34 @@ def booster_shap(booster: Any, features: Floats) -> Floats:
 
         return np.asarray(booster.predict(xgboost.DMatrix(features, nthread=1), pred_contribs=True), float)
     return np.asarray(booster.predict(features, pred_contrib=True, num_threads=1), float)
+
+
+def sampled_shap(predict: Callable[[Floats], Floats], features: Floats, reference: Floats) -> Floats:
+    """Shapley values of any model against one reference row, from two fixed orders of features and their reverses.
+
+    They always add up to the prediction less the reference's, and are exact up to interactions of two features.
+    """
+    count, width = features.shape
+    generator = np.random.default_rng(SEED)
+    orders = [generator.permutation(width) for _ in range(2)]
+    orders += [order[::-1] for order in orders]
+    shap = np.zeros((count, width))
+    for order in orders:
+        mixed = np.tile(reference, (count, 1))
+        before = predict(mixed)
+        for feature in order:
+            mixed[:, feature] = features[:, feature]
+            after = predict(mixed)
+            shap[:, feature] += (after - before) / len(orders)
+            before = after
+    return shap
+
+
+def from_log(start: Floats, log_contributions: Floats) -> Floats:
+    """Contributions to a logarithm, rescaled in proportion so that they lead from `start` to the value itself."""
+    total = log_contributions.sum(axis=1)
+    growth = np.divide(np.expm1(total), total, out=np.ones(len(total)), where=total != 0)
+    return np.asarray(log_contributions * (start * growth)[:, None])
 
 
 def summarise(segment: str, shap: pd.DataFrame, values: pd.DataFrame, labels: Mapping[str, str]) -> pd.DataFrame:

@@ -30,6 +30,9 @@ METALLIC_YIELD = 0.92
 PER_TONNE = {name: f"{name}_t" for name in CONVERTER_SIGNALS if name.endswith(("_kg", "_nm3"))}
 """The feature that each charged or blown amount becomes."""
 
+MAIN_FLUXES = ("lime_kg_t", "limestone_kg_t", "dolomite_kg_t")
+BALANCE_FEATURES = (*(f"{oxide}_{unit}" for oxide in OXIDES for unit in ("kg_t", "pct")), "basicity", "lime_share")
+
 RESERVED_NAMES = ("base", "regime", "lab_correction", "recent_heats")
 """Contributions that are not features. A plant's own signal of such a name gets the suffix `_signal`."""
 
@@ -57,6 +60,11 @@ def feature_signals(unit: Converter) -> dict[str, Signal]:
 def feature_name(signal: str) -> str:
     """The name of a signal that is used as it was measured."""
     return f"{signal}_signal" if signal in RESERVED_NAMES else signal
+
+
+def features_of(signal: str) -> set[str]:
+    """The names under which a signal can be a feature: as measured, and per tonne."""
+    return {feature_name(signal), (PER_TONNE | {"scrap_t": "scrap_kg_t"}).get(signal, feature_name(signal))}
 
 
 def recorded_signals(inputs: pd.DataFrame, unit: Converter) -> list[str]:
@@ -88,8 +96,11 @@ def heat_features(inputs: pd.DataFrame, unit: Converter) -> pd.DataFrame:
 
 def steel_weight_t(raw: pd.DataFrame) -> "pd.Series[float]":
     """As weighed, or else from the metallic charge."""
-    charge_t = _column(raw, "hot_metal_t") + _column(raw, "scrap_t").fillna(0)
-    return _column(raw, "steel_t").fillna(METALLIC_YIELD * charge_t)
+    return _column(raw, "steel_t").fillna(METALLIC_YIELD * metallic_charge_t(raw))
+
+
+def metallic_charge_t(raw: pd.DataFrame) -> "pd.Series[float]":
+    return _column(raw, "hot_metal_t") + _column(raw, "scrap_t").fillna(0)
 
 
 def oxide_masses_kg(raw: pd.DataFrame, unit: Converter) -> dict[str, "pd.Series[float]"]:

@@ -1,0 +1,101 @@
+"""How many regimes a shop has, and what they are called."""
+
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+from sklearn.cluster import KMeans
+from sklearn.metrics import adjusted_rand_score, calinski_harabasz_score, silhouette_score
+
+from models.contracts import SEED, Floats
+from models.phosphorus.history import Cases
+from models.phosphorus.partition import Partition, Scaler, single_regime
+from models.phosphorus.stored import Positions
+
+K_COLUMNS = ["k", "wcss", "silhouette", "calinski_harabasz", "stability", "valley", "p_gap", "chosen"]
+MIN_HEATS = 100
+MIN_REGIME_HEATS = 15
+MIN_STABILITY = 0.8
+MAX_VALLEY = 0.6
+MIN_P_GAP = 0.3
+ULTRA_LOW_PPM = 40
+NAMES_BY_FALLING_P = ("VHP", "HP", "MP", "LP", "VLP", "ULP")
+USUAL_NAMES = {
+    2: ("MP", "LP"),
+    3: ("MP", "LP", "ULP"),
+    4: ("HP", "MP", "LP", "ULP"),
+    5: ("HP", "MP", "LP", "VLP", "ULP"),
+    6: NAMES_BY_FALLING_P,
+}
+
+
+def choose_partition(cases: Cases, p_ppm: Floats, incumbent: Partition | None) -> tuple[Partition, pd.DataFrame]:
+    """The largest K from 2 to 6 whose regimes are stable, apart and different in P; or else a single regime."""
+    features = cases.features.loc[:, cases.features.notna().mean() >= 0.5]
+    if len(p_ppm) < MIN_HEATS or features.columns.empty:
+        return single_regime(), pd.DataFrame(columns=K_COLUMNS)
+    scaler = Scaler.fit(features)
+    scaled = np.nan_to_num(scaler.scale(features))
+    distinct = len(np.unique(scaled, axis=0))
+    partition, rows = single_regime(), []
+    for k in range(2, min(6, distinct) + 1):
+        means = _k_means(scaled, k)
+        regime = means.labels_
+        stability, valley, p_gap = _stability(scaled, regime, k), _valley(scaled, regime), _p_gap(p_ppm, regime)
+        step = max(1, len(scaled) // 1500)
+        sampled = np.union1d(np.arange(0, len(scaled), step), np.unique(regime, return_index=True)[1])
+        silhouette = silhouette_score(scaled[sampled], regime[sampled])
+        rows.append((k, means.inertia_, silhouette, calinski_harabasz_score(scaled, regime), stability, valley, p_gap))
+        populated = np.bincount(regime).min() >= MIN_REGIME_HEATS
+        if populated and stability >= MIN_STABILITY and valley <= MAX_VALLEY and p_gap >= MIN_P_GAP:
+            level_ppm = pd.Series(p_ppm).groupby(regime).mean().sort_values(ascending=False)
+            former = np.array(incumbent.names)[incumbent.assign(cases)] if incumbent else np.full(len(regime), "")
+            names = _names(level_ppm, pd.crosstab(regime, former))
+            partition = Partition(names=names, scaler=scaler, centres=means.cluster_centers_[level_ppm.index])
+    table = pd.DataFrame(rows, columns=K_COLUMNS[:-1])
+    return partition, table.assign(chosen=table["k"] == len(partition.names))
+
+
+def _k_means(scaled: Floats, k: int) -> KMeans:
+    return KMeans(k, init="k-means++", n_init=6, random_state=SEED).fit(scaled)
+
+
+def _stability(scaled: Floats, regime: Positions, k: int) -> float:
+    """Mean agreement (adjusted Rand index) with clusterings of random halves of the heats."""
+    generator = np.random.default_rng(SEED)
+    halves = [scaled[generator.permutation(len(scaled))[: len(scaled) // 2]] for _ in range(4)]
+    halves = [half if len(np.unique(half, axis=0)) >= k else scaled for half in halves]
+    return float(np.mean([adjusted_rand_score(regime, _k_means(half, k).predict(scaled)) for half in halves]))
+
+
+def _valley(scaled: Floats, regime: Positions) -> float:
+    """For the least separated pair: the heats midway between their centres, over those around the centres.
+
+    K-means will cut one cloud in two, stably, and the halves may differ in P. Then this is about 1 or more.
+    """
+    ratios = []
+    for first, second in combinations(np.unique(regime), 2):
+        start, end = scaled[regime == first].mean(axis=0), scaled[regime == second].mean(axis=0)
+        along = (scaled[(regime == first) | (regime == second)] - start) @ (end - start) / np.sum((end - start) ** 2)
+        at_start, midway, at_end = (np.sum(np.abs(along - place) < 0.15) + 1 for place in (0, 0.5, 1))
+        ratios.append(midway / np.sqrt(at_start * at_end))
+    return float(max(ratios))
+
+
+def _p_gap(p_ppm: Floats, regime: Positions) -> float:
+    """The least gap in mean log P between two regimes, less two standard errors, in standard deviations."""
+    levels = pd.Series(np.log(p_ppm)).groupby(regime).agg(["mean", "var", "size"]).fillna(0).sort_values("mean")
+    mean, variance, size = levels.to_numpy(float).T
+    spread = max(float(np.sqrt(np.average(variance, weights=size))), 1e-6)
+    return float(np.min(np.diff(mean) / spread - 2 * np.sqrt(1 / size[1:] + 1 / size[:-1])))
+
+
+def _names(level_ppm: "pd.Series[float]", former_counts: pd.DataFrame) -> list[str]:
+    """Names in order of P that leave the most heats under the name they had."""
+    k = len(level_ppm)
+    usual = ("MP", "ULP") if k == 2 and level_ppm.iloc[-1] < ULTRA_LOW_PPM else USUAL_NAMES[k]
+    if k == 3:
+        return list(usual)
+    counts = former_counts.reindex(index=level_ppm.index, columns=list(NAMES_BY_FALLING_P), fill_value=0)
+    options = [usual, *combinations(NAMES_BY_FALLING_P, k)]
+    return list(max(options, key=lambda names: np.trace(counts[list(names)].to_numpy())))

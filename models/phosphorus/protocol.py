@@ -1,0 +1,113 @@
+"""The paper's own protocol, for comparison only: cleaning before a random split flatters every score here."""
+
+from dataclasses import asdict
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+from sklearn.decomposition import PCA
+
+from models.contracts import SEED, Findings, Progress
+from models.metrics import Scores, score
+from models.phosphorus.families import GRIDS
+from models.phosphorus.fitting import Fitter
+from models.phosphorus.history import History
+from models.phosphorus.paper import Sample, fit_segment
+from models.phosphorus.partition import ALL, hit_tolerance_ppm
+from models.phosphorus.recipe import GLOBAL, Choice, Recipe, forced
+from models.phosphorus.stored import Mask
+from plant.config import Converter
+
+PROTOCOL = "paper: cleaned, then split 80/20 at random"
+PROTOCOL_COLUMNS = ["protocol", "segment", "candidate", "rows", "rmse", "mae", "r2", "hit_rate"]
+STABILITY_COLUMNS = ["segment", "metric", "mean", "std", "minimum", "maximum", "ci_low", "ci_high"]
+SPLITS = 30
+STABILITY_HEATS = 2400
+"""The latest, shared out among the regimes."""
+MAP_HEATS = 3000
+
+
+def study(history: History, recipe: Recipe, progress: Progress) -> Findings:
+    fitter = Fitter(history, history.targets(), recipe.partition)
+    cleaned = {name: each.without_outliers() for name, each in fitter.samples.items() if name in recipe.choices}
+    regimes = {name: each for name, each in cleaned.items() if name != GLOBAL} or cleaned
+    progress("Running the paper's protocol")
+    protocol = _protocol(regimes, recipe.choices, history.unit)
+    progress(f"Repeating it over {SPLITS} splits")
+    stability = [
+        row
+        for name, sample in regimes.items()
+        for row in _stability(
+            name, sample.take(slice(-STABILITY_HEATS // len(regimes), None)), recipe.choices[name], history.unit
+        )
+    ]
+    return {
+        "regime_map": _regime_map(fitter, recipe.partition.names),
+        "paper_protocol": pd.DataFrame(protocol, columns=PROTOCOL_COLUMNS),
+        "stability": pd.DataFrame(stability, columns=STABILITY_COLUMNS),
+    }
+
+
+def _protocol(regimes: dict[str, Sample], choices: dict[str, Choice], unit: Converter) -> list[dict[str, object]]:
+    """Each regime's chosen model and the three tuned families, beside the global model on the same test heats."""
+    held = {name: _held_out(len(sample), SEED) for name, sample in regimes.items()}
+    training = {name: sample.take(~held[name]) for name, sample in regimes.items()}
+    rows: list[dict[str, object]] = []
+    for name, sample in regimes.items():
+        chosen = choices[name]
+        others = [
+            Choice(family=family, parameters={}, features=chosen.features)
+            for family in GRIDS
+            if family != chosen.family
+        ]
+        runs = {
+            f"{choice.family}{' (chosen)' * (choice is chosen)}": (choice, training[name])
+            for choice in (chosen, *others)
+        }
+        if name != GLOBAL:
+            pooled = Sample(
+                pd.concat([each.values for each in training.values()]),
+                np.concatenate([each.p_ppm for each in training.values()]),
+            )
+            runs[f"global {choices[GLOBAL].family}"] = (choices[GLOBAL], pooled)
+        for candidate, (choice, learned) in runs.items():
+            scores = _score(choice, learned, sample.take(held[name]), name, unit)
+            rows.append({"protocol": PROTOCOL, "segment": _segment(name), "candidate": candidate, **asdict(scores)})
+    return rows
+
+
+def _stability(name: str, sample: Sample, choice: Choice, unit: Converter) -> list[tuple[object, ...]]:
+    splits = (_held_out(len(sample), SEED + split) for split in range(SPLITS))
+    scores = pd.DataFrame([_score(choice, sample.take(~held), sample.take(held), name, unit) for held in splits])
+    rows: list[tuple[object, ...]] = []
+    for metric in ("rmse", "mae", "hit_rate"):
+        values = scores[metric]
+        mean, margin = values.mean(), stats.t.ppf(0.975, SPLITS - 1) * values.std() / np.sqrt(SPLITS)
+        rows.append(
+            (_segment(name), metric, mean, values.std(), values.min(), values.max(), mean - margin, mean + margin)
+        )
+    return rows
+
+
+def _score(choice: Choice, training: Sample, test: Sample, regime: str, unit: Converter) -> Scores:
+    segment, fitted = fit_segment(choice, training, forced(unit, "force_in"))
+    return score(
+        test.p_ppm, segment.predict_ppm(fitted, test.values), tolerance=hit_tolerance_ppm(_segment(regime), unit)
+    )
+
+
+def _held_out(count: int, seed: int) -> Mask:
+    return np.random.default_rng(seed).permutation(count) < count / 5
+
+
+def _segment(name: str) -> str:
+    return ALL if name == GLOBAL else name
+
+
+def _regime_map(fitter: Fitter, names: list[str]) -> pd.DataFrame:
+    """The first two principal components of the standardised features."""
+    places = fitter.heats.places[np.arange(0, len(fitter.rows), -(-len(fitter.rows) // MAP_HEATS))]
+    if min(places.scaled.shape) < 2:
+        return pd.DataFrame(columns=["x", "y", "regime"])
+    x, y = PCA(2, random_state=SEED).fit_transform(places.scaled).T
+    return pd.DataFrame({"x": x, "y": y, "regime": np.array(names)[places.regime]})
