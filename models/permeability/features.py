@@ -5,6 +5,7 @@ follows a level that it never saw, and a blank input has a natural stand-in: no 
 """
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -29,6 +30,8 @@ from plant.records import Readings
 HORIZONS_H = (0, 1, 2, 4, 8)
 CALIBRATION_H = 24
 WEEK_H = 7 * 24
+LEVEL = "level"
+FROM_WEEK = "from mean of week"
 DISAGREEMENT = 0.25
 """The index and flow over pressure drop differ by this share only when an instrument is wrong."""
 
@@ -104,9 +107,9 @@ def prepare(readings: Readings, unit: Furnace, last_calibration: float | None = 
 
     ahead = Design(
         anchor=index.to_frame(LAST_VALUE),
-        features=_table(_course(index, recent) | own | shared, times),
+        features=_table(_course(index, recent) | _wind_cut(index, flow, recent) | own | shared, times),
         levels=levels.assign(**{INDEX: index}),
-        unrest=_unrest(index.diff(), index),
+        unrest=0.7 * _unrest(index.diff(), index) + 0.3 * _unrest(index - recent.mean(index, 24), index),
         persistence=measured[INDEX].fillna(index),
     )
     same_hour = _same_hour(levels, flow, drop, calibration, shared, recent, running)
@@ -122,7 +125,7 @@ class _Trailing:
             pd.DatetimeIndex([pd.Timestamp(e.at).tz_convert("UTC") for e in unit.events], tz="UTC")
         )
         edges = sorted({0, *starts.tolist(), len(times)})
-        self.eras = [slice(start, stop) for start, stop in zip(edges, edges[1:], strict=False)] or [slice(0, 0)]
+        self.eras = [slice(start, stop) for start, stop in pairwise(edges)] or [slice(0, 0)]
 
     def mean(self, values: Series, span_h: int) -> Series:
         return pd.concat([values.iloc[era].rolling(span_h, min_periods=1).mean() for era in self.eras])
@@ -143,9 +146,17 @@ def _cross_checked(index: Series, ratio: Series, recent: _Trailing) -> Series:
 
 
 def _course(index: Series, recent: _Trailing) -> Features:
-    features = {(INDEX, f"lag {lag}"): index.shift(lag) - index for lag in (1, 2, 3)}
-    features |= {(INDEX, f"mean {span}"): recent.mean(index, span) - index for span in (6, 24, WEEK_H)}
-    return features | {(INDEX, f"median {span}"): recent.median(index, span) - index for span in (3, 12, 24, 72)}
+    # An hour in a gap reads as the day's mean, so that the first hour after it is not taken for a settled level.
+    bridged = index.fillna(recent.mean(index, 24)).fillna(recent.mean(index, WEEK_H))
+    features = {(INDEX, f"lag {lag}"): bridged.shift(lag) - index for lag in (1, 2, 3)}
+    features |= {(INDEX, f"mean {span}"): recent.mean(bridged, span) - index for span in (6, 12, 24, WEEK_H)}
+    return features | {(INDEX, f"median {span}"): recent.median(bridged, span) - index for span in (3, 12, 24, 72)}
+
+
+def _wind_cut(index: Series, flow: Series, recent: _Trailing) -> Features:
+    """A departure of the index on reduced wind need not last as one on full wind does."""
+    cut = (1 - flow / recent.median(flow, 72)).clip(0, 0.3)
+    return {(FLOW, "cut"): cut, (INDEX, "median 24 on cut wind"): (recent.median(index, 24) - index) * cut}
 
 
 def _departures(signals: pd.DataFrame, recent: _Trailing) -> Features:
@@ -155,6 +166,8 @@ def _departures(signals: pd.DataFrame, recent: _Trailing) -> Features:
         features[name, "change"] = values.diff()
         for span in (6, 24):
             features[name, f"from mean {span}"] = values - recent.mean(values, span)
+        features[name, FROM_WEEK] = values - recent.mean(values, WEEK_H)
+        features[name, LEVEL] = values
     return features
 
 
@@ -175,14 +188,12 @@ def _within_hour(readings: Readings, unit: Furnace, levels: pd.DataFrame) -> Fea
 
 def _unrest(movement: Series, level: Series) -> Series:
     size = movement.abs()
-    blend = sum(
-        weight * size.rolling(span, min_periods=1).mean().fillna(size.rolling(WEEK_H, min_periods=1).mean())
-        for span, weight in ((6, 0.2), (24, 0.3), (WEEK_H, 0.5))
-    )
+    week = size.rolling(WEEK_H, min_periods=1).mean().fillna(0)
+    day, hours = (size.rolling(span, min_periods=1).mean().fillna(week) for span in (24, 6))
     known = size.rolling(WEEK_H, min_periods=0).count()
     # With few movements seen, as after a long stoppage, lean on a cautious 3% of the level.
     doubt = (1 - known / 6).clip(lower=0)
-    return (pd.Series(blend, level.index).fillna(0) * (1 - doubt) + 0.03 * level * doubt).clip(lower=1e-6 * level)
+    return ((hours + day + week) / 3 * (1 - doubt) + 0.03 * level * doubt).clip(lower=1e-6 * level)
 
 
 def _same_hour(

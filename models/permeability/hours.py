@@ -25,6 +25,7 @@ STOPPED_SHARE = 0.3
 """Of the usual wind. The deepest protective cuts stay above it."""
 RESTARTED_SHARE = 0.85
 LONGEST_RESTART_H = 24
+STOPPAGE_GAP_H = 6
 BAND_CENTRE_H = 3 * 24
 BAND_WIDTH_H = 7 * 24
 BAND_SIGMAS = 2.5
@@ -59,6 +60,8 @@ def hourly(readings: Readings, unit: Furnace) -> pd.DataFrame:
     hours = with_derived(by_hour.mean().reindex(grid), records_index(readings, unit))
     lowest = by_hour[[name for name in OFF_BLAST if name in readings]].min().reindex(grid)
     state = _state(hours, lowest)
+    # With wind on the furnace an index of zero is impossible: its instrument is dead.
+    hours[INDEX] = hours[INDEX].mask((hours[INDEX] <= 0) & (state != "stopped"))
     low, high = _band(hours[INDEX].where(state == "running"), unit)
     return hours.assign(state=state, band_low=low, band_high=high)
 
@@ -87,18 +90,19 @@ def _state(hours: pd.DataFrame, lowest: pd.DataFrame) -> "pd.Series[str]":
     shares = (wind / usual).mask(wind <= floor, 0.0)
     # The instruments vote, so that one dead meter does not stop the furnace.
     share = shares.median(axis=1)
+    collapsed = (index <= 0) | (index < 0.1 * _usual(index.where(share.isna() | (share > RESTARTED_SHARE))))
     stopped = (
         (share < STOPPED_SHARE)
         | ((lowest / usual).median(axis=1) < STOPPED_SHARE / 2)
         | ((shares[FLOW] < STOPPED_SHARE) & index.isna())
-        | (index <= 0)
-        | (index < 0.1 * _usual(index.where(share.isna() | (share > RESTARTED_SHARE))))
+        | (collapsed & ~(shares[FLOW] >= STOPPED_SHARE))
     )
     missing = ~stopped & index.isna() & (wind[FLOW].isna() | wind[DROP].isna())
 
-    # Many historians write nothing during a stoppage: a gap that ends on low wind was one.
+    # Many historians write nothing during a stoppage, so a long gap that ends on low wind counts as one. A short
+    # gap may as well lie within a wind cut, and hours are not left out of the scores on a guess.
     flow_share = shares[FLOW].where(shares[FLOW] >= STOPPED_SHARE, share)
-    long_gap = missing & missing.shift(1, fill_value=False)
+    long_gap = missing.rolling(STOPPAGE_GAP_H).sum() == STOPPAGE_GAP_H
     on_wind = ~stopped & ~missing & (flow_share >= RESTARTED_SHARE)
     position = pd.Series(np.arange(len(hours), dtype=float), hours.index)
     last_stop, last_gap, last_on_wind = (

@@ -11,8 +11,8 @@ from models.contracts import Floats, Json
 from models.explanations import BASE, booster_shap
 from models.permeability import paper
 from models.permeability.boosters import Growth, fit_pair, predict_each
-from models.permeability.features import Design, Inputs
-from models.permeability.hours import INDEX
+from models.permeability.features import FROM_WEEK, LEVEL, Design, Inputs
+from models.permeability.hours import INDEX, Series
 from models.permeability.labels import LAST_VALUE
 from models.permeability.ridge import Line, Shrinkage, fit_line
 
@@ -25,14 +25,15 @@ OWN_HISTORY = "ridge on the index alone"
 FIRM_RIDGE = "firm ridge"
 BOOSTED = "ridge with boosters"
 PAPER = "paper's ensemble"
+SPARSE_RIDGE = "sparse ridge"
 RIDGES = {
     OWN_HISTORY: Shrinkage(30, 3),
-    FIRM_RIDGE: Shrinkage(2500, 3),
-    "sparse ridge": Shrinkage(1000, 4, sparse=True),
-    "light ridge": Shrinkage(30, 10, robust=False),
+    FIRM_RIDGE: Shrinkage(2000, 6),
+    SPARSE_RIDGE: Shrinkage(1000, 6, sparse=True),
+    "light ridge": Shrinkage(60, 10, robust=False),
 }
-UNDER_BOOSTERS = Shrinkage(500, 4)
-GROWTH = Growth(rounds=60, learning_rate=0.07, depth=4, leaf_rows=20, feature_share=0.4, bins=31)
+UNDER_BOOSTERS = Shrinkage(1500, 6)
+GROWTH = Growth(rounds=60, learning_rate=0.05, depth=4, leaf_rows=20, feature_share=0.2, bins=31)
 HALF_LIFE_H = 2500
 MIN_TRAINING_ROWS = 72
 MIN_READINGS = 48
@@ -55,6 +56,8 @@ class Member:
     level: float
     """The mean index in training, from which contributions count."""
     columns: list[tuple[str, str]] = field(default_factory=list)
+    centres: list[float] = field(default_factory=list)
+    """What a blank reads as: a level's median in training, and zero for a departure."""
     line: Line = field(default_factory=lambda: Line(0.0, [], []))
     spread: float = 1.0
     """The boosters' unit, so that their arithmetic is the same on any index scale."""
@@ -80,7 +83,7 @@ class Member:
             terms += self.spread * booster_shap(booster, features) / 2
         if self.scaling:
             return pd.DataFrame(terms, rows, [*self.scaling.signals, BASE])
-        terms[:, :-1] += self.line.terms(features)
+        terms[:, : len(self.line.slopes)] += self.line.terms(features)
         anchor = design.anchor.iloc[rows].assign(**{LAST_VALUE: lambda parts: parts[LAST_VALUE] - self.level})
         names = [*(signal for signal, _ in self.columns), BASE, *anchor.columns]
         return pd.DataFrame(np.c_[terms, anchor].T, names, rows).groupby(level=0).sum().T
@@ -89,12 +92,13 @@ class Member:
         if self.scaling:
             return paper.clean(design.levels, rows, self.scaling, self.estimators[2])
         found = design.features.columns.get_indexer(pd.Index(self.columns)) if self.columns else np.array([], int)
-        return np.nan_to_num(design.features.to_numpy()[rows][:, found]) * (found >= 0)
+        return np.nan_to_num(design.features.to_numpy()[rows][:, found] - self.centres) * (found >= 0)
 
     def record(self) -> Json:
         return {
             "level": self.level,
             "columns": [list(column) for column in self.columns],
+            "centres": self.centres,
             "line": asdict(self.line),
             "spread": self.spread,
             "scaling": asdict(self.scaling) if self.scaling else None,
@@ -105,6 +109,7 @@ class Member:
         return cls(
             record["level"],
             [(signal, taken) for signal, taken in record["columns"]],
+            record["centres"],
             Line(**record["line"]),
             record["spread"],
             paper.Scaling(**record["scaling"]) if record["scaling"] else None,
@@ -127,23 +132,35 @@ class Fitter:
         design, rows = self.inputs.design(horizon_h), self.rows(horizon_h)
         target = self.inputs.target(horizon_h).to_numpy()[rows]
         level = float(target.mean()) if len(rows) else 0.0
-        features = design.features.iloc[rows]
-        # Rolling means leave rounding dust on a constant signal, which must not be scaled up into a feature.
-        dust = 1e-9 * self.inputs.ahead.levels.iloc[rows].abs().max().reindex(features.columns.get_level_values(0))
-        moves = (features.abs() > dust.to_numpy()).sum()
-        features = features.loc[:, (features.count() >= MIN_READINGS) & (moves >= MIN_READINGS / 4)]
+        features, centres = self._usable_features(design, rows)
         change = target - design.start.to_numpy()[rows]
+        # Recent hours count for more, and so do calm ones, whose noise is less.
+        calm = 1 / design.unrest.to_numpy()[rows]
+        weights = (
+            0.5 ** ((self.stop - rows) / HALF_LIFE_H) * np.minimum(calm / np.median(calm), 2) if len(rows) else calm
+        )
 
         def one(name: str) -> Member:
             if name == DAY_MEAN:
-                return Member(level, [(INDEX, "mean 24")], Line(0.0, [1.0], [float(np.finfo(float).max)]))
+                return Member(level, [(INDEX, "mean 24")], [0.0], Line(0.0, [1.0], [float(np.finfo(float).max)]))
             if name == unfitted(horizon_h) or len(rows) < MIN_TRAINING_ROWS or features.empty:
                 return Member(level)
             if name == PAPER:
                 return self._fit_paper(horizon_h, rows, target)
-            return _fit_ridge(name, features, change, 0.5 ** ((rows[-1] - rows) / HALF_LIFE_H), level)
+            return _fit_ridge(name, features, centres, change, weights, level)
 
         return {name: one(name) for name in names}
+
+    def _usable_features(self, design: Design, rows: Rows) -> tuple[pd.DataFrame, Series]:
+        """The features that move often enough to learn from, centred, and their centres."""
+        features = design.features.iloc[rows]
+        features = features.loc[:, features.count() >= MIN_READINGS]
+        signals, taken = (features.columns.get_level_values(part) for part in (0, 1))
+        centres = features.loc[:, taken == LEVEL].median().reindex(features.columns, fill_value=0.0)
+        features = features - centres
+        # Rolling means leave rounding dust on a constant signal, which must not be scaled up into a feature.
+        dust = 1e-9 * self.inputs.ahead.levels.iloc[rows].abs().max().reindex(signals).to_numpy()
+        return features.loc[:, (features.abs() > dust).sum() >= MIN_READINGS / 4], centres
 
     def _fit_paper(self, horizon_h: int, rows: Rows, target: Floats) -> Member:
         levels, ahead = self.inputs.design(horizon_h).levels, horizon_h > 0
@@ -158,15 +175,19 @@ class Fitter:
         return Member(level, spread=spread, scaling=scaling, estimators=[*pair, forest])
 
 
-def _fit_ridge(name: str, features: pd.DataFrame, change: Floats, weights: Floats, level: float) -> Member:
-    if name == OWN_HISTORY:
-        features = features.loc[:, features.columns.get_level_values(0) == INDEX]
-    values, columns = features.to_numpy(), features.columns.tolist()
-    of_index = np.array([signal == INDEX for signal, _ in columns], float)
-    line = fit_line(values, change, weights, of_index, RIDGES.get(name, UNDER_BOOSTERS))
+def _fit_ridge(
+    name: str, features: pd.DataFrame, centres: Series, change: Floats, weights: Floats, level: float
+) -> Member:
+    signals, taken = (features.columns.get_level_values(part) for part in (0, 1))
+    # Levels drift, and a line would follow them beyond the range that it saw. Only boosters get them.
+    linear = {OWN_HISTORY: signals == INDEX, FIRM_RIDGE: ~taken.isin([LEVEL, FROM_WEEK])}.get(name, taken != LEVEL)
+    values = features.to_numpy()[:, linear]
+    line = fit_line(values, change, weights, signals[linear] == INDEX, RIDGES.get(name, UNDER_BOOSTERS))
+    columns = features.columns[linear].tolist()
     if name != BOOSTED:
-        return Member(level, columns, line)
+        return Member(level, columns, [0.0] * len(columns), line)
+    columns += features.columns[~linear].tolist()
     misses = change - line.intercept - line.terms(values).sum(axis=1)
     spread = float(misses.std()) or 1.0
-    pair = fit_pair(np.nan_to_num(values), np.clip(misses / spread, -5, 5), GROWTH)
-    return Member(level, columns, line, spread, estimators=pair)
+    pair = fit_pair(features[columns].fillna(0).to_numpy(), np.clip(misses / spread, -5, 5), GROWTH)
+    return Member(level, columns, centres[columns].tolist(), line, spread, estimators=pair)

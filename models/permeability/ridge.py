@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from models.contracts import Floats
 
-HUBER_SIGMAS = 1.5
+HUBER_SIGMAS = 2.0
 REWEIGHTINGS = 3
 INDEX_PENALTY = 30.0
 INDEX_LIMIT = 50.0
@@ -31,16 +32,19 @@ class Line:
     limits: list[float]
 
     def terms(self, features: Floats) -> Floats:
-        """Exact SHAP values against "no departure", which is also what a blank reads as."""
+        """Exact SHAP values of the leading columns against "no departure", which is also what a blank reads as."""
         limits = np.array(self.limits)
-        return np.asarray(np.nan_to_num(np.clip(features, -limits, limits)) * self.slopes)
+        return np.asarray(np.nan_to_num(np.clip(features[:, : len(limits)], -limits, limits)) * self.slopes)
 
 
-def fit_line(features: Floats, target: Floats, weights: Floats, of_index: Floats, shrinkage: Shrinkage) -> Line:
-    """`of_index` is 1 for the columns taken from the index itself. No column may be all zero or blank."""
-    size = np.abs(features)
+def fit_line(
+    features: Floats, target: Floats, weights: Floats, of_index: NDArray[np.bool_], shrinkage: Shrinkage
+) -> Line:
+    """`of_index` marks the columns taken from the index itself. No column may be all zero or blank."""
+    size = np.sort(np.abs(features), axis=0)  # Blanks sort last.
+    high = size[(0.9 * (np.isfinite(size).sum(axis=0) - 1)).astype(int), np.arange(size.shape[1])]
     # Set-points seldom move, so their high quantile can be zero; a spike inflates the mean less than the variance.
-    sigma = np.maximum(np.nanquantile(size, 0.9, axis=0) / 1.645, np.nanmean(size, axis=0))
+    sigma = np.maximum(high / 1.645, np.nanmean(size, axis=0))
     limits = sigma * np.where(of_index, INDEX_LIMIT, shrinkage.limit_sigmas)
     scaled = np.nan_to_num(np.clip(features, -limits, limits) / sigma)
     first_penalty = np.where(of_index, min(INDEX_PENALTY, shrinkage.penalty), shrinkage.penalty)

@@ -13,11 +13,13 @@ from models.permeability.features import HORIZONS_H, Inputs
 from models.permeability.hours import INDEX
 from models.permeability.members import (
     BOOSTED,
+    FIRM_RIDGE,
     MIN_READINGS,
     MIN_TRAINING_ROWS,
     OWN_HISTORY,
     PAPER,
     PERSISTENCE,
+    SPARSE_RIDGE,
     Fitter,
     Rows,
     candidates,
@@ -29,7 +31,8 @@ from plant.config import Furnace
 type Blend = dict[str, float]
 """Weights that sum to one, by member."""
 
-FOLDS = 3
+STANDARD_BLEND = {FIRM_RIDGE: 0.4, BOOSTED: 0.4, SPARSE_RIDGE: 0.2}
+FOLDS = 4
 TEST_SHARE = 0.5
 BLEND_STEPS = 5
 MIN_SEARCH_ROWS = 2 * MIN_TRAINING_ROWS + 24
@@ -102,11 +105,18 @@ def _beats(challenger: Blend, holder: Blend, forecasts: dict[str, Floats], targe
 
 
 def _best_blend(forecasts: dict[str, Floats], target: Floats, horizon_h: int) -> Blend:
-    """From the plainest to the costliest, each blend must clearly beat the best so far."""
-    light = [name for name in forecasts if name not in (BOOSTED, PAPER)]
+    """Each blend must clearly beat the best so far. Fixed weights go first, as fitted ones also fit the folds' luck.
+
+    The paper's ensemble competes alone: it cannot follow a new level, and folds without one hide what that costs.
+    """
+    blendable = [name for name in forecasts if name != PAPER]
     best = {unfitted(horizon_h): 1.0}
-    for names in (light, list(forecasts)):
-        challenger = _greedy_blend(names, forecasts, target)
+    for challenger in (
+        STANDARD_BLEND if horizon_h else {SPARSE_RIDGE: 1.0},
+        _greedy_blend([name for name in blendable if name != BOOSTED], forecasts, target),
+        _greedy_blend(blendable, forecasts, target),
+        {PAPER: 1.0},
+    ):
         if _beats(challenger, best, forecasts, target):
             best = challenger
     return best
@@ -132,7 +142,7 @@ def _summary(blends: dict[str, Blend]) -> str:
 
 def _reason(had_incumbent: bool, changed: list[str]) -> str:
     if not had_incumbent:
-        return f"At each horizon, the plainest blend that no other clearly beat on {FOLDS} forward folds."
+        return f"At each horizon, the first blend that no later one clearly beat on {FOLDS} forward folds."
     if changed:
         return f"A new blend beat the incumbent at {', '.join(changed)} on the same {FOLDS} forward folds."
     return f"No blend clearly beat the incumbent on the same {FOLDS} forward folds, so it stays."

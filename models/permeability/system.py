@@ -141,8 +141,8 @@ def _assess(model: Model, validation: Predictions, inputs: Inputs, unit: Furnace
         leading = summary["signal"].head(SAMPLED_SIGNALS).tolist()
         samples.append(explanations.sample(segment(horizon_h), shap, values, leading))
 
-    matrix = paper.spearman(inputs.ahead.levels[inputs.trusted]).rename_axis(index="first")
-    correlation = matrix.reset_index().melt("first", var_name="second", value_name="correlation").dropna()
+    pairs = paper.spearman(inputs.ahead.levels[inputs.trusted]).rename_axis(index="first", columns="second").stack()
+    correlation = pd.DataFrame({"correlation": pairs}).dropna().reset_index()
     findings = {"shap_sample": pd.concat(samples, ignore_index=True), "correlation": correlation}
     return Training(
         model, validation, pd.DataFrame(metrics)[METRIC_COLUMNS], pd.concat(summaries, ignore_index=True), findings

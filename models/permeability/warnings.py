@@ -14,7 +14,9 @@ from plant.config import Furnace, Range
 WARNING_COLUMNS = ["issued_at", "kind", "chance", "message"]
 WARNING_H = 4
 """How far ahead a warning looks, and so how long before an event it counts as having caught it."""
-WARNING_CHANCE = 0.12
+WARNING_CHANCE = 0.18
+INDEPENDENCE = 0.35
+"""How much of another hour's chance adds to the worst hour's: errors of neighbouring hours go together."""
 REDUCED_WIND_SHARE = 0.95
 HIGH_DROP_SIGMAS = 3
 USUAL_H = 7 * 24
@@ -60,22 +62,29 @@ def _figure(value: float) -> str:
     return np.format_float_positional(value, 4, fractional=False, trim="-")
 
 
+def _chance_within(ahead: pd.DataFrame, column: str) -> "pd.Series[float]":
+    """By issue time, the chance that any of the next WARNING_H hours is outside, from the chances of each."""
+    each = ahead.pivot(index="issued_at", columns="horizon_h", values=column)
+    inside = 1 - each.reindex(columns=range(1, WARNING_H + 1)).interpolate(axis=1)
+    worst = inside.min(axis=1)
+    return 1 - worst * (inside.prod(axis=1) / worst) ** INDEPENDENCE
+
+
 def _out_of_band(ahead: pd.DataFrame, shap: pd.DataFrame, unit: Furnace) -> Iterator[_Warning]:
     for kind, end, sign, words in (
         ("tight", "low", -1, "The furnace may run tight: {:.0%} chance that the index is below"),
         ("channelling", "high", 1, "Possible channelling: {:.0%} chance that the index is above"),
     ):
-        chance = f"chance_{end}"
-        likely = ahead[ahead[chance] >= WARNING_CHANCE]
-        for position in likely.groupby("issued_at")[chance].idxmax():
+        chances = _chance_within(ahead, f"chance_{end}").clip(upper=0.99)
+        likely = ahead[ahead["issued_at"].isin(chances.index[chances >= WARNING_CHANCE])]
+        for position in likely.groupby("issued_at")[f"chance_{end}"].idxmax():
             row = likely.loc[position]
-            now = _figure(row["baseline"])
-            message = f"{words.format(min(row[chance], 0.99))} {_figure(row[f'band_{end}'])} in {row['horizon_h']} h."
-            outside = sign * (row["baseline"] - row[f"band_{end}"]) > 0
-            message += f" It is already there, at {now}." if outside else f" It stands at {now}."
+            now, edge, chance = row["baseline"], row[f"band_{end}"], chances[row["issued_at"]]
+            standing = "is already there," if sign * (now - edge) > 0 else "stands"
+            message = f"{words.format(chance)} {_figure(edge)} within {WARNING_H} h. It {standing} at {_figure(now)}."
             if reasons := main_reasons(shap.loc[position], sign, unit):
                 message += f" Pushing it {'up' if sign > 0 else 'down'}: {reasons}."
-            yield row["issued_at"], kind, row[chance], message
+            yield row["issued_at"], kind, chance, message
 
 
 def _observed(hours: pd.DataFrame, first: int, unit: Furnace) -> Iterator[_Warning]:

@@ -1,0 +1,137 @@
+"""Furnace forecasts beside their alternatives: each fitted once before a cut, and scored on the same later hours."""
+
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass
+from datetime import datetime
+
+import numpy as np
+import pandas as pd
+from flaml import AutoML
+from lightgbm import LGBMRegressor
+from sklearn.ensemble import VotingRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from xgboost import XGBRegressor
+
+from models.contracts import SEED, Floats, silent
+from models.metrics import score
+from models.permeability import paper, system
+from models.permeability.features import HORIZONS_H, Inputs, prepare
+from models.permeability.hours import INDEX, NOT_SIGNALS
+from models.permeability.members import PERSISTENCE
+from models.permeability.selection import SERVED, segment
+from plant.config import Furnace
+from plant.records import Readings
+
+COLUMNS = ["period", "method", "segment", "rows", "rmse", "rmse_ratio", "mae", "r2", "coverage", "cpu_s"]
+
+
+@dataclass(frozen=True)
+class Task:
+    """One horizon's rows: `later` marks the hours from the cut on, and `target` is blank unless known before it."""
+
+    inputs: Inputs
+    horizon_h: int
+    later: "pd.Series[bool]"
+
+    @property
+    def target(self) -> "pd.Series[float]":
+        return self.inputs.target(self.horizon_h).mask(self.later.shift(-self.horizon_h, fill_value=True))
+
+    @property
+    def raw(self) -> pd.DataFrame:
+        signals = self.inputs.hours.drop(columns=NOT_SIGNALS)
+        return signals if self.horizon_h else signals.drop(columns=INDEX)
+
+
+def compare(readings: Readings, unit: Furnace, cut: datetime) -> pd.DataFrame:
+    """A row a period, method and horizon, in COLUMNS.
+
+    `rmse_ratio` is to persistence. `cpu_s` is a method's total for all horizons: search, fit and predictions, and for
+    tuyere also validation, intervals and SHAP. The period "folds before the cut" is tuyere's own search.
+    """
+    started = time.process_time()
+    earlier = readings[readings.index < cut]
+    search = system.search(earlier, unit, None, silent)
+    model = system.train(earlier, unit, search.recipe, silent).model
+    ours = system.predict(model, readings, unit, cut).rows
+    our_cpu_s = time.process_time() - started
+
+    inputs = prepare(readings, unit)
+    later = pd.Series(inputs.times >= cut, inputs.times)
+    tasks = [Task(inputs, horizon_h, later) for horizon_h in HORIZONS_H]
+    share_s = our_cpu_s / len(tasks)
+    rivals: dict[str, Callable[[Task], Floats]] = {
+        PERSISTENCE: lambda task: inputs.design(task.horizon_h).persistence[later].to_numpy(),
+        "paper's recipe, stock libraries": _stock_recipe,
+        "FLAML, raw columns": lambda task: _flaml(task.raw, task.target, later, share_s),
+        "FLAML, tuyere's features": lambda task: _flaml_on_our_features(task, share_s),
+    }
+    served = [ours[ours["horizon_h"] == task.horizon_h].set_index("issued_at") for task in tasks]
+    served = [rows.reindex(inputs.times[later]) for rows in served]
+    # A row counts only where there is both a forecast and a last value, and then it counts for every method.
+    actuals = [
+        inputs.actual(task.horizon_h)[later].where(rows["baseline"].notna())
+        for task, rows in zip(tasks, served, strict=True)
+    ]
+
+    def scored() -> Iterator[dict[str, object]]:
+        for task, rows, actual in zip(tasks, served, actuals, strict=True):
+            scores = score(actual, rows["predicted"], interval=(rows["lower"], rows["upper"]))
+            yield {"method": SERVED, "segment": segment(task.horizon_h), "cpu_s": our_cpu_s, **asdict(scores)}
+        for method, rival in rivals.items():
+            started = time.process_time()
+            forecasts = [rival(task) for task in tasks]
+            cpu_s = time.process_time() - started
+            for task, forecast, actual in zip(tasks, forecasts, actuals, strict=True):
+                scores = score(actual, forecast)
+                yield {"method": method, "segment": segment(task.horizon_h), "cpu_s": cpu_s, **asdict(scores)}
+
+    folds = search.candidates.rename(columns={"candidate": "method"}).assign(period="folds before the cut")
+    table = pd.concat([pd.DataFrame(scored()).assign(period="after the cut"), folds], ignore_index=True)
+    naive = table["rmse"].where(table["method"] == PERSISTENCE).groupby([table["period"], table["segment"]])
+    return table.assign(rmse_ratio=table["rmse"] / naive.transform("max"))[COLUMNS]
+
+
+def _stock_recipe(task: Task) -> Floats:
+    """The published cleaning on the training rows, and default boosters. Later rows are only filled forward."""
+    known = task.target.notna()
+    cleaned = paper.published_cleaning(task.raw[known])
+    cleaned = cleaned.drop(columns=list(paper.redundant(cleaned)))
+    pair = [
+        ("xgboost", XGBRegressor(n_jobs=1, random_state=SEED)),
+        ("lightgbm", LGBMRegressor(n_jobs=1, random_state=SEED, verbose=-1)),
+    ]
+    pipeline = make_pipeline(StandardScaler(), VotingRegressor(pair)).fit(cleaned.to_numpy(), task.target[known])
+    return np.asarray(pipeline.predict(task.raw[cleaned.columns].ffill()[task.later].to_numpy()), float)
+
+
+def _flaml_on_our_features(task: Task, cpu_s: float) -> Floats:
+    design = task.inputs.design(task.horizon_h)
+    return _flaml(design.features, task.target - design.start, task.later, cpu_s) + design.start[task.later].to_numpy()
+
+
+def _flaml(features: pd.DataFrame, target: "pd.Series[float]", later: "pd.Series[bool]", cpu_s: float) -> Floats:
+    """FLAML's budget is wall time, so on a busy machine it is raised until the search has had its CPU time."""
+    known = target.notna()
+    table = features.set_axis([f"x{place}" for place in range(features.shape[1])], axis=1)
+    budget_s = 1.1 * cpu_s
+    for _ in range(4):
+        automl, started = AutoML(), time.process_time()
+        automl.fit(
+            table[known].reset_index(drop=True),
+            target[known].to_numpy(),
+            task="regression",
+            metric="rmse",
+            split_type="time",
+            time_budget=budget_s,
+            n_jobs=1,
+            seed=SEED,
+            verbose=0,
+        )
+        used_s = time.process_time() - started
+        if used_s >= cpu_s:
+            break
+        budget_s *= 1.2 * cpu_s / used_s
+    return np.asarray(automl.predict(table[later].reset_index(drop=True)), float)
