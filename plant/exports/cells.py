@@ -59,7 +59,7 @@ def number_text(number: float) -> str:
 
 
 def distinct(text: pa.ChunkedArray) -> tuple[list[str], Integers]:
-    """The different texts, and each cell's place among them. Reading each text once is what makes Python fast enough."""
+    """The different texts, and each cell's place among them. Python is fast enough to read each text once."""
     encoded = pc.fill_null(text, "").combine_chunks().dictionary_encode()
     return encoded.dictionary.to_pylist(), np.asarray(encoded.indices, dtype=np.int64)
 
@@ -105,5 +105,5 @@ class Grid:
     """Takes the number of rows to skip, the header's width and the positions of the columns wanted."""
     decimal_point_likely: bool = False
     """Where commas separate the cells, 1.234 is not a thousand."""
-    arrival_order: bool = False
-    """A table's rows come oldest first, give or take; a file's may run either way."""
+    is_table: bool = False
+    """A database table starts with its header, and its rows come oldest first, give or take."""

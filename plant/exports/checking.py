@@ -14,7 +14,7 @@ from plant.exports.diagnosis import refusal
 from plant.exports.keys import KeyReader, read_texts
 from plant.exports.layout import Layout, match_names
 from plant.exports.limits import MAX_VALUES, refuse_past
-from plant.exports.magnitudes import Measured, convert_and_check
+from plant.exports.magnitudes import Measured, convert_and_check, prove_mark_by_size
 from plant.exports.merging import Part, collapse, name_rows
 from plant.exports.numbers import drop_sentinels, read_numbers, settle_marks
 from plant.exports.options import ReadOptions
@@ -107,7 +107,7 @@ class GridReader:
 
     def _text_keys(self, kept: Integers, *keys: str) -> dict[str, NDArray[Any]]:
         columns = {key: self.body.columns[self.layout.keys[key]] for key in keys if key in self.layout.keys}
-        return {key: read_texts(cells)[kept] for key, cells in columns.items()}
+        return {key: read_texts(cells, key)[kept] for key, cells in columns.items()}
 
     def _set_aside_reused_numbers(self, heat_ids: NDArray[Any], tapped_at: NDArray[Any]) -> None:
         kept = self.keys.kept
@@ -149,6 +149,8 @@ class GridReader:
     def _frame(self, index: "pd.Index[Any]", measured: dict[str, Measured]) -> pd.DataFrame:
         source = self.grid.source
         refuse_past(MAX_VALUES, len(index) * len(measured), "values", source)
+        for name in measured.keys() & self.unit.catalogue:
+            prove_mark_by_size(measured[name].numbers, name, self.unit)
         settle_marks(
             [each.numbers for each in measured.values()], self.options.decimal, self.grid.decimal_point_likely, source
         )

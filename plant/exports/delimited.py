@@ -64,7 +64,7 @@ def _separator(start: str) -> str:
 
     def regular_rows(separator: str) -> int:
         lines = start.splitlines()[:HEAD_ROWS]
-        widths = Counter(re.sub(r'"[^"]*"', "", line).rstrip(separator).count(separator) for line in lines)
+        widths = Counter(re.sub(r'"[^"]*"', "cell", line).rstrip(separator).count(separator) for line in lines)
         return sum(rows for width, rows in widths.items() if width)
 
     return max(_SEPARATORS, key=regular_rows)

@@ -1,20 +1,16 @@
 """Says everything that is wrong with a file at once, so that mending it takes one round."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from plant.catalogue import CONVERTER_SIGNALS
 from plant.config import Furnace, Unit
 from plant.errors import InputError
 from plant.exports.cells import Grid, Notes, quoted
-from plant.exports.layout import Layout, source_names, time_columns
+from plant.exports.layout import LAB_SIGNALS, Header, Layout, source_names, time_columns
 from plant.exports.magnitudes import unit_phrase, usual_value
 from plant.exports.numbers import read_numbers
+from plant.exports.vocabulary import meaning
 from plant.units import fitting_units
-
-NO_TAP_TIMES = (
-    "It has no tap times. Each heat needs one, since models learn from earlier heats only: add a column tapped_at, "
-    "or import the heats with their tap times first and this file as their lab results."
-)
 
 
 def is_readable(layout: Layout, unit: Unit) -> bool:
@@ -46,25 +42,49 @@ def missing_columns(layout: Layout, unit: Unit) -> list[str]:
 
 def refusal(grid: Grid, layout: Layout, unit: Unit, problems: list[str]) -> InputError:
     """The error for these problems, with whatever else the user would run into next."""
-    lines = [*_other_faults(grid, layout, unit), *problems]
-    return InputError("\n  ".join([f"{grid.source} cannot be read for {unit.name}:", *lines]))
+    lines = [*_other_faults(grid, layout, unit, problems), *problems]
+    return InputError("\n  ".join([f"{grid.source} cannot be used as it is:", *lines]))
 
 
-def _other_faults(grid: Grid, layout: Layout, unit: Unit) -> Iterator[str]:
+def _other_faults(grid: Grid, layout: Layout, unit: Unit, problems: list[str]) -> Iterator[str]:
     header = layout.header
+    has_heats = not isinstance(unit, Furnace) and "heat_id" in layout.keys
+    only_lab_results = layout.signals and not set(map(meaning, header.names)) & (unit.catalogue.keys() - LAB_SIGNALS)
+    if has_heats and "tapped_at" not in layout.keys and not (only_lab_results and problems):
+        candidates = [header.names[position] for position in time_columns(header) if position not in layout.positions]
+        yield _no_tap_times(candidates, unit)
     if repeated := [name for name in header.repeated if layout.unread.count(name) > 1]:
         yield f"It has a repeated header: {quoted(repeated)}. Rename or delete one of the columns to use either."
-    if isinstance(unit, Furnace) or not header.names or grid.arrival_order:
-        return
-    if "tapped_at" not in layout.keys and not time_columns(header):
-        yield NO_TAP_TIMES
-    if "p_pct" not in layout.signals:
-        for position in header.meaning("p_pct")[:1]:
-            notes = Notes(grid.source)
-            body = grid.load(header.skip, len(header.names), [position], notes)
-            usual = usual_value(read_numbers(body.columns[position], body.rows, "", notes, "", set()).values)
-            for likely in fitting_units(usual, CONVERTER_SIGNALS["p_pct"])[:1]:
-                yield (
-                    f"Column {header.names[position]!r} holds P {unit_phrase(likely)} by the look of it (median "
-                    f'{usual:g}). List it as p_pct = {{ column = "{header.names[position]}", unit = "{likely}" }}'
-                )
+    likely_p = [layout.signals["p_pct"]] if "p_pct" in layout.signals else header.meaning("p_pct")
+    if has_heats and likely_p and not any(" holds P " in problem for problem in problems):
+        yield from _p_not_in_percent(grid, header, likely_p[0])
+
+
+def _no_tap_times(candidates: list[str], unit: Unit) -> str:
+    if candidates:
+        return (
+            f"It has no tap times under {source_names(unit)['tapped_at']!r}. If they are in {quoted(candidates)}, "
+            f'write tapped_at = "{candidates[0]}" under [converters.{unit.name}.signals].'
+        )
+    return (
+        "It has no tap times. Each heat needs one, since models learn from earlier heats only. Add a column "
+        f"{source_names(unit)['tapped_at']!r}, or give it together with a file of heat numbers and tap times."
+    )
+
+
+def _p_not_in_percent(grid: Grid, header: Header, position: int) -> Iterator[str]:
+    notes, column = Notes(grid.source), header.names[position]
+    body = grid.load(header.skip, len(header.names), [position], notes)
+    usual = usual_value(read_numbers(body.columns[position], body.rows, column, notes, "", set()).values)
+    likely = fitting_units(usual, CONVERTER_SIGNALS["p_pct"])
+    if likely and likely[0] != "%":
+        yield (
+            f"Column {column!r} holds P {unit_phrase(likely[0])}, not in % (median {usual:g}). It is converted "
+            f'when the plant file says p_pct = {{ column = "{column}", unit = "{likely[0]}" }}'
+        )
+
+
+def lacks_permeability(signals: Collection[str]) -> bool:
+    """Whether a furnace's index is neither given nor can be derived."""
+    has_drop = "pressure_drop_kpa" in signals or ("blast_pressure_kpa" in signals and "top_pressure_kpa" in signals)
+    return "permeability" not in signals and not (has_drop and "blast_flow_nm3_min" in signals)

@@ -24,11 +24,13 @@ type Texts = NDArray[np.object_]
 _NO_TEXT = {"null", "nan", "none", "n/a", "#n/a", "-", "#ref!", "#value!"}
 
 
-def read_texts(cells: Cells) -> Texts:
+def read_texts(cells: Cells, key: str) -> Texts:
     """Heat numbers and grades, the same whether a spreadsheet made numbers of them or not. None where blank."""
 
     def tidy(text: str) -> str | None:
-        text = re.sub(r"^(\d+)[.,]0+$", r"\1", " ".join(unicodedata.normalize("NFKC", text).replace("\0", "").split()))
+        # A grade keeps its Ⅲ or ², since the plant file names it too.
+        text = unicodedata.normalize("NFC" if key == "grade" else "NFKC", text).replace("\0", "")
+        text = re.sub(r"^(\d+)[.,]0+$", r"\1", " ".join(text.split()))
         return text if text and text.casefold() not in _NO_TEXT else None
 
     texts, places = distinct(cells.as_text())
@@ -57,7 +59,7 @@ class KeyReader:
 
     def heat_ids(self) -> Texts:
         position = self.layout.keys["heat_id"]
-        heat_ids = read_texts(self.body.columns[position])
+        heat_ids = read_texts(self.body.columns[position], "heat_id")
         self.set_aside(pd.isna(heat_ids), "no heat number")
         header = plain(self.layout.header.names[position])
         words = {text for text in heat_ids[self.kept] if not re.search(r"\d", text)}
@@ -80,7 +82,7 @@ class KeyReader:
             )
         self.set_aside(blank, f"no {label}")
         self.set_aside(unreadable, f"not a {label}: {quoted(examples, 3)}")
-        instants = to_utc(written, self.unit.timezone, series, key == "tapped_at", self.grid.arrival_order)
+        instants = to_utc(written, self.unit.timezone, series, key == "tapped_at", self.grid.is_table)
         self.set_aside(instants.skipped, f"a time that the clocks in {self.unit.timezone} skipped; check the timezone")
         self.notes.count(
             self.body.rows[instants.undecided & self.kept],

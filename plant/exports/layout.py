@@ -11,6 +11,9 @@ from plant.exports.dates import looks_like_clock, looks_like_day, looks_like_mom
 from plant.exports.vocabulary import meaning, plain, split_unit
 from plant.units import is_unit
 
+LAB_SIGNALS = {"p_pct", "end_carbon_pct", "oxygen_activity_ppm", "end_temp_c"}
+"""What a file of lab results may hold."""
+
 
 @dataclass(frozen=True)
 class Header:
@@ -85,7 +88,7 @@ def find_header(grid: Grid, expected: Sequence[str] = ()) -> Header:
 
     # The header stands above the data, so the search ends at the first long run of it.
     end = next((at for at in range(1, len(head)) if all(map(is_data, head[at : at + 20]))), len(head))
-    at = 0 if grid.arrival_order else max(range(end), key=lambda row: score(head[row]))
+    at = 0 if grid.is_table else max(range(end), key=lambda row: score(head[row]))
     names = head[at]
     for position, above in enumerate(head[at - 1][: len(names)] if at else ()):
         if not names[position] and meaning(above):  # a cell merged over both rows of a two-row header
@@ -94,7 +97,7 @@ def find_header(grid: Grid, expected: Sequence[str] = ()) -> Header:
         names.pop()
     below = [(row + [""] * len(names))[: len(names)] for row in head[at + 1 :]]
     units = [split_unit(name)[1] for name in names]
-    if below and not grid.arrival_order and _is_unit_row(below[0]):
+    if below and not grid.is_table and _is_unit_row(below[0]):
         units = [stated or bracketed for stated, bracketed in zip(below.pop(0), units, strict=True)]
         at += 1
     return Header(names, units, at + 1, [[row[column] for row in below if row[column]] for column in range(len(names))])
@@ -142,9 +145,12 @@ def find_layout(grid: Grid, unit: Unit) -> Layout:
             )
     if isinstance(unit, Furnace) and not layout.signals:
         layout.keys |= find_tag_columns(header, tags)
+    # The lab and the shop seldom give the heat number the same header.
+    if "heat_id" in unit.keys and "heat_id" not in layout.keys and len(numbers := header.meaning("heat_id")) == 1:
+        layout.keys["heat_id"] = numbers[0]
     main_time = "time" if isinstance(unit, Furnace) else "tapped_at"
     # The lone time in a file of lab results is not the tap's, so a converter's is never assumed there.
-    if main_time not in layout.keys and (isinstance(unit, Furnace) or layout.signals.keys() - _LAB_SIGNALS):
+    if main_time not in layout.keys and (isinstance(unit, Furnace) or layout.signals.keys() - LAB_SIGNALS):
         named = set(header.meaning(main_time, "time", "date")) - set(layout.positions)
         clocks = [position for position in named if not header.holds(position, looks_like_day)]
         if len(clocks or named) == 1:
@@ -152,9 +158,6 @@ def find_layout(grid: Grid, unit: Unit) -> Layout:
     for key in layout.keys.keys() & {main_time, "lab_at"}:
         _pair_day_and_clock(layout, key)
     return layout
-
-
-_LAB_SIGNALS = {"p_pct", "end_carbon_pct", "oxygen_activity_ppm", "end_temp_c"}
 
 
 def find_tag_columns(header: Header, declared: Sequence[str] = ()) -> dict[str, int]:

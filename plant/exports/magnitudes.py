@@ -7,7 +7,7 @@ import numpy as np
 from plant.catalogue import Signal
 from plant.config import Unit
 from plant.exports.cells import Floats, Integers, Mask, Notes
-from plant.exports.numbers import Numbers
+from plant.exports.numbers import OTHER_MARK, Numbers
 from plant.exports.vocabulary import plain, split_unit
 from plant.units import Conversion, conversion, declared_conversion, fitting_units
 
@@ -37,6 +37,20 @@ def usual_value(values: Floats) -> float:
 
 def unit_phrase(unit: str) -> str:
     return "as a fraction" if unit == "fraction" else f"in {unit}"
+
+
+def prove_mark_by_size(numbers: Numbers, name: str, unit: Unit) -> None:
+    """A temperature of 1,315 is over a thousand, since 1.315 makes sense in no unit."""
+    if numbers.decimal_mark is None and len(numbers.undecided) == 1:
+        [(mark, cells)] = numbers.undecided.items()
+        signal, to = unit.catalogue[name], _declared(unit, name, numbers.column)
+        small = usual_value(numbers.values[cells])
+        if (
+            _is_typical(small * 1000, to, signal)
+            and not _is_typical(small, to, signal)
+            and not fitting_units(small, signal)
+        ):
+            numbers.decimal_mark = OTHER_MARK[mark]
 
 
 def convert_and_check(signals: dict[str, Measured], size: int, unit: Unit, notes: Notes, excerpt: bool) -> list[str]:

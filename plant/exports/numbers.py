@@ -23,7 +23,7 @@ _WRITTEN = re.compile(
     r"(?P<below>[<≤]=?)?\s*(?P<sign>[-+(])?\s*(?P<digits>[.,]?\d(?:[\d.,]|[ '’](?=\d))*)(?P<exponent>[eE][-+]?\d+)?"
     r"(?P<closing>[-)])?\s*(?P<unit>[^\d\s:-].*)?"
 )
-_OTHER_MARK = {".": ",", ",": "."}
+OTHER_MARK = {".": ",", ",": "."}
 
 
 def _either_way(mark: str) -> str:
@@ -32,7 +32,7 @@ def _either_way(mark: str) -> str:
 
 
 def _only_as_decimal(mark: str) -> str:
-    other = _OTHER_MARK[mark]
+    other = OTHER_MARK[mark]
     return (
         rf"^[^\d.,]*0?[{mark}]\d|\d{{4}}[{mark}]\d|[{mark}](\d{{1,2}}|\d{{4,}})($|[^\d.,])|[{mark}]\d+[eE]"
         rf"|\d[^\d{mark}]\d{{3}}[{mark}]\d|[{other}]\d{{3}}[{other}]\d{{3}}"
@@ -96,7 +96,9 @@ def _read_odd_cells(
     values, below, foreign = np.full(len(texts), np.nan), np.zeros(len(texts), bool), np.full(len(texts), "", object)
     for place, cell in enumerate(texts):
         written = _WRITTEN.fullmatch(unicodedata.normalize("NFKC", cell).replace("−", "-").removeprefix("'"))
-        if written is None:
+        if "s" in units and (duration := re.fullmatch(r"(\d\d?):(\d\d):(\d\d)", cell)):
+            values[place] = int(duration[1]) * 3600 + int(duration[2]) * 60 + int(duration[3])
+        elif written is None:
             values[place] = _FLAGS.get(cell.casefold(), np.nan) if flags else np.nan
         elif written["unit"] and spelling(written["unit"]) not in units:
             foreign[place] = written["unit"]
@@ -115,7 +117,7 @@ def _value(written: re.Match[str]) -> float:
     digits = written["digits"]
     if (written["sign"] == "(") != (written["closing"] == ")"):
         return np.nan
-    for mark, other in _OTHER_MARK.items():
+    for mark, other in OTHER_MARK.items():
         grouped = rf"[1-9]\d{{0,2}}(?:[{other} '’]\d{{3}})+|\d{{1,2}}(?:,\d\d)+,\d{{3}}"
         parts = re.fullmatch(rf"({grouped}|\d*)(?:[{mark}](\d*))?", digits)
         if parts and not re.match(_either_way(other), digits):
@@ -127,7 +129,7 @@ def _value(written: re.Match[str]) -> float:
 def _weigh_marks(numbers: Numbers, text: pa.ChunkedArray) -> None:
     """Finds the decimal mark that the column proves, and the cells that depend on it."""
     is_number = ~np.isnan(numbers.values)
-    marked = {mark: as_mask(pc.match_substring(text, mark)) & is_number for mark in _OTHER_MARK}
+    marked = {mark: as_mask(pc.match_substring(text, mark)) & is_number for mark in OTHER_MARK}
     with_mark = np.flatnonzero(marked["."] | marked[","])
     for positions in (with_mark[:: len(with_mark) // 1000 + 1], with_mark):  # a sample is nearly always enough
         cells = text.filter(np.bincount(positions, minlength=len(text)).astype(bool))

@@ -11,7 +11,7 @@ from plant.exports.cells import Grid, quoted
 from plant.exports.checking import GridReader
 from plant.exports.delimited import open_delimited
 from plant.exports.diagnosis import is_readable, missing_columns, refusal
-from plant.exports.layout import Layout, find_layout, source_names
+from plant.exports.layout import LAB_SIGNALS, Layout, find_layout, source_names
 from plant.exports.merging import Part, merge_parts, to_batch
 from plant.exports.options import ReadOptions
 from plant.exports.workbooks import open_workbook
@@ -20,11 +20,27 @@ from plant.records import Batch, Remark
 from plant.units import check_units
 
 
-def read_exports(paths: Sequence[Path], unit: Furnace | Converter, options: ReadOptions) -> Batch:
-    """Where files overlap, the later one's values are kept."""
+def read_exports(
+    paths: Sequence[Path], unit: Furnace | Converter, options: ReadOptions, *, heats_stored: bool = False
+) -> Batch:
+    """Where files overlap, the later one's values are kept.
+
+    Without tap times a file can only be lab results, unless there are `heats_stored` for it to add to.
+    """
     check_units(unit)
-    parts = [_read_file(path, unit, options) for path in paths]
-    return to_batch(merge_parts(parts, unit, later_wins=True), unit)
+    parts: list[Part] = []
+    untapped: list[tuple[Grid, Layout]] = []
+    for path in paths:
+        layouts = _layouts(path, unit, options)
+        parts.append(_read_file(path, layouts, unit, options))
+        if "tapped_at" in unit.keys and "tapped_at" not in parts[-1].rows:
+            untapped += [(grid, layout) for grid, layout in layouts if is_readable(layout, unit)]
+    merged = merge_parts(parts, unit, later_wins=True)
+    for grid, layout in () if "tapped_at" in merged.rows else untapped:
+        if layout.signals.keys() - LAB_SIGNALS and not heats_stored:
+            raise refusal(grid, layout, unit, [])
+        merged.remarks.append(Remark(grid.source, "no tap times, so its rows count only for heats that have one"))
+    return to_batch(merged, unit)
 
 
 def read_plans(path: Path, unit: Furnace | Converter, options: ReadOptions) -> pd.DataFrame:
@@ -70,9 +86,8 @@ def _layouts(path: Path, unit: Unit, options: ReadOptions) -> list[tuple[Grid, L
     return [(grid, find_layout(grid, unit)) for grid in open_grids(path, options)]
 
 
-def _read_file(path: Path, unit: Unit, options: ReadOptions) -> Part:
+def _read_file(path: Path, layouts: list[tuple[Grid, Layout]], unit: Unit, options: ReadOptions) -> Part:
     """Every sheet that has the unit's data: there may be one a month, or one for the heats and one for the lab."""
-    layouts = _layouts(path, unit, options)
     parts = [GridReader(grid, layout, unit, options).read() for grid, layout in layouts if is_readable(layout, unit)]
     if not parts:
         grid, layout = max(layouts, key=lambda found: (len(found[1].positions), len(found[1].header.names)))

@@ -7,12 +7,10 @@ from functools import cache
 from plant.catalogue import CONVERTER_SIGNALS, FURNACE_SIGNALS
 from plant.units import is_unit
 
-_TIME = (
-    "timestamp, datetime, date time, ts, t stamp, zeit, zeitstempel, uhrzeit, hora, heure, 时间, 日期时间, 时刻, время"
-)
 _WORDS = {
     # How a table is laid out
-    "time": f"{_TIME}, hour, time of day, reading time, recorded at, measured at, 采集时间, 记录时间, 数据时间, 日時",
+    "time": "timestamp, datetime, date time, ts, t stamp, hour, time of day, reading time, recorded at, measured at, "
+    "zeit, zeitstempel, uhrzeit, hora, heure, 时间, 日期时间, 时刻, 采集时间, 记录时间, 数据时间, 日時, время",
     "date": "day, tap date, datum, fecha, data, 日期, 生产日期, 出钢日期, дата, 日付",
     "tag": "tag name, tag id, point, point name, signal, variable, parameter, name, item, 位号, 测点, 标签, 点名, тег",
     "value": "val, reading, tag value, wert, messwert, valor, valeur, 值, 数值, значение",
@@ -22,8 +20,9 @@ _WORDS = {
     # Furnaces
     "permeability": "perm, perm index, gas permeability, permeabilität, durchgasung, permeabilidad, permeabilidade, "
     "透气性指数, 透气性, 透气指数, газопроницаемость, 通気性",
-    "blast_flow_nm3_min": "blast volume, blast rate, cold blast flow, cold blast volume, hot blast flow, wind, wind rate, "
-    "wind volume, wind flow, windmenge, caudal de viento, 冷风流量, 风量, 送风流量, 入炉风量, расход дутья, 送風量",
+    "blast_flow_nm3_min": "blast volume, blast rate, cold blast flow, cold blast volume, hot blast flow, wind, "
+    "wind rate, wind volume, wind flow, windmenge, caudal de viento, "
+    "冷风流量, 风量, 送风流量, 入炉风量, расход дутья, 送風量",
     "blast_pressure_kpa": "hot blast pressure, hbp, wind pressure, winddruck, heißwinddruck, 热风压力, 风压, "
     "давление дутья, давление горячего дутья, 送風圧力",
     "top_pressure_kpa": "top gas pressure, furnace top pressure, gichtdruck, gichtgasdruck, 顶压, 炉顶压力, "
@@ -50,7 +49,7 @@ _WORDS = {
     "grade": "steel grade, grade code, güte, stahlgüte, stahlsorte, grado, nuance, 钢号, 牌号, 钢种, марка, марка стали",
     "lab_at": "lab time, analysis time, analysed at, analyzed at, reported at, result time, analysezeit, 化验时间, "
     "分析时间, время анализа",
-    "p_pct": "p, end p, final p, tap p, turndown p, steel p, p end, p final, target p, val p, target val p, phosphor, "
+    "p_pct": "p, end p, final p, tap p, turndown p, steel p, p end, p final, phosphor, "
     "fósforo, 终点p, 终点磷, 转炉终点p, 终点磷含量, фосфор",
     "hot_metal_t": "hot metal weight, hot metal mass, roheisen, arrabio, 铁水重量, 铁水量, 铁水装入量, чугун",
     "scrap_t": "scrap weight, schrott, chatarra, sucata, 废钢, 废钢量, 废钢重量, лом",

@@ -30,14 +30,14 @@ def both_readings(written: WrittenTimes, timezone: str) -> tuple[Times, Times]:
     return np.minimum(one, other), np.maximum(one, other)
 
 
-def to_utc(written: WrittenTimes, timezone: str, series: Integers | None, heats: bool, arrival_order: bool) -> Instants:
+def to_utc(written: WrittenTimes, timezone: str, series: Integers | None, heats: bool, is_table: bool) -> Instants:
     """`series` numbers each row's tag, whose readings are placed apart from the others. `heats` come at no fixed pace."""
     utc, later = both_readings(written, timezone)
     undecided = np.zeros(len(utc), bool)
     repeated = np.flatnonzero(later > utc)
     if len(repeated):
         series = np.zeros(len(utc), np.int64) if series is None else series
-        newest_first = not arrival_order and _newest_first(utc[series == series[repeated[0]]])
+        newest_first = not is_table and _newest_first(utc[series == series[repeated[0]]])
         first, last = np.nanmin(utc), np.nanmax(utc)
         nights = pd.Series(repeated).groupby([series[repeated], utc[repeated].astype("datetime64[Y]")])
         for _, night in nights:
