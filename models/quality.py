@@ -36,7 +36,7 @@ def sensor_faults(frame: pd.DataFrame, since: datetime) -> pd.DataFrame:
     if "state" in frame and not pd.api.types.is_numeric_dtype(frame["state"]):
         frame = frame[frame["state"] == "running"].drop(columns=["band_low", "band_high"], errors="ignore")
     times = pd.DatetimeIndex(frame.index)
-    first_recent = int((times < since).sum())
+    first_recent = int((times < pd.Timestamp(since)).sum())
     signals = frame.select_dtypes("number").reset_index(drop=True)
     faults = [
         (signal, problem, count, times[start], detail)

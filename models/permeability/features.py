@@ -9,6 +9,7 @@ from itertools import pairwise
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from models.permeability.hours import (
     DROP,
@@ -35,6 +36,8 @@ FROM_WEEK = "from mean of week"
 DISAGREEMENT = 0.25
 """The index and flow over pressure drop differ by this share only when an instrument is wrong."""
 
+type Rows = NDArray[np.intp]
+"""Positions among the hours."""
 type Features = dict[tuple[str, str], Series]
 """By signal and by what is taken of it."""
 
@@ -128,10 +131,14 @@ class _Trailing:
         self.eras = [slice(start, stop) for start, stop in pairwise(edges)] or [slice(0, 0)]
 
     def mean(self, values: Series, span_h: int) -> Series:
-        return pd.concat([values.iloc[era].rolling(span_h, min_periods=1).mean() for era in self.eras])
+        return self._rolling(values, span_h, "mean")
 
     def median(self, values: Series, span_h: int) -> Series:
-        return pd.concat([values.iloc[era].rolling(span_h, min_periods=1).median() for era in self.eras])
+        return self._rolling(values, span_h, "median")
+
+    def _rolling(self, values: Series, span_h: int, statistic: str) -> Series:
+        parts = [values.iloc[era].rolling(span_h, min_periods=1).agg(statistic) for era in self.eras]
+        return pd.Series(np.concatenate(parts), values.index)
 
 
 def _table(features: Features, times: pd.DatetimeIndex) -> pd.DataFrame:
@@ -142,7 +149,8 @@ def _cross_checked(index: Series, ratio: Series, recent: _Trailing) -> Series:
     """The index, or flow over pressure drop where the index is blank or alone in leaping. An upset moves both."""
     usual = recent.median(index, 24)
     glitch = ((index / ratio - 1).abs() > DISAGREEMENT) & ((ratio - usual).abs() < (index - usual).abs())
-    return index.mask(glitch).fillna(ratio)
+    # No upset halves or doubles the index, so only a faulty reading meets these bounds.
+    return index.mask(glitch).clip(usual / 2, usual * 2).fillna(ratio)
 
 
 def _course(index: Series, recent: _Trailing) -> Features:

@@ -10,9 +10,9 @@ import pandas as pd
 from models.contracts import Floats, Json, Model, Predictions
 from models.explanations import BASE
 from models.intervals import LEVELS, Spread, recent_spread
-from models.permeability.features import Inputs
+from models.permeability.features import Inputs, Rows
 from models.permeability.hours import HOUR
-from models.permeability.members import Member, Rows
+from models.permeability.members import Member
 from models.permeability.warnings import raise_warnings
 from plant.config import Furnace
 

@@ -5,18 +5,15 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from models.contracts import Floats, Json
 from models.explanations import BASE, booster_shap
 from models.permeability import paper
 from models.permeability.boosters import Growth, fit_pair, predict_each
-from models.permeability.features import FROM_WEEK, LEVEL, Design, Inputs
+from models.permeability.features import FROM_WEEK, LEVEL, Design, Inputs, Rows
 from models.permeability.hours import INDEX, Series
 from models.permeability.labels import LAST_VALUE
 from models.permeability.ridge import Line, Shrinkage, fit_line
-
-type Rows = NDArray[np.intp]
 
 PERSISTENCE = "persistence"
 RATIO = "flow over pressure drop"
@@ -34,6 +31,8 @@ RIDGES = {
 }
 UNDER_BOOSTERS = Shrinkage(1500, 6)
 GROWTH = Growth(rounds=60, learning_rate=0.05, depth=4, leaf_rows=20, feature_share=0.2, bins=31)
+WILDEST_CHANGE = 12
+"""In mean changes. A wilder one still pulls the fit, but cannot rule it."""
 HALF_LIFE_H = 2500
 MIN_TRAINING_ROWS = 72
 MIN_READINGS = 48
@@ -92,7 +91,7 @@ class Member:
         if self.scaling:
             return paper.clean(design.levels, rows, self.scaling, self.estimators[2])
         found = design.features.columns.get_indexer(pd.Index(self.columns)) if self.columns else np.array([], int)
-        return np.nan_to_num(design.features.to_numpy()[rows][:, found] - self.centres) * (found >= 0)
+        return np.where(found >= 0, np.nan_to_num(design.features.to_numpy()[rows][:, found] - self.centres), 0.0)
 
     def record(self) -> Json:
         return {
@@ -130,12 +129,12 @@ class Fitter:
     def fit(self, names: list[str], horizon_h: int) -> dict[str, Member]:
         """With too few rows, every member is the bare anchor."""
         design, rows = self.inputs.design(horizon_h), self.rows(horizon_h)
-        target = self.inputs.target(horizon_h).to_numpy()[rows]
+        target = self.inputs.target(horizon_h).to_numpy(float)[rows]
         level = float(target.mean()) if len(rows) else 0.0
         features, centres = self._usable_features(design, rows)
-        change = target - design.start.to_numpy()[rows]
+        change = target - design.start.to_numpy(float)[rows]
         # Recent hours count for more, and so do calm ones, whose noise is less.
-        calm = 1 / design.unrest.to_numpy()[rows]
+        calm = 1 / design.unrest.to_numpy(float)[rows]
         weights = (
             0.5 ** ((self.stop - rows) / HALF_LIFE_H) * np.minimum(calm / np.median(calm), 2) if len(rows) else calm
         )
@@ -182,11 +181,13 @@ def _fit_ridge(
     # Levels drift, and a line would follow them beyond the range that it saw. Only boosters get them.
     linear = {OWN_HISTORY: signals == INDEX, FIRM_RIDGE: ~taken.isin([LEVEL, FROM_WEEK])}.get(name, taken != LEVEL)
     values = features.to_numpy()[:, linear]
+    wildest = WILDEST_CHANGE * np.abs(change).mean()
+    change = np.clip(change, -wildest, wildest)
     line = fit_line(values, change, weights, signals[linear] == INDEX, RIDGES.get(name, UNDER_BOOSTERS))
-    columns = features.columns[linear].tolist()
+    columns = list(zip(signals[linear], taken[linear], strict=True))
     if name != BOOSTED:
         return Member(level, columns, [0.0] * len(columns), line)
-    columns += features.columns[~linear].tolist()
+    columns += zip(signals[~linear], taken[~linear], strict=True)
     misses = change - line.intercept - line.terms(values).sum(axis=1)
     spread = float(misses.std()) or 1.0
     pair = fit_pair(features[columns].fillna(0).to_numpy(), np.clip(misses / spread, -5, 5), GROWTH)

@@ -9,6 +9,7 @@ import pandas as pd
 from models.contracts import SEED, Floats
 from models.metrics import score
 from models.permeability.boosters import NAMES, Growth, fit_pair, predict_each
+from models.permeability.features import Rows
 from models.permeability.hours import BLAST_PRESSURE, DROP, FLOW, INDEX, TOP_PRESSURE
 
 SPEARMAN_LIMIT = 0.9
@@ -33,7 +34,7 @@ class Scaling:
     deviations: list[float]
 
     def apply(self, levels: pd.DataFrame) -> pd.DataFrame:
-        return (levels.reindex(columns=self.signals) - np.array(self.means)) / np.array(self.deviations)
+        return levels.reindex(columns=self.signals).sub(self.means).div(self.deviations)
 
 
 def varying(levels: pd.DataFrame) -> pd.DataFrame:
@@ -72,21 +73,22 @@ def _fit_forest(rows: pd.DataFrame) -> Any:
 
 def _smoothed(levels: pd.DataFrame, scaling: Scaling) -> pd.DataFrame:
     filled = scaling.apply(levels).ffill(limit=FILL_H).fillna(0)
-    return filled.rolling(MEDIAN_H, min_periods=1).median().assign(**dict(filled.filter(UPSET_SIGNALS).items()))
+    medians = filled.rolling(MEDIAN_H, min_periods=1).median()
+    return medians.assign(**{name: filled[name] for name in UPSET_SIGNALS if name in filled})
 
 
-def fit_cleaning(levels: pd.DataFrame, rows: Any) -> tuple[Scaling, Any]:
+def fit_cleaning(levels: pd.DataFrame, rows: Rows) -> tuple[Scaling, Any]:
     """The scaling and the Isolation Forest, from the given row positions only."""
     scaling = fit_scaling(levels.iloc[rows])
     return scaling, _fit_forest(_smoothed(levels, scaling).iloc[rows])
 
 
-def clean(levels: pd.DataFrame, rows: Any, scaling: Scaling, forest: Any) -> Floats:
+def clean(levels: pd.DataFrame, rows: Rows, scaling: Scaling, forest: Any) -> Floats:
     """The given row positions after forward filling, a trailing median, and a trailing mean for outliers."""
     smoothed = _smoothed(levels, scaling)
     values = smoothed.to_numpy()[rows]
     wrong = (forest.predict(values) < 0)[:, None] & ~smoothed.columns.isin(UPSET_SIGNALS)
-    return np.where(wrong, smoothed.rolling(MEAN_H, min_periods=1).mean().to_numpy()[rows], values)
+    return np.asarray(np.where(wrong, smoothed.rolling(MEAN_H, min_periods=1).mean().to_numpy()[rows], values))
 
 
 def published_cleaning(levels: pd.DataFrame) -> pd.DataFrame:

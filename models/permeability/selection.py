@@ -1,7 +1,7 @@
 """Chooses, for each horizon, the blend of candidates that does best on forward folds."""
 
 from collections import Counter
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,7 @@ import pandas as pd
 from models.contracts import METRIC_COLUMNS, Floats, Json, Progress, Search
 from models.metrics import score
 from models.permeability import paper
-from models.permeability.features import HORIZONS_H, Inputs
+from models.permeability.features import HORIZONS_H, Inputs, Rows
 from models.permeability.hours import INDEX
 from models.permeability.members import (
     BOOSTED,
@@ -21,7 +21,6 @@ from models.permeability.members import (
     PERSISTENCE,
     SPARSE_RIDGE,
     Fitter,
-    Rows,
     candidates,
     unfitted,
 )
@@ -31,9 +30,9 @@ from plant.config import Furnace
 type Blend = dict[str, float]
 """Weights that sum to one, by member."""
 
-STANDARD_BLEND = {FIRM_RIDGE: 0.4, BOOSTED: 0.4, SPARSE_RIDGE: 0.2}
+STANDARD_PICKS = [BOOSTED, BOOSTED, BOOSTED, FIRM_RIDGE, SPARSE_RIDGE]
 FOLDS = 4
-TEST_SHARE = 0.5
+TEST_SHARE = 0.4
 BLEND_STEPS = 5
 MIN_SEARCH_ROWS = 2 * MIN_TRAINING_ROWS + 24
 SERVED = "tuyere"
@@ -54,26 +53,26 @@ def choose(inputs: Inputs, unit: Furnace, incumbent: Json | None, progress: Prog
     usable = np.flatnonzero(inputs.ahead.start.notna())
     enough = inputs.target(1).count() >= MIN_SEARCH_ROWS
     tested = usable[int(len(usable) * (1 - TEST_SHARE)) :]
-    blocks = [(Fitter(inputs, block[0]), block) for block in np.array_split(tested, FOLDS) if len(block)]
+    blocks = [(Fitter(inputs, int(block[0])), block) for block in np.array_split(tested, FOLDS) if len(block)]
     blends: dict[str, Blend] = {}
     table, changed = [], []
     for horizon_h in HORIZONS_H:
         progress(f"Comparing candidates for {segment(horizon_h)}")
         names = candidates(horizon_h) if enough else [unfitted(horizon_h)]
         forecasts = _out_of_fold(blocks, names, horizon_h)
-        target = inputs.target(horizon_h).to_numpy()[tested]
-        blend = _best_blend(forecasts, target, horizon_h) if enough else {unfitted(horizon_h): 1.0}
+        target = inputs.target(horizon_h).to_numpy(float)[tested]
+        best = _best(forecasts, target, horizon_h) if enough else _fixed({unfitted(horizon_h): 1.0}, forecasts)
         holder = incumbent["blends"].get(str(horizon_h)) if incumbent else None
         if holder and set(holder) <= set(names):
-            blend = blend if _beats(blend, holder, forecasts, target) else holder
-        if blend != holder:
+            best = _winner(_fixed(holder, forecasts), best, target)
+        if best.blend != holder:
             changed.append(segment(horizon_h))
-        blends[str(horizon_h)] = blend
+        blends[str(horizon_h)] = best.blend
 
         # Every candidate is scored on the same rows: those for which the baseline, and so the anchor, exists.
-        baseline = inputs.design(horizon_h).persistence.to_numpy()[tested]
-        actual = np.where(np.isnan(baseline), np.nan, inputs.actual(horizon_h).to_numpy()[tested])
-        shown = {SERVED: _blended(blend, forecasts), **forecasts, PERSISTENCE: baseline}
+        baseline = inputs.design(horizon_h).persistence.to_numpy(float)[tested]
+        actual = np.where(np.isnan(baseline), np.nan, inputs.actual(horizon_h).to_numpy(float)[tested])
+        shown = {SERVED: best.forecast, **forecasts, PERSISTENCE: baseline}
         table += [metrics_row(horizon_h, name, actual, predicted) for name, predicted in shown.items()]
 
     if not enough:
@@ -98,38 +97,61 @@ def _blended(blend: Blend, forecasts: dict[str, Floats]) -> Floats:
     return np.asarray(sum(weight * forecasts[name] for name, weight in sorted(blend.items())))
 
 
-def _beats(challenger: Blend, holder: Blend, forecasts: dict[str, Floats], target: Floats) -> bool:
-    challenger_loss, holder_loss = ((_blended(blend, forecasts) - target) ** 2 for blend in (challenger, holder))
+@dataclass(frozen=True)
+class _Entry:
+    blend: Blend
+    forecast: Floats
+    """Where the weights were fitted, each fold's forecast has weights fitted on the other folds."""
+
+
+def _fixed(blend: Blend, forecasts: dict[str, Floats]) -> _Entry:
+    return _Entry(blend, _blended(blend, forecasts))
+
+
+def _winner(holder: _Entry, challenger: _Entry, target: Floats) -> _Entry:
+    holder_loss, challenger_loss = ((entry.forecast - target) ** 2 for entry in (holder, challenger))
     # An index derived from flow and pressure drop leaves only rounding errors to compete over.
-    return bool(np.nansum(holder_loss) > 1e-18 * np.nansum(target**2)) and beats(challenger_loss, holder_loss)
+    contested = np.nansum(holder_loss) > 1e-18 * np.nansum(target**2)
+    return challenger if contested and beats(challenger_loss, holder_loss) else holder
 
 
-def _best_blend(forecasts: dict[str, Floats], target: Floats, horizon_h: int) -> Blend:
-    """Each blend must clearly beat the best so far. Fixed weights go first, as fitted ones also fit the folds' luck.
-
-    The paper's ensemble competes alone: it cannot follow a new level, and folds without one hide what that costs.
-    """
-    blendable = [name for name in forecasts if name != PAPER]
-    best = {unfitted(horizon_h): 1.0}
+def _best(forecasts: dict[str, Floats], target: Floats, horizon_h: int) -> _Entry:
+    """Each entry must clearly beat the best so far, and those with less freedom to fit the folds' luck go first."""
+    standard = STANDARD_PICKS if horizon_h else [SPARSE_RIDGE]
+    best = _fixed({unfitted(horizon_h): 1.0}, forecasts)
     for challenger in (
-        STANDARD_BLEND if horizon_h else {SPARSE_RIDGE: 1.0},
-        _greedy_blend([name for name in blendable if name != BOOSTED], forecasts, target),
-        _greedy_blend(blendable, forecasts, target),
-        {PAPER: 1.0},
+        _fixed(_shares(standard), forecasts),
+        _fitted(standard, forecasts, target),
+        _fitted([], forecasts, target),
+        _fixed({PAPER: 1.0}, forecasts),
     ):
-        if _beats(challenger, best, forecasts, target):
-            best = challenger
+        best = _winner(best, challenger, target)
     return best
 
 
-def _greedy_blend(names: list[str], forecasts: dict[str, Floats], target: Floats) -> Blend:
+def _fitted(first_picks: list[str], forecasts: dict[str, Floats], target: Floats) -> _Entry:
     """Forward selection with replacement, whose coarse weights overfit less than a regression's."""
-    picks: list[str] = []
-    for _ in range(BLEND_STEPS):
-        total = sum(forecasts[name] for name in picks)
-        losses = [np.nansum(((total + forecasts[name]) / (len(picks) + 1) - target) ** 2) for name in names]
-        picks.append(names[int(np.argmin(losses))])
-    return {name: count / BLEND_STEPS for name, count in Counter(picks).items()}
+    # The paper's ensemble competes alone: it cannot follow a new level, and folds without one hide what that costs.
+    names = [name for name in forecasts if name != PAPER]
+
+    def blend_for(known: Floats) -> Blend:
+        picks = list(first_picks)
+        for _ in range(BLEND_STEPS):
+            total = sum(forecasts[name] for name in picks)
+            losses = [np.nansum(((total + forecasts[name]) / (len(picks) + 1) - known) ** 2) for name in names]
+            picks.append(names[int(np.argmin(losses))])
+        return _shares(picks)
+
+    held_out = []
+    for fold in np.array_split(np.arange(len(target)), FOLDS):
+        others = target.copy()
+        others[fold] = np.nan
+        held_out.append(_blended(blend_for(others), forecasts)[fold])
+    return _Entry(blend_for(target), np.concatenate(held_out))
+
+
+def _shares(picks: list[str]) -> Blend:
+    return {name: count / len(picks) for name, count in Counter(picks).items()}
 
 
 def _summary(blends: dict[str, Blend]) -> str:

@@ -19,11 +19,11 @@ import pandas as pd
 from models import explanations
 from models.contracts import METRIC_COLUMNS, Findings, Json, Model, Predictions, Progress, Search, Training
 from models.permeability import paper
-from models.permeability.features import HORIZONS_H, Inputs, prepare
+from models.permeability.features import HORIZONS_H, Inputs, Rows, prepare
 from models.permeability.forecasts import Blended, Errors, errors_of, explain, serve, stored_blend
 from models.permeability.hours import HOUR, INDEX, NOT_SIGNALS, hourly
 from models.permeability.labels import LAST_VALUE, labels
-from models.permeability.members import PERSISTENCE, Fitter, Rows
+from models.permeability.members import PERSISTENCE, Fitter
 from models.permeability.selection import SERVED, choose, metrics_row, segment
 from plant.config import Furnace
 from plant.errors import NotEnoughData
@@ -79,10 +79,10 @@ def train(history: Readings, unit: Furnace, recipe: Json, progress: Progress) ->
 
 def predict(model: Model, history: Readings, unit: Furnace, since: datetime) -> Predictions:
     inputs = prepare(history[history.index > since - LOOKBACK], unit, model.state["calibration"])
-    first = int((inputs.times < since).sum())
+    first = int((inputs.times < pd.Timestamp(since)).sum())
     explained = {}
     for horizon_h in HORIZONS_H:
-        unseen = int((inputs.times + horizon_h * HOUR <= model.trained_until).sum())
+        unseen = int((inputs.times + horizon_h * HOUR <= pd.Timestamp(model.trained_until)).sum())
         rows = np.arange(min(first, unseen), len(inputs.hours))
         shap = explain(stored_blend(model, horizon_h), inputs, horizon_h, rows)
         validated = Errors.from_record(model.state["horizons"][str(horizon_h)]["errors"])
@@ -112,7 +112,7 @@ def _validation_blocks(inputs: Inputs) -> tuple[int, list[Rows]]:
     # By the calendar and by running hours, whichever reaches further, so that an outage empties neither.
     by_calendar = len(inputs.hours) - min(VALIDATION // HOUR, int(VALIDATION_SHARE * len(inputs.hours)) + 1)
     by_running = usable[-min(VALIDATION // HOUR, int(VALIDATION_SHARE * len(usable)) + 1)]
-    first = int(min(by_calendar, by_running))
+    first = min(by_calendar, int(by_running))
     earlier = usable[usable < first]
     warm_up = earlier[len(earlier) - min(len(earlier) // 3, 400) :]
     blocks = [warm_up, *np.array_split(np.arange(first, len(inputs.hours)), VALIDATION_FOLDS)]

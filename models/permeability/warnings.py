@@ -97,11 +97,11 @@ def _observed(hours: pd.DataFrame, first: int, unit: Furnace) -> Iterator[_Warni
         limit = limit.fillna(fixed).clip(upper=fixed)
     for hour in first + np.flatnonzero((wind[DROP] > limit).iloc[first:]):
         message = f"Pressure drop is high: {wind[DROP].iloc[hour]:.0f} kPa, against at most {limit.iloc[hour]:.0f} kPa."
-        yield hours.index[hour], "high_pressure_drop", 1.0, message
+        yield hours.index[int(hour)], "high_pressure_drop", 1.0, message
     share = wind[FLOW] / usual[FLOW]
     for hour in first + np.flatnonzero(((share > 0) & (share < REDUCED_WIND_SHARE)).iloc[first:]):
         flow = f"{wind[FLOW].iloc[hour]:,.0f} Nm³/min, {1 - share.iloc[hour]:.0%} below the past week's usual"
-        yield hours.index[hour], "reduced_wind", 1.0, f"Wind is reduced: {flow}."
+        yield hours.index[int(hour)], "reduced_wind", 1.0, f"Wind is reduced: {flow}."
 
 
 def score_warnings(hours: pd.DataFrame, warnings: pd.DataFrame) -> pd.DataFrame:
@@ -126,7 +126,7 @@ def score_warnings(hours: pd.DataFrame, warnings: pd.DataFrame) -> pd.DataFrame:
     for method, sides in alarms.items():
         leads, false_alarms = [], 0
         for out, alarm in zip(outside, sides, strict=True):
-            for hour in np.flatnonzero(out):
+            for hour in np.flatnonzero(out).tolist():
                 before = slice(max(hour - WARNING_H, 0), hour)
                 if not out[before].any():
                     early = np.flatnonzero(alarm[before])

@@ -59,9 +59,14 @@ def test_forecasts_beat_persistence_with_honest_intervals(backtest, readings, fu
     )
 
 
-def test_every_running_hour_is_forecast_and_every_other_says_why_not(backtest, readings, furnace, cut):
+def test_every_running_hour_is_forecast_and_every_other_says_why_not(trained, readings, furnace, cut):
+    readings = readings[: cut + 50 * HOUR].copy()
+    readings.iloc[-20:-15] = 0
+    readings.iloc[-15, 1:] *= 0.6
+    readings = readings.drop(readings.index[-5])
+    backtest = system.predict(trained.model, readings, furnace, cut)
     state = hourly(readings, furnace)["state"][cut:]
-    assert {"stopped", "restart"} <= set(state)
+    assert {"stopped", "restart", "missing"} <= set(state)
     assert backtest.rows["issued_at"].tolist() == state.index[state == "running"].repeat(5).tolist()
     silent_hours = backtest.warnings.query("kind == 'no_forecast'")["issued_at"]
     assert silent_hours.tolist() == state.index[state != "running"].tolist()
@@ -95,9 +100,9 @@ def test_the_same_hour_estimate_ignores_that_hours_index(every_family, readings,
     assert first["predicted"][1] != second["predicted"][1]
 
 
-@pytest.mark.parametrize("hours_after", [0, 5, 300, 1800])
+@pytest.mark.parametrize("hours_after", [0, 5, 300, -1])
 def test_hourly_scoring_agrees_with_the_backtest(backtest, trained, readings, furnace, cut, hours_after):
-    hour = cut + hours_after * HOUR
+    hour = backtest.rows["issued_at"].iloc[5 * hours_after]
     scored = system.predict(trained.model, readings[hour - system.LOOKBACK : hour], furnace, hour)
     assert len(scored.rows) == 5
     for table in ("rows", "warnings"):
