@@ -34,8 +34,9 @@ X7Ni9 = { p_max_pct = 0.005, reversion_pct = 0.001 }
 [converters.BOF1.limits]
 # Below this a heat risks freezing in the ladle.
 end_temp_c = { low = 1605, high = 1700 }
-lime_kg = { high = 18000 }
-limestone_kg = { high = 5000 }
+lime_kg = { low = 2000, high = 18000 }
+limestone_kg = { low = 0, high = 5000 }
 basicity = { low = 2.2, high = 6.0 }
-ar_total_nm3 = { high = 1100 }
+o2_total_nm3 = { low = 8000, high = 11000 }
+ar_total_nm3 = { low = 40, high = 1100 }
 """

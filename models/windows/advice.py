@@ -113,8 +113,8 @@ def _row(window: Window, reading: Reading, priority: int, changed_at: datetime |
 
 def _is_guarded(window: Window) -> bool:
     """An upper limit alone does not make "go colder" safe. Leaving an addition out needs no lower limit."""
-    limits, values = window.control.limits, window.study.values(window.control)
-    if (values > window.span.high).sum() < (values < window.span.low).sum():
+    limits = window.control.limits
+    if window.leads_up:
         return isfinite(limits.high)
     return isfinite(limits.low) or (window.span.low == 0 and isfinite(limits.high))
 

@@ -11,7 +11,7 @@ from models.phosphorus.history import History
 from models.windows.advice import Advice, Reading, limits_span, windows_table
 from models.windows.engine import Study, Window, find_windows
 from models.windows.ranges import Control, Span, practice
-from models.windows.recipes import charge_recipes, joint_recipe
+from models.windows.recipes import charge_recipes, is_repeat, joint_recipe
 from plant.config import Converter, Range
 from plant.records import Heats
 
@@ -19,6 +19,7 @@ DERIVED_CONTROLS = ("basicity", "lime_share")
 MAIN_BLOW = {"o2_main_nm3": "o2_total_nm3", "n2_main_nm3": "n2_total_nm3", "ar_main_nm3": "ar_total_nm3"}
 """Each is nearly a copy of its total, and is studied only where the total is not recorded."""
 SIDE_FLUXES = ("limestone_kg", "dolomite_kg", "raw_dolomite_kg", "lime_share")
+FUELS = ("al_charge_kg", "c_charge_kg", "fesi_charge_kg")
 OXYGEN_RESULTS = ("slag_kg", "end_carbon_pct", "oxygen_activity_ppm", "reblow", "steel_t")
 CONDITIONS = {"hot_metal_p_pct": "hot-metal P", "age": "lining age"}
 DIFFERS = 3.0
@@ -43,7 +44,7 @@ def converter_windows(heats: Heats, unit: Converter, regimes: "pd.Series[str]", 
     windows = find_windows([_study(name, rows, unit) for name, rows in by_regime.items()], previous)
 
     threat = {name: _threat(rows, unit) for name, rows in by_regime.items()}
-    windows.sort(key=lambda window: (-threat[window.study.regime], window.effect.high))
+    windows = sorted(windows, key=lambda each: (-threat[each.study.regime], is_repeat(each, windows), each.effect.high))
     readings = [(window, _reading(window, by_regime[window.study.regime], unit)) for window in windows]
     changed = history.campaign_start[-1] if len(history) else 0
     return Advice(
@@ -89,6 +90,9 @@ def _control(name: str, signals: pd.DataFrame, unit: Converter) -> Control | Non
         return replace(control, moves_with=("lime_share", "slag_kg", *swapped))
     if name in ("ore_kg", "dust_kg") or name.startswith("o2_"):
         return replace(control, moves_with=OXYGEN_RESULTS)
+    if name in FUELS:
+        # A fuel comes with the oxygen that burns it. At equal oxygen it would only seem to starve the slag.
+        return replace(control, moves_with=(*OXYGEN_RESULTS, "o2_total_nm3", "o2_main_nm3", "ore_kg"))
     if signal.unit in ("s", "min", "h"):
         remark = "A long heat is a sign of double slag or a reblow, not a setting."
         return replace(control, may_rise=False, remark=remark)
@@ -125,7 +129,7 @@ def _reading(window: Window, heats: pd.DataFrame, unit: Converter) -> Reading:
     signal, steel_t = window.control.signal, _typical_steel_t(heats)
     aside = ""
     if signal.name in PER_TONNE and np.isfinite(steel_t):
-        per_tonne = Span(*(float(f"{end / steel_t:.3g}") for end in (window.span.low, window.span.high)))
+        per_tonne = Span(*(float(f"{end / steel_t:.2g}") for end in (window.span.low, window.span.high)))
         aside = f"({per_tonne} {signal.unit}/t in a {steel_t:.0f} t heat)"
     result = f"P was {-size:.1f} ppm ({-shrink:.0%}) lower"
     return Reading((size, low, high), "ppm", result, _condition(window, heats, unit), aside)

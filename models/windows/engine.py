@@ -14,16 +14,27 @@ from models.windows.ranges import RANGES_A_CONTROL, Control, Span, candidate_spa
 
 FEWEST_ROWS = 120
 CHOOSING_SHARE = 0.6
-FALSE_WINDOW_RATE = 0.05
+FALSE_WINDOW_RATE = 0.03
 """For a whole unit, over every regime, control and range tried."""
-HOLDS_LATER = 1.96
-"""The strength that a new window needs on the later rows alone."""
-
-# A window in force leaves on weaker evidence than it entered on, so that one near the line does not come and go.
-STAYS_OVERALL = 2.6
-STAYS_LATER = 1.65
+AS_GOOD = 0.75
+"""Ranges this close in strength cannot be told apart, and the widest asks least of the operators."""
 CLEARLY_BETTER = 1.5
 """The lead in strength by which new bounds replace those in force."""
+
+
+@dataclass(frozen=True)
+class Bar:
+    """The strengths that a window needs on all rows, and on the later rows alone."""
+
+    overall: float
+    later: float = 1.96
+
+
+SECOND_REGIME = Bar(2.9, 1.8)
+"""A control already shown to work in one regime is no longer one guess among dozens."""
+STAYING = Bar(2.4, 1.65)
+"""A window leaves on weaker evidence than it entered on, so that one near the line does not come and go. Its 90%
+interval still excludes zero."""
 
 
 @dataclass(frozen=True)
@@ -81,10 +92,27 @@ class Window:
     """On the later rows alone: the rows that chose a range flatter it."""
     strength: float
     """On all rows."""
+    earlier: float
+    """The strength on the earlier rows."""
 
     @property
     def inside(self) -> Mask:
         return self.span.holds(self.study.values(self.control))
+
+    @property
+    def leads_up(self) -> bool:
+        """Whether most rows outside would have to raise the control."""
+        values = self.study.values(self.control)
+        return bool((values < self.span.low).sum() > (values > self.span.high).sum())
+
+    @property
+    def move(self) -> tuple[str, bool]:
+        return self.control.signal.name, self.leads_up
+
+    def clears(self, bar: Bar) -> bool:
+        smallest = self.study.smallest_effect / (2 if bar is STAYING else 1)
+        holds = self.earlier > 1 and self.strength > bar.overall and self.effect.strength > bar.later
+        return holds and -self.effect.size >= smallest
 
     def effects_among(self, *groups: Mask) -> list[Effect]:
         rows = _allowed(self.study, self.control)
@@ -94,15 +122,31 @@ class Window:
 
 def find_windows(studies: list[Study], previous: pd.DataFrame) -> list[Window]:
     """At most one window a regime and control. `previous` holds the windows in force, and may be empty."""
-    trials = [(study, control) for study in studies if len(study.times) >= FEWEST_ROWS for control in study.controls]
-    # The ranges of a control overlap so much that they count as about a third as many independent tests.
-    needed = -float(ndtri(FALSE_WINDOW_RATE / max(1, len(trials) * RANGES_A_CONTROL / 3)))
     in_force = {(row["regime"], row["signal"]): Span(row["low"], row["high"]) for row in previous.to_dict("records")}
-    found = (
-        _best_window(study, control, in_force.get((study.regime, control.signal.name)), needed)
-        for study, control in trials
-    )
-    return [window for window in found if window]
+    trials = [
+        trial
+        for study in studies
+        for control in study.controls
+        if (trial := _try(study, control, in_force.get((study.regime, control.signal.name))))
+    ]
+    # The ranges of a control overlap so much that they count as about a third as many independent tests.
+    first_regime = Bar(-float(ndtri(FALSE_WINDOW_RATE / max(1, len(trials) * RANGES_A_CONTROL / 3))))
+    proven = {trial.best.move for trial in trials if trial.best.clears(first_regime)}
+    windows = []
+    for trial in trials:
+        best, kept = trial.best, trial.in_force
+        enters = best.clears(first_regime) or (best.move in proven and best.clears(SECOND_REGIME))
+        if kept and kept.clears(STAYING) and not (enters and best.earlier > kept.earlier + CLEARLY_BETTER):
+            windows.append(kept)
+        elif enters:
+            windows.append(best)
+    return windows
+
+
+@dataclass(frozen=True)
+class _Trial:
+    best: Window
+    in_force: Window | None
 
 
 def _allowed(study: Study, control: Control) -> Mask:
@@ -110,30 +154,22 @@ def _allowed(study: Study, control: Control) -> Mask:
     return control.limits.holds(study.values(control))
 
 
-def _best_window(study: Study, control: Control, in_force: Span | None, needed: float) -> Window | None:
+def _try(study: Study, control: Control, in_force: Span | None) -> _Trial | None:
+    """Chooses a range on the earlier rows, and measures it and the one in force."""
     rows, values = _allowed(study, control), study.values(control)
     earlier = rows & ~study.later
-    if earlier.sum() < CHOOSING_SHARE * FEWEST_ROWS:
+    if earlier.sum() < CHOOSING_SHARE * FEWEST_ROWS or not (
+        spans := candidate_spans(values[earlier], control.may_rise)
+    ):
         return None
-    spans = candidate_spans(values[earlier], control.may_rise)
-    if in_force and not in_force.within(Span(values[rows].min(), values[rows].max())):
-        in_force = None
-    if in_force:
-        spans.append(in_force)
-    if not spans:
-        return None
-
-    choosing, overall = study.compare(control, spans, earlier), study.compare(control, spans, rows)
+    still_allowed = [in_force] if in_force and in_force.within(Span(values[rows].min(), values[rows].max())) else []
+    choosing, overall = (study.compare(control, spans + still_allowed, part) for part in (earlier, rows))
     strengths = [choosing.effect(column).strength for column in range(len(spans))]
+    as_good = [column for column, strength in enumerate(strengths) if strength >= max(strengths) - AS_GOOD]
 
-    def confirmed(column: int, needed_overall: float, needed_later: float, smallest: float) -> Window | None:
+    def measure(column: int, span: Span) -> Window:
         later, strength = overall.effect(column, study.later[rows]), overall.effect(column).strength
-        holds = strengths[column] > 1 and strength > needed_overall and later.strength > needed_later
-        return Window(study, control, spans[column], later, strength) if holds and -later.size >= smallest else None
+        return Window(study, control, span, later, strength, choosing.effect(column).strength)
 
-    best = int(np.argmax(strengths))
-    new = confirmed(best, needed, HOLDS_LATER, study.smallest_effect)
-    kept = confirmed(-1, STAYS_OVERALL, STAYS_LATER, study.smallest_effect / 2) if in_force else None
-    if new and kept and strengths[best] > strengths[-1] + CLEARLY_BETTER:
-        return new
-    return kept or new
+    widest = max(as_good, key=lambda column: spans[column].holds(values[earlier]).sum())
+    return _Trial(measure(widest, spans[widest]), measure(-1, still_allowed[0]) if still_allowed else None)

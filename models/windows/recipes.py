@@ -107,14 +107,18 @@ def charge_recipes(windows: list[Window], heats: dict[str, pd.DataFrame]) -> pd.
     return pd.DataFrame(rows, columns=CHARGE_COLUMNS)
 
 
+def is_repeat(window: Window, windows: list[Window]) -> bool:
+    """Whether another of the regime's windows already covers the same choice."""
+    twin = SAME_LEVER.get(window.control.signal.name)
+    return any(other.study is window.study and other.control.signal.name == twin for other in windows)
+
+
 def _levers(windows: list[Window]) -> dict[str, list[Window]]:
     """By regime, strongest first, without repeats and without what is a sign and not a setting."""
-    present = {(window.study.regime, window.control.signal.name) for window in windows}
     levers: dict[str, list[Window]] = {window.study.regime: [] for window in windows}
     for window in sorted(windows, key=lambda window: -window.strength):
-        regime = window.study.regime
-        if window.control.may_rise and (regime, SAME_LEVER.get(window.control.signal.name)) not in present:
-            levers[regime].append(window)
+        if window.control.may_rise and not is_repeat(window, windows):
+            levers[window.study.regime].append(window)
     return {regime: recipe for regime, recipe in levers.items() if recipe}
 
 
