@@ -164,7 +164,7 @@ def find_table(connection: Source, name: str) -> Table:
     oid, schema, table = by_name[name if name in by_name else recased[0]]
     columns = connection.execute(
         """select attname, atttypid::regtype::text,
-                  exists (select from pg_constraint where conrelid = attrelid and contype = 'p' and conkey = array[attnum])
+                  exists (select from pg_constraint where (conrelid, contype, conkey) = (attrelid, 'p', array[attnum]))
            from pg_attribute where attrelid = %s and attnum > 0 and not attisdropped order by attnum""",
         [oid],
     ).fetchall()

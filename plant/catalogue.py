@@ -44,13 +44,13 @@ FURNACE_SIGNALS = _by_name(
         typical=(5, 350),
     ),
     Signal("pressure_drop_kpa", "Pressure drop", "kPa", (-10, 400), typical=(40, 300)),
-    Signal("blast_temp_c", "Blast temperature", "°C", (0, 1450), True, "fuel rate and stove life", typical=(0, 1330)),
+    Signal("blast_temp_c", "Blast temperature", "°C", (0, 1450), True, "fuel rate and stove life", typical=(100, 1330)),
     Signal("oxygen_enrichment_pct", "Oxygen enrichment", "%", (0, 40), True, "oxygen cost and flame temperature"),
     Signal(
         "coal_injection_t_h", "Coal injection", "t/h", (0, 200), True, "coke rate and hearth heat", typical=(0, 150)
     ),
     Signal("charging_rate_per_h", "Charging rate", "/h", (0, 60)),
-    Signal("flame_temp_c", "Flame temperature", "°C", (0, 3000), typical=(0, 2700)),
+    Signal("flame_temp_c", "Flame temperature", "°C", (0, 3000), typical=(1000, 2700)),
     Signal("top_temp_c", "Top temperature", "°C", (0, 1000)),
     Signal("stave_temp_difference_c", "Stave temperature difference", "°C", (-20, 100)),
     Signal("stock_level_m", "Stock level", "m", (-30, 30), True, "burden distribution", typical=(-30, 30)),

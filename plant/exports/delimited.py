@@ -20,6 +20,8 @@ from plant.exports.limits import MAX_COLUMNS, count_lines, refuse_past
 
 _SEPARATORS = "\t;|,"
 _HEAD_CHARACTERS = 1 << 20
+# Large enough that a column's text, once let go, frees whole pages of memory.
+_BLOCK_BYTES = 1 << 24
 _NAME_THE_ENCODING = (
     "Name its encoding with --encoding, such as cp1252, gb18030, cp1251 or utf-16, or save it as UTF-8."
 )
@@ -125,7 +127,7 @@ class _File:
             table = arrow_csv.read_csv(
                 stream,
                 arrow_csv.ReadOptions(
-                    column_names=names, encoding=self.encoding, use_threads=False, block_size=1 << 22
+                    column_names=names, encoding=self.encoding, use_threads=False, block_size=_BLOCK_BYTES
                 ),
                 arrow_csv.ParseOptions(
                     delimiter=self.separator,

@@ -123,7 +123,7 @@ def _gaps(unit: _UnitDraft, known: set[str]) -> Iterator[str]:
             "it. Rename its line to `permeability`."
         )
     if unit.kind is Converter and "p_pct" not in known:
-        yield f"{unit.name}: no column was recognised as end-point P. Rename its line to `p_pct`, or add the lab's file."
+        yield f"{unit.name}: no column was recognised as end-point P. Rename its line `p_pct`, or add the lab's file."
     for found in unit.surveys:
         if found.repeated:
             yield f"{found.grid.source} has a repeated header, {quoted(found.repeated)}; those columns are left out."

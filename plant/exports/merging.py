@@ -32,6 +32,8 @@ def name_rows(index: "pd.Index[Any]", timezone: str) -> str:
 
 def collapse(values: NDArray[Any], places: Integers, size: int) -> tuple[NDArray[Any], Mask]:
     """One value a place, and which cells disagree with another of their place. Such a place gets no value."""
+    if len(values) == size and (places[1:] > places[:-1]).all():
+        return values, np.zeros(size, bool)
     nothing = {"f": np.nan, "M": np.datetime64("NaT", "us"), "O": None}[values.dtype.kind]
     given = ~pd.isna(values)
     merged = np.full(size, nothing, values.dtype)

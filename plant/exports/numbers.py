@@ -118,7 +118,7 @@ def _value(written: re.Match[str]) -> float:
     if (written["sign"] == "(") != (written["closing"] == ")"):
         return np.nan
     for mark, other in OTHER_MARK.items():
-        grouped = rf"[1-9]\d{{0,2}}(?:[{other} '’]\d{{3}})+|\d{{1,2}}(?:,\d\d)+,\d{{3}}"
+        grouped = rf"[1-9]\d{{0,2}}(?:(?:[{other}]\d{{3}})+|(?:[ '’]\d{{3}})+)|\d\d?(?:,\d\d)+,\d{{3}}"  # last, India's
         parts = re.fullmatch(rf"({grouped}|\d*)(?:[{mark}](\d*))?", digits)
         if parts and not re.match(_either_way(other), digits):
             size = float(f"{re.sub(r'\D', '', parts[1])}.{parts[2] or 0}{written['exponent'] or ''}")

@@ -98,9 +98,9 @@ def _after_tap(candidate: Candidate) -> bool:
 
 def _guess_p(candidates: list[Candidate]) -> dict[str, Proposal]:
     for candidate in sorted(candidates, key=_after_tap):
-        if _NAMES_P.search(" ".join(words(split_unit(candidate.name)[0]))) and candidate.values.notna().any():
-            if proposal := _as_known(candidate, Converter.catalogue["p_pct"]):
-                return {"p_pct": _doubted(proposal, "taken for end-point P from its name's ending and its values")}
+        named = _NAMES_P.search(" ".join(words(split_unit(candidate.name)[0]))) and candidate.values.notna().any()
+        if named and (proposal := _as_known(candidate, Converter.catalogue["p_pct"])):
+            return {"p_pct": _doubted(proposal, "taken for end-point P from its name's ending and its values")}
     return {}
 
 

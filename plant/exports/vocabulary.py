@@ -46,7 +46,7 @@ _WORDS = {
     "schmelze nr, colada, corrida, coulée, 炉号, 炉次, 炉次号, 熔炼号, плавка, номер плавки",
     "tapped_at": "tap time, tapping time, tapped, tap datetime, tap start, tap end, abstich, abstichzeit, 出钢时间, "
     "出钢时刻, 出钢开始时间, время выпуска",
-    "grade": "steel grade, grade code, güte, stahlgüte, stahlsorte, grado, nuance, 钢号, 牌号, 钢种, марка, марка стали",
+    "grade": "steel grade, grade code, güte, stahlgüte, stahlsorte, grado, 钢号, 牌号, 钢种, марка, марка стали",
     "lab_at": "lab time, analysis time, analysed at, analyzed at, reported at, result time, analysezeit, 化验时间, "
     "分析时间, время анализа",
     "p_pct": "p, end p, final p, tap p, turndown p, steel p, p end, p final, phosphor, "

@@ -31,7 +31,7 @@ def both_readings(written: WrittenTimes, timezone: str) -> tuple[Times, Times]:
 
 
 def to_utc(written: WrittenTimes, timezone: str, series: Integers | None, heats: bool, is_table: bool) -> Instants:
-    """`series` numbers each row's tag, whose readings are placed apart from the others. `heats` come at no fixed pace."""
+    """`series` numbers each row's tag, since each passes the repeated hour anew. `heats` come at no fixed pace."""
     utc, later = both_readings(written, timezone)
     undecided = np.zeros(len(utc), bool)
     repeated = np.flatnonzero(later > utc)
