@@ -10,7 +10,7 @@ ROUNDS = 200
 PARAMETERS = {
     "objective": "l1",
     "learning_rate": 0.03,
-    "num_leaves": 8,
+    "num_leaves": 4,
     "min_data_in_leaf": 30,
     "feature_fraction": 0.5,
     "extra_trees": True,

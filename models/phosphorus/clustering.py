@@ -9,15 +9,17 @@ from sklearn.metrics import adjusted_rand_score, calinski_harabasz_score, silhou
 
 from models.contracts import SEED, Floats
 from models.phosphorus.history import Cases
-from models.phosphorus.partition import Partition, Scaler, single_regime
+from models.phosphorus.partition import Partition, regime_scaler, single_regime
 from models.phosphorus.stored import Positions
 
 K_COLUMNS = ["k", "wcss", "silhouette", "calinski_harabasz", "stability", "valley", "p_gap", "chosen"]
 MIN_HEATS = 100
 MIN_REGIME_HEATS = 15
 MIN_STABILITY = 0.8
-MAX_VALLEY = 0.6
+MAX_VALLEY = 0.75
 MIN_P_GAP = 0.3
+INCUMBENT_SLACK = 1.25
+"""The K in use is judged more leniently, so that a borderline regime does not come and go from week to week."""
 ULTRA_LOW_PPM = 40
 NAMES_BY_FALLING_P = ("VHP", "HP", "MP", "LP", "VLP", "ULP")
 USUAL_NAMES = {
@@ -34,11 +36,10 @@ def choose_partition(cases: Cases, p_ppm: Floats, incumbent: Partition | None) -
     features = cases.features.loc[:, cases.features.notna().mean() >= 0.5]
     if len(p_ppm) < MIN_HEATS or features.columns.empty:
         return single_regime(), pd.DataFrame(columns=K_COLUMNS)
-    scaler = Scaler.fit(features)
+    scaler = regime_scaler(features, cases.grade)
     scaled = np.nan_to_num(scaler.scale(features))
-    distinct = len(np.unique(scaled, axis=0))
     partition, rows = single_regime(), []
-    for k in range(2, min(6, distinct) + 1):
+    for k in range(2, min(6, len(np.unique(scaled, axis=0))) + 1):
         means = _k_means(scaled, k)
         regime = means.labels_
         stability, valley, p_gap = _stability(scaled, regime, k), _valley(scaled, regime), _p_gap(p_ppm, regime)
@@ -47,9 +48,15 @@ def choose_partition(cases: Cases, p_ppm: Floats, incumbent: Partition | None) -
         silhouette = silhouette_score(scaled[sampled], regime[sampled])
         rows.append((k, means.inertia_, silhouette, calinski_harabasz_score(scaled, regime), stability, valley, p_gap))
         populated = np.bincount(regime).min() >= MIN_REGIME_HEATS
-        if populated and stability >= MIN_STABILITY and valley <= MAX_VALLEY and p_gap >= MIN_P_GAP:
+        slack = INCUMBENT_SLACK if incumbent and len(incumbent.names) == k else 1
+        distinct = stability * slack >= MIN_STABILITY and valley / slack <= MAX_VALLEY and p_gap * slack >= MIN_P_GAP
+        if populated and distinct:
             level_ppm = pd.Series(p_ppm).groupby(regime).mean().sort_values(ascending=False)
-            former = np.array(incumbent.names)[incumbent.assign(cases)] if incumbent else np.full(len(regime), "")
+            former = (
+                np.array(incumbent.names)[incumbent.assign(cases.features, cases.grade)]
+                if incumbent
+                else np.full(len(regime), "")
+            )
             names = _names(level_ppm, pd.crosstab(regime, former))
             partition = Partition(names=names, scaler=scaler, centres=means.cluster_centers_[level_ppm.index])
     table = pd.DataFrame(rows, columns=K_COLUMNS[:-1])
@@ -71,14 +78,15 @@ def _stability(scaled: Floats, regime: Positions, k: int) -> float:
 def _valley(scaled: Floats, regime: Positions) -> float:
     """For the least separated pair: the heats midway between their centres, over those around the centres.
 
-    K-means will cut one cloud in two, stably, and the halves may differ in P. Then this is about 1 or more.
+    K-means will cut one cloud in two, stably, and the halves may differ in P. Then this is about 1 or more. The
+    count midway is raised by its standard error, so that a chance gap among few heats is no valley.
     """
     ratios = []
     for first, second in combinations(np.unique(regime), 2):
         start, end = scaled[regime == first].mean(axis=0), scaled[regime == second].mean(axis=0)
         along = (scaled[(regime == first) | (regime == second)] - start) @ (end - start) / np.sum((end - start) ** 2)
         at_start, midway, at_end = (np.sum(np.abs(along - place) < 0.15) + 1 for place in (0, 0.5, 1))
-        ratios.append(midway / np.sqrt(at_start * at_end))
+        ratios.append((midway + np.sqrt(midway)) / np.sqrt(at_start * at_end))
     return float(max(ratios))
 
 

@@ -13,12 +13,11 @@ import numpy as np
 from models.contracts import Floats
 from models.phosphorus.stored import Array, Positions, Stored
 
-DRIFT_HEATS = (1.5, 6, 30, 200, 1500)
-LIKENESS_HEATS = (4, 30, 300)
-SLOPE_HEATS = 100
-GROUP_HEATS = 200
+FADING_TICKS = (1.5, 6, 30, 200, 1500)
 BLOCK_HEATS = 100
 FIT_BLOCKS = 30
+CLOCK_BLOCKS = 10
+MIN_NOISE_SHARE = 0.05
 MIN_VARIANCE = 1e-6
 
 
@@ -26,44 +25,37 @@ MIN_VARIANCE = 1e-6
 class Places:
     """Where heats stand in the run and among each other."""
 
-    sequence: Positions
+    clocks: Floats
     scaled: Floats
     """Standardised features."""
     regime: Positions
 
     def __getitem__(self, rows: Positions) -> "Places":
-        return Places(self.sequence[rows], self.scaled[rows], self.regime[rows])
+        return Places(self.clocks[rows], self.scaled[rows], self.regime[rows])
 
 
 class Drift(Stored):
     """The variance of each part of the error, in the order of `_correlations`; the first is each heat's own noise."""
 
     variances: Array
+    clock: int
+    """Which of the history's clocks tells best how far apart two heats are."""
 
     @classmethod
     def fit(cls, places: Places, errors: Floats) -> Self:
-        """Maximum likelihood by Fisher scoring, over blocks of consecutive heats taken as independent."""
-        from scipy.optimize import nnls
-
+        """Maximum likelihood over blocks of consecutive heats, taken as independent."""
         size = min(BLOCK_HEATS, len(errors))
         blocks = np.arange(len(errors))[-size * min(FIT_BLOCKS, len(errors) // size) :].reshape(-1, size)
-        parts = np.stack([_correlations(places[block], places[block]) for block in blocks], axis=1)
-        count = len(parts)
-        total = max(float(np.mean(errors[blocks] ** 2)), MIN_VARIANCE)
-        variances = total * np.r_[0.5, np.full(count - 1, 0.5 / (count - 1))]
-        for _ in range(3):
-            inverse = np.linalg.inv(np.tensordot(variances, parts, 1))
-            weighted = inverse @ errors[blocks][..., None]
-            observed = parts.reshape(count, -1) @ (weighted * weighted.swapaxes(1, 2)).ravel()
-            products = inverse @ parts
-            information = products.reshape(count, -1) @ products.swapaxes(2, 3).reshape(count, -1).T
-            root = np.linalg.cholesky(information + 1e-6 * np.diag(information.diagonal() + 1))
-            variances = nnls(root.T, np.linalg.solve(root, observed))[0]
-            variances[0] = max(variances[0], 0.05 * total)
-        return cls(variances=variances)
+
+        def on_clock(clock: int, blocks: Positions, rounds: int) -> tuple[float, Floats]:
+            parts = np.stack([_correlations(places[block], places[block], clock) for block in blocks], axis=1)
+            return _fisher_scoring(parts, errors[blocks], rounds)
+
+        clock = max(range(places.clocks.shape[1]), key=lambda clock: on_clock(clock, blocks[-CLOCK_BLOCKS:], 2)[0])
+        return cls(variances=on_clock(clock, blocks, 3)[1], clock=clock)
 
     def covariance(self, first: Places, second: Places) -> Floats:
-        return np.tensordot(self.variances, _correlations(first, second), 1)
+        return np.tensordot(self.variances, _correlations(first, second, self.clock), 1)
 
     def whiten(self, places: Places, columns: Floats) -> Floats:
         """Rows recombined so that their errors are independent, which keeps drift out of a regression's slopes."""
@@ -97,24 +89,42 @@ class Drift(Stored):
         return expected, variance
 
 
-def _correlations(first: Places, second: Places) -> Floats:
+def _fisher_scoring(parts: Floats, errors: Floats, rounds: int) -> tuple[float, Floats]:
+    """The log-likelihood, and the variance of each part. `parts` is by part, block, heat and heat."""
+    from scipy.optimize import nnls
+
+    count = len(parts)
+    total = max(float(np.mean(errors**2)), MIN_VARIANCE)
+    variances = total * np.r_[0.5, np.full(count - 1, 0.5 / (count - 1))]
+    for _ in range(rounds):
+        inverse = np.linalg.inv(np.tensordot(variances, parts, 1))
+        weighted = inverse @ errors[..., None]
+        observed = parts.reshape(count, -1) @ (weighted * weighted.swapaxes(1, 2)).ravel()
+        products = inverse @ parts
+        information = products.reshape(count, -1) @ products.swapaxes(2, 3).reshape(count, -1).T
+        root = np.linalg.cholesky(information + 1e-6 * np.diag(information.diagonal() + 1))
+        variances = nnls(root.T, np.linalg.solve(root, observed))[0]
+        variances[0] = max(variances[0], MIN_NOISE_SHARE * total)
+    covariance = np.tensordot(variances, parts, 1)
+    misfit = np.sum(errors * np.linalg.solve(covariance, errors[..., None])[..., 0])
+    return -0.5 * float(misfit + np.linalg.slogdet(covariance)[1].sum()), variances
+
+
+def _correlations(first: Places, second: Places, clock: int) -> Floats:
     """For each part of the error, its correlation between each pair of heats."""
-    lag = np.abs(first.sequence[:, None] - second.sequence)
+    lag = np.abs(first.clocks[:, [clock]] - second.clocks[:, clock])
     width = max(1, first.scaled.shape[1])
     product = first.scaled @ second.scaled.T / width
     lengths = np.sum(first.scaled**2, axis=1)[:, None] / width + np.sum(second.scaled**2, axis=1) / width
     likeness = np.exp(-np.sqrt(np.maximum(lengths - 2 * product, 0)))
-    lags = np.arange(lag.max(initial=0) + 1)
-
-    def fading(heats: float) -> Floats:
-        return np.asarray(np.exp(-lags / heats)[lag])
-
+    # The floor keeps out subnormal numbers, on which linear algebra crawls.
+    brief, short, medium, long, lasting = (np.exp(-np.minimum(lag / ticks, 30)) for ticks in FADING_TICKS)
     return np.stack(
         [
-            lag == 0,
-            *(fading(heats) for heats in DRIFT_HEATS),
-            *(fading(heats) * likeness for heats in LIKENESS_HEATS),
-            fading(SLOPE_HEATS) * product,
-            fading(GROUP_HEATS) * (first.regime[:, None] == second.regime),
+            first.clocks[:, [0]] == second.clocks[:, 0],
+            *(brief, short, medium, long, lasting),
+            *(short * likeness, medium * likeness, long * likeness),
+            long * product,
+            long * (first.regime[:, None] == second.regime),
         ]
     )

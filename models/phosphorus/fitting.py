@@ -69,7 +69,7 @@ class Fitter:
         return _with(core, slopes=self._slopes(log_core), variance=variance)
 
     def _fit_average(self, partition: Partition) -> Predictor:
-        features, regime = self._cases.features, partition.assign(self._cases)
+        features, regime = self._cases.features, partition.assign(self._cases.features, self._cases.grade)
         by_regime = pd.Series(self.p_ppm).groupby(regime)
 
         def average_error(keep: float) -> float:

@@ -14,6 +14,7 @@ from models.splits import excluded, forward_folds
 from plant.config import Converter
 from plant.records import Heats
 
+MAX_NUMBER_STEP = 50
 RECENT_RESULTS = 100
 RECENT_PERIOD = timedelta(days=30)
 
@@ -34,8 +35,8 @@ class Cases:
 
     features: pd.DataFrame
     grade: "pd.Series[str]"
-    sequence: Positions
-    """The place of each in the converter's run of heats."""
+    clocks: Floats
+    """As in `History.clocks`."""
 
 
 class History:
@@ -57,7 +58,7 @@ class History:
         return len(self.inputs)
 
     def cases(self, rows: Positions) -> Cases:
-        return Cases(self.features.iloc[rows], self.inputs["grade"].iloc[rows], rows)
+        return Cases(self.features.iloc[rows], self.inputs["grade"].iloc[rows], self.clocks[rows])
 
     def p_ppm(self, before: pd.Timestamp | None = None) -> Floats:
         """Each heat's latest result, of those known before a moment if one is given. NaN without one."""
@@ -83,6 +84,23 @@ class History:
         """`known_at` and `p_ppm` of each heat's first lab version, on the heats' positions."""
         versions = pd.DataFrame({"known_at": self._lab_known_at, "p_ppm": self._lab_p_ppm}).set_axis(self._lab_heat)
         return versions[~versions.index.duplicated()].reindex(range(len(self)))
+
+    @cached_property
+    def clocks(self) -> Floats:
+        """Three measures of how far the run has gone at each heat: heats on record, heat numbers, and hours.
+
+        Heat numbers reveal the heats that the record lacks. Where they do not count up, the clock just ticks evenly.
+        """
+        number = self.inputs["heat_id"].astype(str).str.extract(r"([0-9]{1,6})[^0-9]*$")[0].astype(float)
+        steps = number.diff().abs().clip(1, MAX_NUMBER_STEP).fillna(1)
+        hours = (self.tapped_at - pd.Timestamp(0, tz="UTC")).total_seconds() / 3600
+        return np.column_stack([np.arange(len(self)), steps.cumsum(), hours])
+
+    def clocks_ahead(self, heats: int) -> Floats:
+        """The clocks after so many more heats at the recent pace."""
+        if len(self) < 2:
+            return np.asarray(self.clocks.sum(axis=0) + heats)
+        return np.asarray(self.clocks[-1] + heats * np.median(np.diff(self.clocks[-RECENT_RESULTS:], axis=0), axis=0))
 
     @cached_property
     def campaign_start(self) -> Positions:

@@ -4,6 +4,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+from pydantic import Field
 
 from models.contracts import Floats
 from models.phosphorus.history import Cases
@@ -14,6 +15,7 @@ ALL = "all"
 HIT_TOLERANCE_PPM = {"LP": 15.0, "VLP": 10.0, "ULP": 6.0}
 WIDEST_HIT_TOLERANCE_PPM = 20.0
 MIN_GRADE_HEATS = 3
+GRADE_EMPHASIS = 30
 
 
 def hit_tolerance_ppm(regime: str, unit: Converter) -> float:
@@ -51,6 +53,20 @@ class Scaler(Stored):
         return pd.DataFrame(scaled * self.spread + self.mean, columns=self.features)
 
 
+def regime_scaler(features: pd.DataFrame, grade: "pd.Series[str]") -> Scaler:
+    """Standardises, then stretches the features that differ between grades.
+
+    Routes follow the order book, and a few telling features would drown among the many that vary by chance. Without
+    grades, or with grades that are all made alike, this is the paper's plain z-score.
+    """
+    scaler = Scaler.fit(features)
+    scaled = pd.DataFrame(scaler.scale(features))
+    by_grade = scaled.groupby(grade.to_numpy())
+    within = ((scaled - by_grade.transform("mean")) ** 2).sum() / (scaled.count() - by_grade.ngroups).clip(lower=1)
+    explained = (1 - within).clip(lower=0).to_numpy(float)
+    return scaler.model_copy(update={"spread": scaler.spread / np.sqrt(1 + GRADE_EMPHASIS * explained)})
+
+
 class Partition(Stored):
     """Regimes in order of falling P."""
 
@@ -58,15 +74,15 @@ class Partition(Stored):
     scaler: Scaler
     centres: Array
     commonest: int = 0
-    grade_routes: dict[str, int] = {}
+    grade_routes: dict[str, int] = Field(default_factory=dict)
     """The regime in which each grade is usually made."""
 
-    def assign(self, cases: Cases) -> Positions:
+    def assign(self, features: pd.DataFrame, grade: "pd.Series[str]") -> Positions:
         """By the features that a heat has. With under half of them, its grade decides where it can."""
-        scaled = self.scaler.scale(cases.features)
+        scaled = self.scaler.scale(features)
         known = np.isfinite(scaled).sum(axis=1)
         nearest = np.where(known > 0, _nearest(scaled, self.centres), self.commonest)
-        return np.where(2 * known < scaled.shape[1], self.route(cases.grade, nearest), nearest)
+        return np.where(2 * known < scaled.shape[1], self.route(grade, nearest), nearest)
 
     def route(self, grade: "pd.Series[str]", otherwise: Positions) -> Positions:
         routes = np.array([self.grade_routes.get(name, -1) for name in grade], np.intp)
@@ -75,7 +91,7 @@ class Partition(Stored):
     def refit(self, cases: Cases) -> "Partition":
         """K-means on these heats alone, started from the present centres so that each regime keeps its name."""
         shared = [name for name in self.scaler.features if name in cases.features]
-        scaler = Scaler.fit(cases.features[shared])
+        scaler = regime_scaler(cases.features[shared], cases.grade)
         scaled = scaler.scale(cases.features)
         centres = scaler.scale(self.scaler.unscale(self.centres))
         for _ in range(3):

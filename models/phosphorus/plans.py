@@ -95,11 +95,11 @@ class Planned:
 
 
 def prepare_plans(
-    predictor: Predictor, practice: Practice, plans: pd.DataFrame, sequence: Positions, unit: Converter
+    predictor: Predictor, practice: Practice, plans: pd.DataFrame, clocks: Floats, unit: Converter
 ) -> Planned:
     fit, inputs = predictor.fit, practice.complete(plans, unit)
-    cases = Cases(heat_features(inputs, unit).reindex(columns=fit.cleaner.features), plans["grade"], sequence)
-    regime = fit.partition.route(cases.grade, fit.partition.assign(cases))
+    cases = Cases(heat_features(inputs, unit).reindex(columns=fit.cleaner.features), plans["grade"], clocks)
+    regime = fit.partition.route(cases.grade, fit.partition.assign(cases.features, cases.grade))
     given = plans.reindex(columns=practice.signals).notna()
     stated = _set_by(given, fit.cleaner.features)
     certain = _set_by(given & ~given.columns.isin(AFTER_BLOW), fit.cleaner.features)
@@ -118,7 +118,9 @@ def estimate_as_planned(predictor: Predictor, practice: Practice, history: Histo
     """Finished heats as they would have been estimated beforehand, which validates the intervals of plans."""
     plans = history.inputs.iloc[rows].drop(columns=AFTER_BLOW, errors="ignore")
     recent = history.recent(np.maximum(rows - LEAD_HEATS + 1, 0))
-    return predictor.estimate(prepare_plans(predictor, practice, plans, rows, history.unit).heats, history, recent)
+    return predictor.estimate(
+        prepare_plans(predictor, practice, plans, history.clocks[rows], history.unit).heats, history, recent
+    )
 
 
 def _set_by(given: pd.DataFrame, features: list[str]) -> Mask:

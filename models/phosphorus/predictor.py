@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pydantic import Field
 
 from models.contracts import Floats
 from models.explanations import BASE, booster_shap, from_log
@@ -20,6 +21,8 @@ from models.phosphorus.splines import Splines
 from models.phosphorus.stored import Array, Mask, Positions, Stored
 
 BOOSTER = "booster"
+MAX_SCALED = 2.5
+"""In standard deviations. One extreme feature must not make a heat unlike all others."""
 
 
 class Fit(Stored):
@@ -37,7 +40,7 @@ class Fit(Stored):
     """The standard deviation of log P, from which intervals start before any error is known."""
     average_keep: float
     splines: Splines | None = None
-    segments: dict[str, Segment] = {}
+    segments: dict[str, Segment] = Field(default_factory=dict)
     drift: Drift | None = None
     offset: float = 0
     """Added to log P, to aim at the median."""
@@ -73,10 +76,10 @@ class Predictor:
     estimators: dict[str, Any]
 
     def prepare(self, cases: Cases, regime: Positions | None = None) -> Prepared:
-        regime = self.fit.partition.assign(cases) if regime is None else regime
+        regime = self.fit.partition.assign(cases.features, cases.grade) if regime is None else regime
         cleaned = self.fit.cleaner.clean(cases.features, regime)
         scaled = self.fit.scaler.scale(self._frame(cleaned.values))
-        return Prepared(cases.grade, cleaned, Places(cases.sequence, scaled, regime))
+        return Prepared(cases.grade, cleaned, Places(cases.clocks, np.clip(scaled, -MAX_SCALED, MAX_SCALED), regime))
 
     def estimate_rows(self, history: History, rows: Positions, *, explain: bool = False) -> Estimates:
         """Finished heats, each from what was known at its tap."""
@@ -103,7 +106,7 @@ class Predictor:
             # With no result known, the heats stand in as neighbours that are never picked.
             neighbours = earlier.places if len(earlier.grade) else heats.places
             correction, variance = fit.drift.krige(heats.places, neighbours, which, errors)
-            lags = heats.places.sequence[:, None] - of_recent(earlier.places.sequence)
+            lags = heats.places.clocks[:, [fit.drift.clock]] - of_recent(earlier.places.clocks[:, fit.drift.clock])
             runs = run_inputs(np.log(recent.p_ppm), errors, lags, np.log(core_ppm) + correction, correction)
             inputs = np.column_stack([values, regime, runs])
         elif not fit.splines and not fit.segments:

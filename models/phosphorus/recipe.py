@@ -31,7 +31,7 @@ class Recipe(Stored):
     corrected: bool = False
     boosted: bool = False
     partition: Partition
-    choices: dict[str, Choice] = {}
+    choices: dict[str, Choice]
     """By regime name and GLOBAL. Kept even when another core serves, for the paper's own protocol."""
 
     @property

@@ -20,8 +20,11 @@ SHARED_KNOTS = np.linspace(0.05, 0.95, 6)
 REGIME_KNOTS = np.array([0.2, 0.5, 0.8])
 MIN_REGIME_HEATS = 30
 MAX_GRADES = 100
-SPARSITY = 2.0
+SHARED_SPARSITY = 2.0
 """1 maximises the evidence. Above it, a part must explain more to stay."""
+REGIME_SPARSITY = 4.0
+LINE_VARIANCE = 3e-5
+"""No shared straight line vanishes entirely, so many slight effects can add up."""
 START_VARIANCE = 1e-3
 VANISHED_VARIANCE = 1e-8
 FORCED_VARIANCE = 1e-3
@@ -43,6 +46,14 @@ class _Part:
     basis: Floats
     regime: int | None = None
     min_variance: float = 0
+
+
+@dataclass(frozen=True)
+class _Priors:
+    group: Positions
+    """For each column, which of the priors below it has."""
+    min_variance: Floats
+    sparsity: Floats
 
 
 class Splines(Stored):
@@ -69,8 +80,14 @@ class Splines(Stored):
             (grade.to_numpy(object)[:, None] == np.array(grades, object)).astype(float),
             *(_columns(part, grids[part.feature], values[:, part.feature], regime) for part in parts),
         ]
-        floors = np.array([1, 0.01, 0, *(part.min_variance for part in parts)])
-        weights = _regress(blocks, floors, log_p - log_p.mean(), places)
+        priors = _Priors(
+            group=np.repeat(np.arange(len(blocks)), [block.shape[1] for block in blocks]),
+            min_variance=np.array([1, 0.01, 0, *(part.min_variance for part in parts)]),
+            sparsity=np.array(
+                [1, 1, 1, *(SHARED_SPARSITY if part.regime is None else REGIME_SPARSITY for part in parts)]
+            ),
+        )
+        weights = _regress(np.hstack(blocks), priors, log_p - log_p.mean(), places)
 
         effects = [np.zeros((regime_count, len(grid))) for grid in grids]
         for part, weight in zip(parts, weights[3:], strict=True):
@@ -108,7 +125,7 @@ def _parts(feature: int, grid: Floats, column: Floats, regime: Positions, forced
     if _constant(column):
         return []
     line, bends = _shapes(grid, column, SHARED_KNOTS)
-    parts = [_Part(feature, line, min_variance=FORCED_VARIANCE * forced), _Part(feature, bends)]
+    parts = [_Part(feature, line, min_variance=FORCED_VARIANCE if forced else LINE_VARIANCE), _Part(feature, bends)]
     if column.min() > 0:
         # Mass balances and equilibria are products, so log P is often linear in a feature's logarithm.
         parts.append(_Part(feature, ((np.log(grid) - np.log(column).mean()) / np.log(column).std())[:, None]))
@@ -139,21 +156,19 @@ def _columns(part: _Part, grid: Floats, column: Floats, regime: Positions) -> Fl
     return columns
 
 
-def _regress(blocks: list[Floats], floors: Floats, target: Floats, places: Places) -> list[Floats]:
-    """Each block's weights, by generalised least squares under the drift that a first, plain fit leaves."""
-    design = np.hstack(blocks)
-    widths = [block.shape[1] for block in blocks]
-    group = np.repeat(np.arange(len(blocks)), widths)
-    fitted = design @ _relevance_fit(design, target, group, floors, rounds=4)
+def _regress(design: Floats, priors: _Priors, target: Floats, places: Places) -> list[Floats]:
+    """Each group's weights, by generalised least squares under the drift that a first, plain fit leaves."""
+    fitted = design @ _relevance_fit(design, target, priors, rounds=4)
     limit = max(4 * 1.48 * float(np.median(np.abs(target - fitted))), 0.1)
     errors = np.clip(target - fitted, -limit, limit)
     whitened = Drift.fit(places, errors).whiten(places, np.column_stack([design, fitted + errors]))
-    weights = _relevance_fit(whitened[:, :-1], whitened[:, -1], group, floors, rounds=15)
-    return np.split(weights, np.cumsum(widths)[:-1])
+    weights = _relevance_fit(whitened[:, :-1], whitened[:, -1], priors, rounds=15)
+    return [weights[priors.group == group] for group in range(len(priors.sparsity))]
 
 
-def _relevance_fit(design: Floats, target: Floats, group: Positions, floors: Floats, rounds: int) -> Floats:
+def _relevance_fit(design: Floats, target: Floats, priors: _Priors, rounds: int) -> Floats:
     """Bayesian ridge with a prior variance for each group of columns, by MacKay's updates."""
+    group, floors = priors.group, priors.min_variance
     gram, moment = design.T @ design, design.T @ target
     noise = max(float(target.var()) / 2, 1e-6)
     prior = np.maximum(floors, START_VARIANCE)
@@ -163,6 +178,6 @@ def _relevance_fit(design: Floats, target: Floats, group: Positions, floors: Flo
         weights = np.zeros(len(group))
         weights[live] = posterior @ moment[live] / noise
         determined = np.bincount(group[live], 1 - posterior.diagonal() / prior[group[live]], len(prior))
-        prior = np.maximum(floors, np.bincount(group, weights**2, len(prior)) / (SPARSITY * determined + 1e-9))
+        prior = np.maximum(floors, np.bincount(group, weights**2, len(prior)) / (priors.sparsity * determined + 1e-9))
         noise = max(float(np.sum((target - design @ weights) ** 2) / max(len(target) - determined.sum(), 1)), 1e-6)
     return weights

@@ -26,7 +26,7 @@ import pandas as pd
 from models.contracts import Findings, Json, Model, Predictions, Progress, Search, Training
 from models.phosphorus import training
 from models.phosphorus.features import heat_features
-from models.phosphorus.history import RECENT_PERIOD, Cases, History
+from models.phosphorus.history import RECENT_PERIOD, History
 from models.phosphorus.predictor import Predictor
 from models.phosphorus.recipe import Recipe
 from models.phosphorus.state import State, predictions
@@ -72,5 +72,5 @@ def regimes(model: Model, inputs: pd.DataFrame, unit: Converter) -> "pd.Series[s
     """The name of each heat's regime, on the index of `inputs`."""
     state = State.of(model)
     features = heat_features(inputs.reindex(columns=state.practice.signals), unit)
-    regime = state.fit.partition.assign(Cases(features, inputs["grade"], np.arange(len(inputs))))
+    regime = state.fit.partition.assign(features, inputs["grade"])
     return pd.Series(np.array(state.fit.partition.names)[regime], inputs.index, dtype=str, name="regime")

@@ -32,7 +32,9 @@ def what_if(model: Model, history: Heats, unit: Converter, plans: pd.DataFrame) 
     stated = list(plans.columns.drop("grade"))
     if "age" in past.inputs and past.inputs["age"].notna().any():
         plans["age"] = plans.reindex(columns=["age"])["age"].fillna(past.inputs["age"].dropna().iloc[-1])
-    planned = prepare_plans(predictor, state.practice, plans, np.full(len(plans), len(past) - 1 + LEAD_HEATS), unit)
+    planned = prepare_plans(
+        predictor, state.practice, plans, np.tile(past.clocks_ahead(LEAD_HEATS), (len(plans), 1)), unit
+    )
     estimates = predictor.estimate(planned.heats, past, past.latest(len(plans)), explain=True)
     spread = state.plan_errors.spread(pd.DatetimeIndex([ALL_KNOWN_BY] * len(plans)), estimates, state.fit.log_spread)
     rows = prediction_rows(estimates, spread, plans["grade"], state.fit.partition.names, unit)
@@ -58,11 +60,8 @@ def _checked(plans: pd.DataFrame, recorded: list[str], unit: Converter) -> pd.Da
             raise InputError(f"The model of {unit.name} has no signal {name!r}. Its signals: {', '.join(recorded)}.")
         signal, values = unit.measured[name], pd.to_numeric(given, errors="coerce").astype(float)
         if len(wrong := given[~(values.between(*signal.possible) & np.isfinite(values))]):
-            low, high = signal.possible
-            raise InputError(
-                f"Plan {wrong.index[0] + 1}: {name} is {wrong.iloc[0]}, not a number from {low:g} to {high:g} {signal.unit}".rstrip()
-                + "."
-            )
+            expected = "a number from {:g} to {:g} {}".format(*signal.possible, signal.unit).rstrip()
+            raise InputError(f"Plan {wrong.index[0] + 1}: {name} is {wrong.iloc[0]}, not {expected}.")
         checked[name] = values
     return pd.DataFrame(checked, plans.index)
 
