@@ -1,0 +1,60 @@
+"""Heats against their P limits."""
+
+import pandas as pd
+
+from plant.shifts import Period
+from reports.charts.canvas import BLUE, FULL_MM, GREY, INK, PALE_BLUE, RED, Canvas, Margins
+from reports.charts.timeline import mark_shift, seconds, time_axis
+from reports.document import Chart
+from reports.heat_log import HeatLog
+
+
+def handover_heats(log: HeatLog, shift: Period, title: str) -> Chart:
+    heats = log.heats
+    canvas = Canvas(FULL_MM, 44, Margins(left=18))
+    axes, when = canvas.axes, seconds(heats["tapped_at"])
+    size = 1.0 if len(heats) <= 40 else 0.65
+    if heats["predicted_ppm"].notna().any():
+        axes.vlines(when, heats["lower_ppm"], heats["upper_ppm"], color=PALE_BLUE, linewidth=4 * size)
+        label = "Predicted, 90% interval"
+        axes.plot(when, heats["predicted_ppm"], "D", color=BLUE, mfc="white", mew=0.7, ms=3.6 * size, label=label)
+    if heats["limit_ppm"].notna().any():
+        axes.plot(when, heats["limit_ppm"], "_", color=INK, ms=10 * size, mew=1.1, label="Limit")
+    if (met := heats["actual_ppm"].mask(heats["off_limit"])).notna().any():
+        axes.plot(when, met, "o", color=INK, ms=3.2 * size, mew=0, label="Lab result")
+    if heats["off_limit"].any():
+        missed = heats["actual_ppm"].where(heats["off_limit"])
+        axes.plot(when, missed, "X", color=RED, ms=6.5 * size, mew=0, label="Over limit")
+    axes.set_ylim(0, 1.17 * heats[["actual_ppm", "limit_ppm", "upper_ppm"]].max().fillna(1).max())
+    axes.set_ylabel("End-point P,\nppm")
+    time_axis(canvas, log.unit, log.start, log.end + (log.end - log.start) / 40, log.events)
+    mark_shift(canvas, shift)
+    canvas.legend()
+    return canvas.chart(title)
+
+
+def month_of_heats(log: HeatLog, title: str) -> Chart:
+    """As a share of each heat's limit, which puts every grade on one scale; in ppm where there are no limits."""
+    canvas = Canvas(FULL_MM, 56, Margins(left=18))
+    axes = canvas.axes
+    if log.judged.empty:
+        heats = log.heats.dropna(subset="actual_ppm")
+        level = heats["actual_ppm"]
+        axes.set_ylabel("End-point P,\nppm")
+    else:
+        heats = log.judged
+        level = 100 * heats["actual_ppm"] / heats["limit_ppm"]
+        axes.axhline(100, color=INK, linewidth=0.8, linestyle="--", label="Limit")
+        axes.set_ylabel("End-point P,\n% of the grade's limit")
+    when = seconds(heats["tapped_at"])
+    axes.plot(when, level.mask(heats["off_limit"]), "o", color=GREY, ms=1.8, mew=0, label="Heat", rasterized=True)
+    if heats["off_limit"].any():
+        axes.plot(
+            when, level.where(heats["off_limit"]), "X", color=RED, ms=4, mew=0, label="Over limit", rasterized=True
+        )
+    daily = pd.Series(level.to_numpy(), pd.DatetimeIndex(heats["tapped_at"])).resample("24h", origin=log.start).median()
+    axes.plot(seconds(daily.index + pd.Timedelta(hours=12)), daily, color=BLUE, linewidth=1.3, label="Daily median")
+    axes.set_ylim(0, 1.12 * axes.get_ylim()[1])
+    time_axis(canvas, log.unit, log.start, log.end, log.events)
+    canvas.legend()
+    return canvas.chart(title)

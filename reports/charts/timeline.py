@@ -1,0 +1,65 @@
+"""Time axes: real time along the axis and plant time on its labels, so that a clock change bends nothing."""
+
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pandas as pd
+
+from models.contracts import Floats
+from plant.config import Event, Unit
+from plant.shifts import Period
+from reports.charts.canvas import GREY, INK, Canvas
+from reports.wording import Clock
+
+MOST_MARKS = 6
+
+
+def seconds(times: Iterable[datetime]) -> Floats:
+    return np.asarray(pd.DatetimeIndex(times).as_unit("us").astype("int64"), float) / 1e6
+
+
+def time_axis(canvas: Canvas, unit: Unit, start: datetime, end: datetime, events: Iterable[Event] = ()) -> None:
+    """Labels the lowest panel, and marks dated events on all."""
+    clock = Clock(ZoneInfo(unit.timezone))
+    quarters = pd.date_range(pd.Timestamp(start).ceil("15min"), end, freq="15min").tz_convert(clock.zone)
+    hours = quarters[quarters.minute == 0]
+    if end - start <= timedelta(days=4):
+        ticks = hours[hours.hour % (6 if end - start > timedelta(hours=36) else 3) == 0]
+        labels = [clock.time(tick) if tick.hour else clock.day(tick) for tick in ticks]
+    else:
+        ticks = hours[~hours.tz_localize(None).normalize().duplicated()][:: 3 if canvas.width_mm > 100 else 7]
+        labels = [clock.day(tick) for tick in ticks]
+    for axes in canvas.panels:
+        axes.set_xlim(start.timestamp(), end.timestamp())
+        axes.set_xticks([])
+    canvas.panels[-1].set_xticks(seconds(ticks), labels)
+    canvas.panels[-1].set_xlabel(f"Plant time ({unit.timezone})")
+
+    for event in [event for event in events if start <= event.at <= end][:MOST_MARKS]:
+        for axes in canvas.panels:
+            axes.axvline(event.at.timestamp(), color=INK, linestyle="-.", linewidth=0.7)
+        late = event.at - start > 0.8 * (end - start)
+        _label(canvas, event.at, event.kind, 0.97, "right" if late else "left")
+
+
+def mark_shift(canvas: Canvas, period: Period) -> None:
+    for axes in canvas.panels:
+        for edge in (period.start, period.end):
+            axes.axvline(edge.timestamp(), color=GREY, linewidth=0.6, linestyle=":")
+    _label(canvas, period.start + (period.end - period.start) / 2, "this shift", 1.0, "center")
+
+
+def _label(canvas: Canvas, moment: datetime, text: str, height: float, side: str) -> None:
+    canvas.axes.annotate(
+        text,
+        (moment.timestamp(), height),
+        xycoords=("data", "axes fraction"),
+        xytext=({"left": 2, "center": 0, "right": -2}[side], 0),
+        textcoords="offset points",
+        ha=side,
+        va="top",
+        style="italic",
+        annotation_clip=False,
+    )

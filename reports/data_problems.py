@@ -1,0 +1,119 @@
+"""What was wrong with a unit's data: gaps, faulty sensors, refused values, blocked promotions and exclusions."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+import pandas as pd
+from sqlalchemy import Connection
+
+from db import report_queries
+from models.quality import sensor_faults
+from reports.document import Block, Column, Concern, Item, Row, Table, Text
+from reports.furnace_log import FurnaceLog
+from reports.heat_log import HeatLog
+from reports.wording import Clock, clipped, counted, listed, sentence
+
+NIGHTLY_SENSOR_CHECK = "sensor check"
+TRAINING_CHECK = "training check"
+
+
+@dataclass(frozen=True)
+class Problem:
+    subject: str
+    """A signal's label, or what else is concerned."""
+    what: str
+    detail: str
+    concern: Concern = Concern.NONE
+
+
+def find_problems(connection: Connection, log: FurnaceLog | HeatLog, as_of: datetime, clock: Clock) -> list[Problem]:
+    """The gravest first."""
+    problems = [*_gaps(log, clock), *_sensors(log, clock), *_recorded(connection, log, as_of), *_exclusions(log, clock)]
+    return sorted(problems, key=lambda problem: problem.concern)
+
+
+def problem_items(problems: list[Problem]) -> list[Item]:
+    """For page one: a line for what blocks a new model, and one for all faulty sensors."""
+    items = [
+        Item(Concern.ACT, f"{problem.subject}: {problem.what}. {problem.detail}")
+        for problem in problems
+        if problem.concern is Concern.ACT
+    ]
+    faulty = [f"{problem.subject} ({problem.what})" for problem in problems if problem.concern is Concern.WATCH]
+    return items[:1] + ([Item(Concern.WATCH, f"Check the instruments: {listed(faulty, 3)}.")] if faulty else [])
+
+
+def problem_block(problems: list[Problem], most_rows: int) -> Block:
+    if not problems:
+        return Text("No data problem was found.")
+    columns = [Column("Concerns", width_mm=42), Column("Problem", width_mm=48), Column("Detail")]
+    rows = [
+        Row([problem.subject, clipped(problem.what, 58), clipped(problem.detail, 125)], problem.concern < Concern.NONE)
+        for problem in problems
+    ]
+    return Table(f"{counted(len(problems), 'data problem')}", columns, rows, most_rows=most_rows)
+
+
+def _label(log: FurnaceLog | HeatLog, signal: str) -> str:
+    return clipped(log.unit.measured[signal].label if signal in log.unit.measured else signal, 30) or "Whole rows"
+
+
+def _gaps(log: FurnaceLog | HeatLog, clock: Clock) -> list[Problem]:
+    if isinstance(log, FurnaceLog):
+        missing = log.hours.index[log.position == "missing"]
+        if missing.empty:
+            return []
+        detail = f"The first ended {clock.day_time(missing[0])}, the last {clock.day_time(missing[-1])}."
+        return [Problem("All signals", f"{counted(len(missing), 'hour')} without readings", detail)]
+    unpredicted = int(log.heats["predicted_ppm"].isna().sum())
+    detail = "No model had scored them, or the model was trained on them. They still count against their limits."
+    return [Problem("Predictions", f"{counted(unpredicted, 'heat')} without one", detail)] if unpredicted else []
+
+
+def _sensors(log: FurnaceLog | HeatLog, clock: Clock) -> list[Problem]:
+    """Checked afresh, since the nightly check may be most of a day old."""
+    if isinstance(log, FurnaceLog):
+        values = log.history
+    else:
+        values = log.all_inputs[log.all_inputs["tapped_at"] < log.end].set_index("tapped_at")
+    faults = sensor_faults(values.reindex(columns=_expected(log, values)), log.start)
+    return [
+        Problem(
+            _label(log, fault["signal"]),
+            fault["problem"],
+            f"{sentence(fault['detail'])} From {clock.day_time(fault['since'])}.",
+            Concern.NONE if fault["problem"] == "new" else Concern.WATCH,
+        )
+        for fault in faults.to_dict("records")
+    ]
+
+
+def _expected(log: FurnaceLog | HeatLog, values: pd.DataFrame) -> list[str]:
+    """A signal with no value at all is a fault only if the plant file names it."""
+    named = [name for name in log.unit.signals if name in log.unit.measured and name != "p_pct"]
+    return list(dict.fromkeys([*values.columns[values.notna().any()], *named]))
+
+
+def _recorded(connection: Connection, log: FurnaceLog | HeatLog, as_of: datetime) -> list[Problem]:
+    stored = report_queries.data_problems(connection, log.unit.name, log.start, as_of)
+    problems = []
+    for row in stored[stored["source"] != NIGHTLY_SENSOR_CHECK].to_dict("records"):
+        if row["source"] == TRAINING_CHECK:
+            detail = f"No new model was promoted. {sentence(row['detail'])}"
+            problems.append(Problem(_label(log, row["signal"]), row["problem"], detail, Concern.ACT))
+        else:
+            detail = f"{row['count']:,} in {clipped(row['source'], 40)}. {sentence(row['detail'])}"
+            problems.append(Problem(_label(log, row["signal"]), row["problem"], detail))
+    return problems
+
+
+def _exclusions(log: FurnaceLog | HeatLog, clock: Clock) -> list[Problem]:
+    return [
+        Problem(
+            "Training",
+            "period excluded, but still scored",
+            f"{clock.day_time(exclusion.start)} to {clock.day_time(exclusion.end)}: {exclusion.reason}",
+        )
+        for exclusion in log.unit.exclusions
+        if exclusion.start < log.end and exclusion.end > log.start
+    ]

@@ -1,0 +1,138 @@
+"""A finished report, and the blocks that its pages are made of. templates/blocks.html draws each by its `kind`."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from itertools import batched
+from typing import Any, ClassVar
+
+type Record = Mapping[Hashable, Any]
+"""One row of a frame, on its way into words."""
+
+
+@dataclass(frozen=True)
+class Report:
+    headline: str
+    """The verdict in under 90 characters, for an email's subject."""
+    verdict: str
+    """A few plain sentences, for an email's body."""
+    pdf: bytes
+
+
+class Concern(IntEnum):
+    """In the order in which a reader should meet them."""
+
+    ACT = 0
+    WATCH = 1
+    NONE = 2
+
+
+@dataclass(frozen=True)
+class Heading:
+    kind: ClassVar[str] = "heading"
+    text: str
+
+
+@dataclass(frozen=True)
+class Text:
+    kind: ClassVar[str] = "text"
+    text: str
+
+
+@dataclass(frozen=True)
+class Note:
+    """Small print."""
+
+    kind: ClassVar[str] = "note"
+    text: str
+
+
+@dataclass(frozen=True)
+class Column:
+    title: str
+    numeric: bool = False
+    width_mm: float | None = None
+    """Columns without a width share what is left."""
+
+
+@dataclass(frozen=True)
+class Row:
+    cells: Sequence[str]
+    marked: bool = False
+
+
+@dataclass(frozen=True)
+class Table:
+    kind: ClassVar[str] = "table"
+    title: str
+    columns: Sequence[Column]
+    rows: Sequence[Row]
+    note: str = ""
+    most_rows: int = 40
+    """Further rows are counted and not printed: a long table is neither read nor quick to lay out."""
+
+
+@dataclass(frozen=True)
+class Chart:
+    kind: ClassVar[str] = "chart"
+    title: str
+    """States the finding."""
+    svg: bytes
+    width_mm: float
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Beside:
+    """Charts in one row."""
+
+    kind: ClassVar[str] = "beside"
+    charts: Sequence[Chart]
+
+
+type Block = Heading | Text | Note | Table | Chart | Beside
+
+
+def in_rows(charts: Sequence[Chart], across: int) -> list[Block]:
+    return [Beside(row) for row in batched(charts, across)]
+
+
+@dataclass(frozen=True)
+class Section:
+    """Has a bookmark and, in the monthly report, a line in the contents. One without blocks is left out."""
+
+    title: str
+    blocks: Sequence[Block]
+
+
+@dataclass(frozen=True)
+class Tile:
+    """One key figure."""
+
+    label: str
+    value: str
+    detail: str = ""
+    concern: Concern = Concern.NONE
+
+
+@dataclass(frozen=True)
+class Item:
+    """Something that needs attention."""
+
+    concern: Concern
+    text: str
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What page one says about one unit."""
+
+    unit: str
+    concern: Concern
+    phrase: str
+    """A few words for the headline, to follow the unit's name."""
+    sentences: Sequence[str]
+    """The first stands alone where a plant has too many units to print them all."""
+    tiles: Sequence[Tile]
+    attention: Sequence[Item]
+    chart: Chart | None

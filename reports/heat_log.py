@@ -1,0 +1,90 @@
+"""A converter's heats with their limits, lab results and predictions, as far as was known at one moment."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+
+import pandas as pd
+from sqlalchemy import Connection
+
+from db import report_queries
+from db.heats import latest_tap_time, load_heats
+from models.phosphorus.limits import FLAG_CHANCE
+from plant.config import Converter, Event
+
+
+@dataclass(frozen=True)
+class HeatLog:
+    unit: Converter
+    start: datetime
+    end: datetime
+    all_inputs: pd.DataFrame
+    """As `Heats.inputs`."""
+    all_heats: pd.DataFrame
+    """On the same index: heat_id, tapped_at, grade, limit_ppm, actual_ppm, lab_at, off_limit, pending, flagged, and
+    the columns of `report_queries.heat_predictions`, which are blank for a heat that has no prediction."""
+    latest_tap: datetime | None
+
+    def during(self, start: datetime, end: datetime) -> "HeatLog":
+        return replace(self, start=start, end=end)
+
+    @property
+    def heats(self) -> pd.DataFrame:
+        return self.all_heats[self.all_heats["tapped_at"].between(self.start, self.end, inclusive="left")]
+
+    @property
+    def inputs(self) -> pd.DataFrame:
+        return self.all_inputs.loc[self.heats.index]
+
+    @property
+    def judged(self) -> pd.DataFrame:
+        return self.heats.dropna(subset=["actual_ppm", "limit_ppm"])
+
+    @property
+    def misses(self) -> pd.DataFrame:
+        return self.heats.query("off_limit")
+
+    @property
+    def pending(self) -> pd.DataFrame:
+        return self.heats.query("pending")
+
+    @property
+    def scored(self) -> pd.DataFrame:
+        return self.heats.dropna(subset=["actual_ppm", "predicted_ppm"])
+
+    @property
+    def events(self) -> list[Event]:
+        """The plant file's, and a reline wherever the lining's age starts again."""
+        age = self.all_inputs.reindex(columns=["age"])["age"].dropna()
+        # Two heats on either side, so that one mistyped age is no reline.
+        resets = age.index[age.rolling(2).max().shift(-1).fillna(age) < age.rolling(2).min().shift() / 2]
+        relines = [event.at for event in self.unit.events if event.kind == "reline"]
+        found = [
+            Event(at=tapped_at, kind="reline", note="the lining's age started again")
+            for tapped_at in self.all_inputs["tapped_at"][resets]
+            if all(abs(tapped_at - at) > timedelta(days=14) for at in relines)
+        ]
+        return sorted([*self.unit.events, *found], key=lambda event: event.at)
+
+
+def read_heat_log(connection: Connection, unit: Converter, start: datetime, end: datetime, as_of: datetime) -> HeatLog:
+    history = load_heats(connection, unit, start, as_of)
+    inputs = history.inputs[history.inputs["tapped_at"] < end]
+    lab_at = history.labs.groupby("heat_id")["known_at"].max().rename("lab_at")
+    predictions = report_queries.heat_predictions(connection, unit.name, inputs["heat_id"].tolist())
+    heats = (
+        inputs[["heat_id", "tapped_at", "grade"]]
+        .assign(
+            limit_ppm=inputs["grade"].map(unit.turndown_limit_ppm).astype(float),
+            actual_ppm=history.latest_p_ppm().loc[inputs.index].round(6),
+        )
+        .join(lab_at, on="heat_id")
+        .join(predictions.set_index("heat_id"), on="heat_id")
+        .fillna({"regime": "", "reasons": "", "origin": ""})
+    )
+    heats = heats.assign(
+        off_limit=heats["actual_ppm"] > heats["limit_ppm"],
+        pending=heats["actual_ppm"].isna(),
+        flagged=heats["chance_over_limit"] >= FLAG_CHANCE,
+        unfamiliar=heats["unfamiliar"].eq(True),
+    )
+    return HeatLog(unit, start, end, inputs, heats, latest_tap_time(connection, unit, min(end, as_of)))

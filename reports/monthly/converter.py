@@ -1,0 +1,184 @@
+"""One converter's month."""
+
+from datetime import datetime
+
+from sqlalchemy import Connection
+
+from models.phosphorus.features import feature_signals
+from models.phosphorus.limits import FLAG_CHANCE, limit_record
+from plant.catalogue import Signal
+from plant.config import Converter
+from plant.shifts import Period
+from reports.accuracy import heat_outcomes, heat_table, origin_table, regimes_of
+from reports.charts.canvas import THIRD_MM
+from reports.charts.days import heats_by_day
+from reports.charts.errors import error_distribution
+from reports.charts.heats import month_of_heats
+from reports.document import Block, Column, Concern, Item, Row, Summary, Table, Text, Tile, in_rows
+from reports.heat_list import heat_list
+from reports.heat_log import HeatLog, read_heat_log
+from reports.monthly import candidates, drivers, recipes, regimes
+from reports.monthly.unit_month import UnitMonth
+from reports.windows import window_block
+from reports.wording import BLANK, Clock, clipped, counted, fixed, listed, origins, percent, plain, share_of
+
+P = Signal("p_pct", "End-point P")
+
+
+class ConverterMonth(UnitMonth[HeatLog]):
+    def __init__(
+        self, connection: Connection, unit: Converter, period: Period, before: Period, as_of: datetime, clock: Clock
+    ) -> None:
+        both = read_heat_log(connection, unit, before.start, period.end, as_of)
+        super().__init__(connection, both, period, as_of, clock, feature_signals(unit) | {P.name: P})
+
+    def summary(self) -> Summary:
+        log, outcomes = self.log, heat_outcomes(self.log)
+        if log.heats.empty:
+            latest = f"; its latest is from {self.clock.date_time(log.latest_tap)}" if log.latest_tap else ""
+            text = f"{self.name} has no heats on record for this month{latest}."
+            return Summary(log.unit.name, Concern.WATCH, "no heats", [text], self._tiles(), [], None)
+        phrase = counted(len(log.heats), "heat")
+        if len(log.judged):
+            phrase = f"{len(log.misses)} of {counted(len(log.judged), 'heat')} over P limit"
+            phrase += f" (was {len(self.before.misses)})" * bool(len(self.before.judged))
+        return Summary(
+            log.unit.name,
+            Concern.WATCH if len(log.misses) else Concern.NONE,
+            phrase,
+            [self._how_it_did(), self._accuracy_sentence(outcomes, "Predictions of P")],
+            self._tiles(),
+            [*self._worst_grades(), *self._attention(outcomes)],
+            heats_by_day(log, self.clock),
+        )
+
+    def running(self) -> list[Block]:
+        log = self.log
+        if log.heats["actual_ppm"].isna().all():
+            return [Text("No heat of this month has a lab result.")]
+        title = f"Half of the heats ended below {fixed(log.heats['actual_ppm'].median())} ppm"
+        if len(log.judged):
+            level = (log.judged["actual_ppm"] / log.judged["limit_ppm"]).median()
+            title = f"The median heat ended at {level:.0%} of its P limit, and {len(log.misses) or 'none'} went over"
+        blocks = [month_of_heats(log, title), self._grade_table(), *self._events()]
+        if len(log.misses):
+            worst = log.misses.loc[(log.misses["limit_ppm"] / log.misses["actual_ppm"]).sort_values().index]
+            title = f"{counted(len(worst), 'heat')} over the limit, the worst first"
+            blocks.append(heat_list(worst, title, self.clock.day_time, most_rows=8))
+        return [*blocks, *self._flag_record()]
+
+    def advice(self) -> list[Block]:
+        return [
+            window_block(self.model.windows, self.log, self.before),
+            *recipes.joint_table(self.model.finding("joint_recipe")),
+            *recipes.charge_table(self.model.finding("charge_recipes")),
+        ]
+
+    def accuracy(self) -> list[Block]:
+        outcomes = heat_outcomes(self.log)
+        if outcomes.rows.empty:
+            return [Text("No prediction of this month can be compared with a lab result.")]
+        blocks = [
+            heat_table(self.log, outcomes.finding()),
+            *origin_table(outcomes, "Heats"),
+            *self._error_charts(outcomes),
+        ]
+        by_regime = [heat_outcomes(self.log, regime) for regime in regimes_of(self.log)]
+        return blocks + in_rows([error_distribution(each, 38, THIRD_MM) for each in by_regime if each.enough], 3)
+
+    def choice(self) -> list[Block]:
+        return [
+            candidates.model_text(self.model, self.clock, "heat"),
+            *candidates.candidate_table(self.model, "mae", "ppm"),
+            *candidates.protocol_table(self.model),
+            *candidates.stability_table(self.model),
+            *regimes.regime_blocks(self.model),
+            *candidates.screening_table(self.model),
+            *regimes.elimination_charts(self.model),
+            *candidates.feature_table(self.model),
+            *drivers.correlation_map(self.model, "Pearson", P.name),
+        ]
+
+    def drivers(self) -> list[Block]:
+        return drivers.heat_drivers(self.model)
+
+    def _how_it_did(self) -> str:
+        log, before = self.log, self.before
+        if len(log.judged):
+            text = f"{self.name} missed the P limit on {len(log.misses)} of {counted(len(log.judged), 'analysed heat')}"
+            text += f" ({_miss_rate(log)})"
+            return text + (
+                f", against {_miss_rate(before)} last month." if len(before.judged) else "; last month has no record."
+            )
+        text = f"{self.name} tapped {counted(len(log.heats), 'heat')}"
+        if len(log.pending) == len(log.heats):
+            return f"{text}, none with a lab result yet."
+        text += f" with a mean P of {_mean_p(log)} ppm"
+        text += f", against {_mean_p(before)} last month" * (_mean_p(before) != BLANK)
+        return f"{text}; the plant file sets no P limit for them."
+
+    def _worst_grades(self) -> list[Item]:
+        by_grade = self.log.judged.groupby("grade")["off_limit"].agg(["sum", "size"]).drop("", errors="ignore")
+        worst = by_grade[by_grade["sum"] > 0].sort_values("sum", ascending=False)
+        names = [f"{clipped(str(grade), 20)} ({missed} of {heats})" for grade, missed, heats in worst.itertuples()]
+        return [Item(Concern.ACT, f"Heats over the P limit, by grade: {listed(names)}.")] if names else []
+
+    def _tiles(self) -> list[Tile]:
+        log, before = self.log, self.before
+        now, earlier = (
+            f"{len(each.misses)} ({_miss_rate(each)})" if len(each.judged) else BLANK for each in (log, before)
+        )
+        return [
+            Tile(
+                "Heats over the P limit", now, f"last month {earlier}", Concern.ACT if len(log.misses) else Concern.NONE
+            ),
+            Tile("Heats tapped", f"{len(log.heats):,}", f"last month {len(before.heats):,}"),
+            Tile("Mean P, ppm", _mean_p(log), f"last month {_mean_p(before)}"),
+            self._error_tile("Mean error of P, ppm", heat_outcomes(log), heat_outcomes(before)),
+        ]
+
+    def _grade_table(self) -> Table:
+        earlier = self.before.judged.groupby("grade")["off_limit"].mean()
+        grades = sorted(self.log.heats.groupby("grade"), key=lambda pair: (-pair[1]["off_limit"].sum(), -len(pair[1])))
+        rows = []
+        for grade, heats in grades:
+            p_ppm, limit_ppm, missed = heats["actual_ppm"], heats["limit_ppm"].max(), int(heats["off_limit"].sum())
+            cells = [
+                clipped(str(grade), 24) or "Not recorded",
+                f"{len(heats):,}",
+                f"{heats['pending'].sum():,}",
+                plain(limit_ppm),
+                fixed(p_ppm.mean()),
+                fixed(p_ppm.quantile(0.95)),
+                f"{missed} ({percent(share_of(missed, p_ppm.count()))})" if limit_ppm > 0 else BLANK,
+                percent(earlier.get(str(grade), float("nan"))),
+            ]
+            rows.append(Row(cells, missed > 0))
+        figures = ["Heats", "No lab result", "Limit, ppm", "Mean P, ppm", "95% below, ppm", "Over limit", "Last month"]
+        return Table(
+            "P by grade", [Column("Grade", width_mm=38), *(Column(name, True) for name in figures)], rows, most_rows=15
+        )
+
+    def _flag_record(self) -> list[Block]:
+        predicted = self.log.judged.dropna(subset="chance_over_limit")
+        if predicted.empty:
+            return []
+        record = limit_record(predicted)
+        counts = [record.heats, record.off_limit, record.caught, record.missed, record.falsely_flagged]
+        columns = [
+            Column(name, True) for name in ("Heats", "Over the limit", "Caught", "Not caught", "Falsely flagged")
+        ]
+        title = f"Predictions flagged {record.caught} of {counted(record.off_limit, 'heat')} that went over the limit"
+        note = (
+            f"A heat is flagged from a {FLAG_CHANCE:.0%} chance of going over. Only heats with a prediction, a limit "
+            f"and a lab result count here. {origins(predicted['origin'], 'prediction')}"
+        )
+        return [Table(title, columns, [Row([f"{count:,}" for count in counts])], note)]
+
+
+def _miss_rate(log: HeatLog) -> str:
+    return percent(share_of(len(log.misses), len(log.judged)))
+
+
+def _mean_p(log: HeatLog) -> str:
+    return fixed(log.heats["actual_ppm"].mean())

@@ -1,0 +1,136 @@
+"""What moves a model's predictions: correlations, and SHAP values alone and in pairs."""
+
+from dataclasses import replace
+from functools import partial
+from itertools import combinations
+
+import pandas as pd
+
+from plant.catalogue import Signal
+from reports.accuracy import HEADLINE_HORIZON_H
+from reports.charts.selection import heat_map
+from reports.charts.shap import Explained, beeswarm, coupling, dependence
+from reports.document import Block, Chart, Column, Heading, Note, Row, Table, in_rows
+from reports.monthly.known_model import KnownModel
+from reports.wording import BLANK, clipped, decimals, fixed
+
+PAPER_PAIRS = [("lime_kg_t", "limestone_kg_t"), ("slag_kg_t", "lime_kg_t"), ("o2_main_nm3_t", "blow_time_s")]
+MOST_CORRELATED = 20
+MOST_REGIMES = 4
+COUPLING_NOTE = (
+    "Coupling: each point is coloured by the sum of both signals' SHAP values. Filled ▼ points lower the prediction, "
+    "open ○ points raise it."
+)
+
+
+def correlation_map(model: KnownModel, method: str, target: str) -> list[Block]:
+    pairs = model.finding("correlation")
+    if pairs.empty:
+        return []
+    matrix = pairs.pivot_table("correlation", "first", "second")
+    if target not in matrix or matrix[target].count() < 3:
+        return []
+    closest = matrix[target].drop(target).abs().dropna().nlargest(MOST_CORRELATED - 1).index
+    shown = matrix.loc[[target, *closest], [target, *closest]]
+    labels = [model.signal(name).label for name in shown.index]
+    title = f"{clipped(labels[1], 40)} follows {'P' if target == 'p_pct' else 'the index'} most closely"
+    title += f" ({method} {fixed(shown.iloc[0].iloc[1], 2, signed=True)})"
+    note = f"The {len(closest)} of {len(matrix) - 1} signals that correlate most with it, on the training rows."
+    return [heat_map(shown, labels, title, note)]
+
+
+def forecast_drivers(model: KnownModel) -> list[Block]:
+    blocks = _importance_table(model, "index units")
+    samples = _samples(model, "index units")
+    segment = f"{HEADLINE_HORIZON_H} h"
+    blocks += in_rows([beeswarm(samples[name], f"{name} ahead") for name in ("1 h", segment) if name in samples], 2)
+    if segment in samples:
+        explained = samples[segment]
+        measured = [name for name in explained.varying if name in model.signals]
+        charts = [dependence(explained, name) for name in measured[:3]]
+        charts += [coupling(explained, *pair) for pair in list(combinations(measured[:3], 2))]
+        blocks += [
+            Heading(f"Dependence and coupling, {segment} ahead"),
+            *in_rows(charts, 3),
+            Note(COUPLING_NOTE),
+        ] * bool(charts)
+    return blocks
+
+
+def heat_drivers(model: KnownModel) -> list[Block]:
+    blocks = _importance_table(model, "ppm")
+    for regime, explained in list(_samples(model, "ppm").items())[-MOST_REGIMES:]:
+        name = "All heats" if regime == "all" else f"{regime} heats"
+        charts: list[Chart] = [dependence(explained, signal) for signal in explained.varying[:3]]
+        couplings = [coupling(explained, *pair) for pair in _pairs(explained)]
+        blocks += [Heading(name), beeswarm(explained, name, wide=True), *in_rows(charts, 3), *in_rows(couplings, 3)]
+        blocks += [Note(COUPLING_NOTE)] * bool(couplings)
+    return blocks
+
+
+def _pairs(explained: Explained) -> list[tuple[str, str]]:
+    """The paper's pairs where the model uses both signals, then pairs of the leading controls."""
+    varying = explained.varying
+    controls = [name for name in varying if explained.signals[name].control]
+    pairs = [pair for pair in PAPER_PAIRS if set(pair) <= set(varying)]
+    pairs += [*combinations(controls[:3], 2), *combinations(varying[:3], 2)]
+    return list({frozenset(pair): pair for pair in pairs}.values())[:3]
+
+
+def _samples(model: KnownModel, unit: str) -> dict[str, Explained]:
+    """By segment, leaving out signals and segments that move no prediction."""
+    sample = model.finding("shap_sample")
+    samples = {}
+    for segment, rows in sample.groupby("segment", sort=False) if len(sample) else []:
+        shap, values = (rows.pivot(index="row", columns="signal", values=name) for name in ("shap", "value"))
+        weight = shap.abs().mean().sort_values(ascending=False)
+        if names := weight.index[weight > 0].tolist():
+            signals = {name: _signal(model, name) for name in names}
+            samples[str(segment)] = Explained(shap[names], values[names], signals, unit)
+    return samples
+
+
+def _signal(model: KnownModel, name: str) -> Signal:
+    """As a contribution, the index itself goes by another name."""
+    labels = model.shap_summary["label"][model.shap_summary["signal"] == name]
+    return replace(model.signal(name), label=next(iter(labels), model.signal(name).label))
+
+
+def _importance_table(model: KnownModel, unit: str) -> list[Block]:
+    summary = model.shap_summary[model.shap_summary["segment"] != "0 h"]
+    if summary.empty:
+        return []
+    segments = sorted(summary["segment"].unique(), key=lambda name: (name != "all", name))
+    size, direction = (
+        summary.pivot(index="signal", columns="segment", values=name)[segments]
+        for name in ("mean_abs_shap", "direction")
+    )
+    leading = (size / size.sum()).max(axis=1).nlargest(12).index
+    places = decimals(size.max(axis=None), 3)
+    rows = [
+        Row(
+            [
+                clipped(_signal(model, name).label, 44),
+                *map(partial(_effect, places), size.loc[name], direction.loc[name]),
+            ]
+        )
+        for name in leading
+    ]
+    columns = [Column("Signal"), *(Column("All" if name == "all" else name, True, 22) for name in segments)]
+    note = "↑ and ↓: a higher value raises or lowers the prediction."
+    blocks: list[Block] = [
+        Table(f"What moves the predictions most: mean absolute SHAP value in {unit}", columns, rows, note)
+    ]
+    against = summary[
+        summary["note"].str.startswith("Against") & ((summary["segment"] != "all") | (len(segments) == 1))
+    ]
+    if len(against):
+        rows = [Row([row["segment"], clipped(row["label"], 40), row["note"]]) for row in against.to_dict("records")]
+        columns = [Column("Regime", width_mm=16), Column("Signal", width_mm=40), Column("Remark")]
+        blocks.append(Table("Effects that contradict the chemistry: do not act on these", columns, rows, most_rows=8))
+    return blocks
+
+
+def _effect(places: int, size: float, direction: float) -> str:
+    arrow = "↑ " if direction > 0.3 else "↓ " if direction < -0.3 else ""
+    return BLANK if pd.isna(size) else f"{arrow}{fixed(size, places)}"

@@ -1,0 +1,170 @@
+"""One furnace's month."""
+
+from datetime import datetime
+
+import pandas as pd
+from sqlalchemy import Connection
+
+from models.permeability.hours import DROP, FLOW, INDEX
+from models.permeability.warnings import WARNING_H, score_warnings
+from plant.config import Furnace
+from plant.shifts import Period
+from reports.accuracy import HEADLINE_HORIZON_H, forecast_outcomes, forecast_table, origin_table
+from reports.charts.days import hours_by_day
+from reports.charts.furnace import month_trend
+from reports.document import Block, Column, Concern, Row, Summary, Table, Text, Tile
+from reports.furnace_log import WARNING_NAMES, FurnaceLog, read_furnace_log
+from reports.monthly import candidates, drivers
+from reports.monthly.unit_month import UnitMonth
+from reports.windows import window_block
+from reports.wording import BLANK, Clock, counted, figure, fixed, origins, percent, share_of
+
+HOURS = {
+    "Tight: below the band": ("tight",),
+    "Above the band": ("high",),
+    "In band": ("in band",),
+    "Running with no index or band": ("unjudged",),
+    "Stopped or restarting": ("stopped", "restart"),
+    "Without readings": ("missing",),
+}
+LEVELS = {INDEX: "Mean index", FLOW: "Mean wind, Nm³/min", DROP: "Mean pressure drop, kPa"}
+
+
+class FurnaceMonth(UnitMonth[FurnaceLog]):
+    def __init__(
+        self, connection: Connection, unit: Furnace, period: Period, before: Period, as_of: datetime, clock: Clock
+    ) -> None:
+        both = read_furnace_log(connection, unit, before.start, period.end, as_of)
+        super().__init__(connection, both, period, as_of, clock, unit.measured)
+
+    def summary(self) -> Summary:
+        log, outcomes = self.log, forecast_outcomes(self.log)
+        if not log.judged_h:
+            stopped = log.count("stopped", "restart")
+            latest = (
+                f"; its latest reading is from {self.clock.date_time(log.latest_reading)}" if log.latest_reading else ""
+            )
+            text = f"was stopped for {stopped} h and has no running hour" if stopped else f"has no running hour{latest}"
+            phrase = "stopped" if stopped else "no data"
+            return Summary(log.unit.name, Concern.WATCH, phrase, [f"{self.name} {text}."], self._tiles(), [], None)
+        tight, earlier = (share_of(each.count("tight"), each.judged_h) for each in (log, self.before))
+        first = f"{self.name} ran tight for {log.count('tight')} of {log.judged_h} running hours ({percent(tight)})"
+        first += f", against {percent(earlier)} last month." if self.before.judged_h else "; last month has no record."
+        return Summary(
+            log.unit.name,
+            Concern.WATCH if tight > earlier else Concern.NONE,
+            f"tight {log.count('tight')} h" + f" (was {self.before.count('tight')})" * bool(self.before.judged_h),
+            [first, self._accuracy_sentence(outcomes, f"Forecasts of the index {HEADLINE_HORIZON_H} h ahead")],
+            self._tiles(),
+            self._attention(outcomes),
+            hours_by_day(log, self.clock),
+        )
+
+    def running(self) -> list[Block]:
+        log = self.log
+        if (log.position == "missing").all():
+            return [Text("There is no reading for this month.")]
+        index = _running(log)[INDEX].dropna()
+        title = "The furnace gave no running index"
+        if log.judged_h:
+            title = (
+                f"The index stayed in band for {percent(log.count('in band') / log.judged_h)} of running hours, "
+                f"and ranged from {figure(index.min(), 4)} to {figure(index.max(), 4)}"
+            )
+        return [month_trend(log, title), self._hours_table(), *self._events(), *self._warning_record()]
+
+    def advice(self) -> list[Block]:
+        blocks = [window_block(self.model.windows, self.log, self.before)]
+        if len(self.model.windows):
+            blocks.insert(0, Text("These hold for steady running on full wind. Set them aside while a warning stands."))
+        return blocks
+
+    def accuracy(self) -> list[Block]:
+        outcomes = forecast_outcomes(self.log)
+        if outcomes.rows.empty:
+            return [Text("No forecast of this month can be compared with a measured index.")]
+        table = forecast_table(self.log, outcomes.finding())
+        return [table, *origin_table(outcomes, "Hours"), *self._error_charts(outcomes)]
+
+    def choice(self) -> list[Block]:
+        return [
+            candidates.model_text(self.model, self.clock, "hour"),
+            *candidates.candidate_table(self.model, "rmse", "index units"),
+            *candidates.protocol_table(self.model),
+            *candidates.feature_table(self.model),
+            *drivers.correlation_map(self.model, "Spearman", INDEX),
+        ]
+
+    def drivers(self) -> list[Block]:
+        return drivers.forecast_drivers(self.model)
+
+    def _tiles(self) -> list[Tile]:
+        tiles = []
+        for label, positions in (
+            ("Hours tight", ["tight"]),
+            ("Hours above band", ["high"]),
+            ("Hours stopped", ["stopped"]),
+        ):
+            now, earlier = (_hours(log, *positions) for log in (self.log, self.before))
+            tiles.append(Tile(label, now, f"last month {earlier}"))
+        outcomes = [forecast_outcomes(log) for log in (self.log, self.before)]
+        return [*tiles, self._error_tile(f"Mean error, {HEADLINE_HORIZON_H} h ahead", *outcomes)]
+
+    def _hours_table(self) -> Table:
+        logs = (self.log, self.before)
+        rows = [
+            Row([label, *(f"{log.count(*positions):,}" for log in logs)])
+            for label, positions in HOURS.items()
+            if positions == ("tight",) or any(log.count(*positions) for log in logs)
+        ]
+        rows += [
+            Row([f"{label}, while running", *(figure(_running(log)[name].mean(), 4) for log in logs)])
+            for name, label in LEVELS.items()
+            if self.log.hours[name].notna().any()
+        ]
+        columns = [Column("Hours and levels"), Column("This month", True, 30), Column("Last month", True, 30)]
+        return Table(f"How the month's {len(self.log.hours)} hours were spent", columns, rows)
+
+    def _warning_record(self) -> list[Block]:
+        log = self.log
+        if log.issued.empty:
+            return [Text("No hour of this month was forecast, so warnings have no record.")]
+        # An event counts only while forecasts were being made, for the threshold as for the model.
+        hours = log.hours.loc[log.issued["issued_at"].min() : log.issued["target_time"].max()]
+        record = score_warnings(hours, log.warnings).to_dict("records")
+        names = {"model": "The model's warnings", "plain threshold": "A plain threshold on the current value"}
+        rows = [
+            Row(
+                [
+                    names[row["method"]],
+                    f"{row['caught']} of {row['events']}",
+                    fixed(row["lead_time_h"], 1),
+                    fixed(row["false_alarms_per_week"], 1),
+                ]
+            )
+            for row in record
+        ]
+        model, threshold = record
+        title = "The index never left its band while forecasts were being made"
+        if model["events"]:
+            title = (
+                f"Warnings came ahead of {model['caught']} of {counted(model['events'], 'excursion')} from the band; "
+                f"a plain threshold, of {threshold['caught']}"
+            )
+        raised = log.warnings["kind"].value_counts()
+        spells = ", ".join(f"{name.lower()} {raised[kind]}" for kind, name in WARNING_NAMES.items() if kind in raised)
+        note = (
+            f"An excursion is caught by a warning in the {WARNING_H} h before it. Hourly data cannot foresee a sudden "
+            f"hang or slip. Hours with a warning: {spells or 'none'}. {origins(log.issued['origin'], 'forecast')}"
+        )
+        figures = ["Excursions caught", "Mean lead time, h", "False alarms a week"]
+        return [Table(title, [Column("Method"), *(Column(name, True, 32) for name in figures)], rows, note)]
+
+
+def _running(log: FurnaceLog) -> pd.DataFrame:
+    return log.hours[log.hours["state"] == "running"]
+
+
+def _hours(log: FurnaceLog, *positions: str) -> str:
+    """A month with no readings had not zero such hours, but an unknown number."""
+    return BLANK if (log.position == "missing").all() else str(log.count(*positions))

@@ -1,0 +1,73 @@
+"""A regime's windows taken together, and as amounts to charge. `models.windows.recipes` describes the columns."""
+
+import pandas as pd
+
+from reports.document import Block, Column, Row, Table
+from reports.wording import between, clipped, fixed, percent, plain
+
+CHARGED = {
+    "hot_metal_t": "Hot metal, t",
+    "lime_kg": "Lime, kg",
+    "limestone_kg": "Limestone, kg",
+    "dolomite_kg": "Dolomite, kg",
+    "o2_total_nm3": "Oxygen, Nm³",
+    "basicity": "Basicity",
+}
+
+
+def joint_table(recipe: pd.DataFrame) -> list[Block]:
+    if recipe.empty:
+        return []
+    rows = []
+    for regime, windows in recipe.groupby("regime", sort=False):
+        ranges = (
+            f"{clipped(each['label'], 30)} {plain(each['low'])} to {plain(each['high'])} {each['signal_unit']}".strip()
+            for each in windows.to_dict("records")
+        )
+        shared = windows.iloc[0]
+        cells = [
+            str(regime),
+            "; ".join(ranges),
+            f"{shared['heats_met']:,} of {shared['heats']:,} ({percent(shared['share_met'])})",
+            fixed(shared["p_met_ppm"], 1),
+            fixed(shared["p_other_ppm"], 1),
+            percent(shared["off_limit_met"]),
+            percent(shared["off_limit_other"]),
+        ]
+        rows.append(Row(cells))
+    figures = ["Mean P, met, ppm", "Mean P, others, ppm", "Over limit, met", "Over limit, others"]
+    columns = [
+        Column("Regime", width_mm=14),
+        Column("All of these at once"),
+        Column("Heats that met it", True, 28),
+        *(Column(name, True, 18) for name in figures),
+    ]
+    note = "From later heats, which did not choose the ranges. Unlike a window's effect, these are not adjusted for other signals."
+    return [Table("The joint recipe, and how the heats that met it did", columns, rows, note)]
+
+
+def charge_table(charges: pd.DataFrame) -> list[Block]:
+    if charges.empty:
+        return []
+    recorded = [name for name in CHARGED if charges[name].notna().any()]
+    rows = [
+        Row(
+            [
+                row["regime"],
+                between(row["si_low_pct"], row["si_high_pct"], 2),
+                *(plain(row[name], 3) for name in recorded),
+                f"{row['heats']:,}",
+                f"{fixed(row['p_met_ppm'])} ({fixed(row['p_other_ppm'])})",
+            ]
+        )
+        for row in charges.to_dict("records")
+    ]
+    columns = [
+        Column("Regime", width_mm=14),
+        Column("Hot-metal Si, %", True, 22),
+        *(Column(CHARGED[name], True) for name in recorded),
+        Column("Heats", True, 13),
+        Column("Mean P, ppm (others)", True, 21),
+    ]
+    note = "Medians of the heats that kept to the flux windows and the plant's limits. Scale them to the hot metal's weight."
+    return [Table("What those heats charged, by the hot metal's silicon", columns, rows, note, 16)]

@@ -1,0 +1,48 @@
+"""Templates to PDF. Importing this module fails with the install command when Pango is missing."""
+
+import os
+import sys
+from base64 import b64encode
+from contextlib import redirect_stdout
+from io import StringIO
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from plant.errors import ServiceError
+from reports.wording import clipped
+
+if sys.platform == "darwin":
+    # Homebrew's folder on Apple silicon is not among those that ctypes searches.
+    os.environ.setdefault("DYLD_FALLBACK_LIBRARY_PATH", "/opt/homebrew/lib:/usr/local/lib:/usr/lib")
+    INSTALL = "brew install pango font-dejavu"
+else:
+    INSTALL = (
+        "sudo apt-get install libpango-1.0-0 libpangoft2-1.0-0 libharfbuzz-subset0 fonts-dejavu-core fonts-wqy-microhei"
+    )
+
+try:
+    # WeasyPrint prints advice of its own before it fails.
+    with redirect_stdout(StringIO()):
+        from weasyprint import HTML
+        from weasyprint.urls import URLFetcher
+except OSError as error:
+    raise ServiceError(f"PDF reports need the Pango library, which did not load. Install it: {INSTALL}") from error
+
+_templates = Environment(
+    loader=PackageLoader("templates", "."),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_templates.filters.update(base64=lambda content: b64encode(content).decode(), clipped=clipped)
+
+
+def render_pdf(template: str, **content: object) -> bytes:
+    return html_to_pdf(_templates.get_template(template).render(content))
+
+
+def html_to_pdf(html: str) -> bytes:
+    """Reads no file and no address: only what the page itself holds."""
+    pdf: bytes = HTML(string=html, url_fetcher=URLFetcher(allowed_protocols={"data"})).write_pdf()
+    return pdf

@@ -1,0 +1,185 @@
+"""One converter's shift: its heats against their limits, and what earlier shifts left open."""
+
+from datetime import datetime, timedelta
+
+import pandas as pd
+from sqlalchemy import Connection
+
+from plant.config import Converter
+from plant.shifts import Period
+from reports.charts.heats import handover_heats
+from reports.data_problems import find_problems, problem_block, problem_items
+from reports.document import Block, Chart, Concern, Item, Record, Summary, Text, Tile
+from reports.heat_list import heat_list, why
+from reports.heat_log import read_heat_log
+from reports.shift.errors import LONGEST_TRAIL, heat_errors
+from reports.windows import departure_block, departure_items, windows_in_force
+from reports.wording import BLANK, ORIGIN, Clock, chance, clipped, counted, fixed, listed, plain
+
+TREND = timedelta(hours=24)
+AWAITED = timedelta(hours=24)
+"""Many shops never analyse some heats, so a result is awaited only this long."""
+
+
+class ConverterShift:
+    def __init__(self, connection: Connection, unit: Converter, period: Period, as_of: datetime, clock: Clock) -> None:
+        self.period, self.clock, self.name = period, clock, clipped(unit.name, 30)
+        trail = read_heat_log(connection, unit, period.end - LONGEST_TRAIL, period.end, as_of)
+        self.log = trail.during(period.start, period.end)
+        self.windows = windows_in_force(connection, unit, period.start)
+        self.problems = find_problems(connection, self.log, as_of, clock)
+        earlier = trail.during(trail.start, period.start)
+        self.late_misses = earlier.misses[earlier.misses["lab_at"] >= period.start]
+        self.still_pending = earlier.pending[earlier.pending["tapped_at"] >= period.start - AWAITED]
+        self.at_risk = pd.concat([self.still_pending, self.log.pending]).query("flagged")
+        self.silent = trail.latest_tap is None or period.end - trail.latest_tap > timedelta(hours=unit.stale_after_h)
+
+    def summary(self) -> Summary:
+        attention = [*self._heat_items(), *departure_items(self.windows, self.log), *problem_items(self.problems)]
+        concern = min([Concern.WATCH if self.silent else Concern.NONE, *(item.concern for item in attention)])
+        return Summary(
+            self.log.unit.name, concern, self._phrase(), self._sentences(), self._tiles(), attention, self._chart()
+        )
+
+    def evidence(self) -> list[Block]:
+        return [
+            *self._heat_tables(),
+            departure_block(self.windows, self.log),
+            *heat_errors(self.log),
+            problem_block(self.problems, most_rows=4),
+        ]
+
+    def _phrase(self) -> str:
+        log = self.log
+        if log.heats.empty:
+            parts = ["no heats"]
+        elif len(log.misses):
+            parts = [f"{len(log.misses)} of {counted(len(log.heats), 'heat')} over P limit"]
+        else:
+            parts = [
+                f"{counted(len(log.judged), 'heat')} within P limit"
+                if len(log.judged)
+                else counted(len(log.heats), "heat")
+            ]
+        if len(self.late_misses):
+            parts.append(f"{len(self.late_misses)} earlier over")
+        if len(self.at_risk) or len(log.pending):
+            parts.append(f"{len(self.at_risk)} at risk" if len(self.at_risk) else f"{len(log.pending)} pending")
+        return ", ".join(parts)
+
+    def _sentences(self) -> list[str]:
+        log = self.log
+        if log.heats.empty:
+            latest = f"; its latest is from {self.clock.date_time(log.latest_tap)}" if log.latest_tap else ""
+            first = f"{self.name} has no heats on record for this shift{latest}."
+        else:
+            met, unlimited = len(log.judged) - len(log.misses), len(log.heats) - len(log.judged) - len(log.pending)
+            outcomes = [
+                (len(log.misses), "missed the P limit"),
+                (met, "met it" if len(log.misses) else "met the P limit"),
+                (unlimited, f"{'has' if unlimited == 1 else 'have'} no P limit in the plant file"),
+                (len(log.pending), f"await{'s' * (len(log.pending) == 1)} the lab"),
+            ]
+            results = listed(f"{count} {words}" for count, words in outcomes if count)
+            first = f"{self.name} tapped {counted(len(log.heats), 'heat')}: {results}."
+        sentences = [first]
+        if len(self.late_misses):
+            sentences.append(f"Late lab results put {counted(len(self.late_misses), 'earlier heat')} over the limit.")
+        if len(self.at_risk):
+            sentences.append(f"Still without a result and at risk of missing: {_names(self.at_risk)}.")
+        return sentences
+
+    def _heat_items(self) -> list[Item]:
+        items = []
+        for heats, opening in (
+            (self.log.misses, "Over the P limit"),
+            (self.late_misses, "Late miss from an earlier shift"),
+        ):
+            if len(heats) > 2:
+                items.append(
+                    Item(Concern.ACT, f"{opening}: {listed(map(_against_limit, heats.to_dict('records')), 3)}.")
+                )
+            else:
+                items += [
+                    Item(Concern.ACT, f"{opening}: {_against_limit(heat)}. {why(heat)}")
+                    for heat in heats.to_dict("records")
+                ]
+        if len(self.at_risk):
+            risks = (
+                f"{clipped(heat['heat_id'], 18)} ({chance(heat['chance_over_limit'])} chance over {plain(heat['limit_ppm'])} ppm)"
+                for heat in self.at_risk.sort_values("chance_over_limit", ascending=False).to_dict("records")
+            )
+            items.append(Item(Concern.ACT, f"At risk, so wait for the lab: {listed(risks, 3)}."))
+        unflagged = pd.concat([self.still_pending, self.log.pending]).query("not flagged")
+        if len(unflagged):
+            items.append(Item(Concern.WATCH, f"Lab result pending: {_names(unflagged, 6)}."))
+        return items
+
+    def _tiles(self) -> list[Tile]:
+        log = self.log
+        predicted = log.heats["origin"].value_counts()
+        made = [f"{predicted[origin]} {word}" for origin, word in ORIGIN.items() if origin and origin in predicted]
+        return [
+            Tile("Heats tapped", str(len(log.heats)), f"predictions: {', '.join(made) or 'none'}"),
+            Tile(
+                "Over the P limit",
+                str(len(log.misses)) if len(log.judged) else BLANK,
+                f"of {len(log.judged)} with result and limit",
+                Concern.ACT if len(log.misses) else Concern.NONE,
+            ),
+            Tile(
+                "Awaiting the lab",
+                str(len(log.pending)),
+                f"and {len(self.still_pending)} from the day before" * bool(len(self.still_pending)),
+                Concern.WATCH if len(self.at_risk) else Concern.NONE,
+            ),
+            Tile(
+                "Late misses",
+                str(len(self.late_misses)),
+                "carried from earlier shifts",
+                Concern.ACT if len(self.late_misses) else Concern.NONE,
+            ),
+        ]
+
+    def _chart(self) -> Chart | None:
+        day = self.log.during(min(self.period.start, self.period.end - TREND), self.period.end)
+        if day.heats[["actual_ppm", "predicted_ppm"]].isna().all(axis=None):
+            return None
+        results = day.heats["actual_ppm"].dropna()
+        if len(day.judged):
+            title = f"{len(day.misses) or 'None'} of {counted(len(day.judged), 'heat')} analysed in 24 hours missed the P limit"
+        elif len(results):
+            title = f"P lay between {fixed(results.min())} and {fixed(results.max())} ppm in the last 24 hours"
+        else:
+            title = "No heat of the last 24 hours has a lab result yet"
+        return handover_heats(day, self.period, title)
+
+    def _heat_tables(self) -> list[Block]:
+        blocks: list[Block] = []
+        heats = self.log.heats
+        if heats.empty:
+            blocks.append(Text("No heat is on record for this shift."))
+        else:
+            ordered = heats.sort_values(["off_limit", "pending", "flagged"], ascending=False, kind="stable")
+            title = f"The shift's {counted(len(heats), 'heat')}" + ", misses and pending results first" * bool(
+                len(self.log.misses) + len(self.log.pending)
+            )
+            blocks.append(heat_list(ordered, title, self.clock.time, most_rows=14))
+        carried = pd.concat(
+            [self.late_misses, self.still_pending.sort_values("flagged", ascending=False, kind="stable")]
+        )
+        if len(carried):
+            title = f"Carried forward: {len(self.late_misses)} found over the limit, {len(self.still_pending)} still pending"
+            blocks.append(heat_list(carried, title, self.clock.day_time, most_rows=4))
+        return blocks
+
+
+def _names(heats: pd.DataFrame, most: int = 3) -> str:
+    return listed((clipped(heat_id, 18) for heat_id in heats["heat_id"]), most)
+
+
+def _against_limit(heat: Record) -> str:
+    grade = f" ({clipped(heat['grade'], 12)})" if heat["grade"] else ""
+    return (
+        f"{clipped(heat['heat_id'], 18)}{grade} at {plain(heat['actual_ppm'])} ppm against {plain(heat['limit_ppm'])}"
+    )
