@@ -8,7 +8,8 @@ import pandas as pd
 from sqlalchemy import Connection
 
 from db import report_queries
-from db.readings import latest_reading_time, load_readings
+from db.operations import latest_time
+from db.readings import load_readings
 from models.permeability.hours import DROP, FLOW, HOUR, INDEX, MEMORY, hour_ends, hourly
 from plant.config import Event, Furnace
 
@@ -125,4 +126,4 @@ def read_furnace_log(
     running_index = history[INDEX].where(history["state"] == "running")
     forecasts["actual"] = running_index.reindex(forecasts["target_time"]).to_numpy(float)
     warnings = report_queries.warnings(connection, unit.name, start, until)
-    return FurnaceLog(unit, start, end, history, forecasts, warnings, latest_reading_time(connection, unit, until))
+    return FurnaceLog(unit, start, end, history, forecasts, warnings, latest_time(connection, unit, until))

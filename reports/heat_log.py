@@ -7,7 +7,8 @@ import pandas as pd
 from sqlalchemy import Connection
 
 from db import report_queries
-from db.heats import latest_tap_time, load_heats
+from db.heats import load_heats
+from db.operations import latest_time
 from models.phosphorus.limits import FLAG_CHANCE
 from plant.config import Converter, Event
 
@@ -87,4 +88,4 @@ def read_heat_log(connection: Connection, unit: Converter, start: datetime, end:
         flagged=heats["chance_over_limit"] >= FLAG_CHANCE,
         unfamiliar=heats["unfamiliar"].eq(True),
     )
-    return HeatLog(unit, start, end, inputs, heats, latest_tap_time(connection, unit, min(end, as_of)))
+    return HeatLog(unit, start, end, inputs, heats, latest_time(connection, unit, min(end, as_of)))
