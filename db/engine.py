@@ -1,5 +1,6 @@
 """Connections, migration on first use, and locks that die with their process."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -84,7 +85,9 @@ def exclusive(engine: Engine, name: str) -> Iterator[None]:
     """Waits for, then holds, a lock across several transactions."""
     with engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
         key = {"name": f"tuyere {name}"}
-        connection.execute(text("select pg_advisory_lock(hashtextextended(:name, 0))"), key)
+        # Polls, because a blocked query would hold a snapshot, and the holder may be building an index that awaits it.
+        while not connection.scalar(text("select pg_try_advisory_lock(hashtextextended(:name, 0))"), key):
+            time.sleep(0.1)
         try:
             yield
         finally:

@@ -7,7 +7,6 @@ import pandas as pd
 from sqlalchemy import Connection, text
 
 from db.frames import UTC_TIME, append_frame, read_frame
-from db.readings import END_OF_TIME
 from db.versions import Changes, modelled, signal_names, split_changes
 from plant.config import PPM_PER_PCT, Converter
 from plant.errors import InputError
@@ -49,12 +48,6 @@ def load_heats(
         **span,
     )
     return Heats(heats[["heat_id", "tapped_at", "grade", *modelled(heats, unit)]], labs.astype({"heat_id": str}))
-
-
-def latest_tap_time(connection: Connection, unit: Converter, until: datetime = END_OF_TIME) -> datetime | None:
-    query = text("select max(tapped_at) from heats where unit = :unit and tapped_at <= :until")
-    latest: datetime | None = connection.scalar(query, {"unit": unit.name, "until": until})
-    return latest
 
 
 def store_heats(connection: Connection, unit: Converter, rows: pd.DataFrame, now: datetime) -> Changes:

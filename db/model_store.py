@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
-from importlib.metadata import packages_distributions, version
+from importlib.metadata import distributions
 from io import BytesIO
 from typing import Literal
 
@@ -29,7 +29,9 @@ class Lineage:
     purpose: Purpose
     created_at: datetime
     known_until: datetime
+    history_rows: int
     data_hash: str
+    settings_hash: str
     search_model_id: int | None
     """None when the model's own search chose its recipe."""
     search_reason: str
@@ -37,18 +39,19 @@ class Lineage:
 
 @cache
 def library_versions() -> dict[str, str]:
-    names = ["tuyere", "numpy", "pandas", "scikit-learn", "lightgbm", "skops", *packages_distributions()["xgboost"]]
-    return {name: version(name) for name in names}
+    names = ["tuyere", "numpy", "pandas", "scikit-learn", "lightgbm", "skops", "xgboost", "xgboost-cpu"]
+    return {name: found.version for name in names for found in distributions(name=name)}
 
 
 def save_model(connection: Connection, model: Model, lineage: Lineage, *, record_only: bool = False) -> int:
     model_id: int = connection.execute(
         text(
             """insert into models (unit, purpose, created_at, format_version, recipe, state, search_model_id,
-                   search_reason, trained_from, trained_until, known_until, training_rows, data_hash, seed, libraries)
+                   search_reason, trained_from, trained_until, known_until, training_rows, history_rows, data_hash,
+                   settings_hash, seed, libraries)
                values (:unit, :purpose, :created_at, :format_version, :recipe, :state, :search_model_id,
-                   :search_reason, :trained_from, :trained_until, :known_until, :training_rows, :data_hash, :seed,
-                   :libraries)
+                   :search_reason, :trained_from, :trained_until, :known_until, :training_rows, :history_rows,
+                   :data_hash, :settings_hash, :seed, :libraries)
                returning id"""
         ),
         {

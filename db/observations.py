@@ -7,8 +7,9 @@ from sqlalchemy import Connection, text
 
 from db.engine import lock_until_commit
 from db.frames import append_frame
-from db.heats import latest_tap_time, store_heats
-from db.readings import END_OF_TIME, latest_reading_time, load_readings, store_readings
+from db.heats import store_heats
+from db.operations import END_OF_TIME, latest_time
+from db.readings import load_readings, store_readings
 from db.versions import Changes
 from models.permeability.hours import MEMORY, hourly
 from plant.config import Converter, Furnace
@@ -54,18 +55,11 @@ def record_quality(connection: Connection, unit: Furnace | Converter, problems: 
     append_frame(connection, "data_quality", problems, unit=unit.name, found_at=now)
 
 
-def latest_time(connection: Connection, unit: Furnace | Converter, until: datetime = END_OF_TIME) -> datetime | None:
-    """Of the unit's latest reading or tap."""
-    if isinstance(unit, Furnace):
-        return latest_reading_time(connection, unit, until)
-    return latest_tap_time(connection, unit, until)
-
-
 def _derive_hours(connection: Connection, unit: Furnace, changed_from: datetime) -> None:
     # Starts at the reading before the change, so that a gap that has just closed gets its hours.
-    start = latest_reading_time(connection, unit, changed_from - timedelta(microseconds=1)) or changed_from
+    start = latest_time(connection, unit, changed_from - timedelta(microseconds=1)) or changed_from
     start -= timedelta(hours=1)
-    latest = latest_reading_time(connection, unit) or changed_from
+    latest = latest_time(connection, unit) or changed_from
     connection.execute(
         text("delete from furnace_hours where unit = :unit and hour >= :start"), {"unit": unit.name, "start": start}
     )

@@ -10,7 +10,7 @@ import pandas as pd
 from sqlalchemy import Connection, text
 
 from db.engine import lock_until_commit
-from db.frames import append_frame
+from db.frames import append_frame, read_frame
 from models.contracts import Predictions
 from plant.config import Furnace, Unit
 
@@ -116,14 +116,12 @@ def _insert(
     return added
 
 
-def delete_replays(connection: Connection, unit: Unit, since: datetime, until: datetime) -> None:
+def delete_replays(connection: Connection, unit: Unit, since: datetime) -> None:
     lock_until_commit(connection, f"predictions {unit.name}")
     for target in (target_of(unit), WARNINGS):
         connection.execute(
-            text(
-                f"delete from {target.table} where unit = :unit and origin = 'replay' and {target.time} between :since and :until"
-            ),
-            {"unit": unit.name, "since": since, "until": until},
+            text(f"delete from {target.table} where unit = :unit and origin = 'replay' and {target.time} >= :since"),
+            {"unit": unit.name, "since": since},
         )
 
 
@@ -132,3 +130,30 @@ def latest_prediction_time(connection: Connection, unit: Unit, until: datetime) 
     query = text(f"select max({target.time}) from {target.table} where unit = :unit and {target.time} <= :until")
     latest: datetime | None = connection.scalar(query, {"unit": unit.name, "until": until})
     return latest
+
+
+def first_unpredicted_tap(connection: Connection, unit: Unit, after: datetime, until: datetime) -> datetime | None:
+    query = """select min(tapped_at) from heats h where unit = :unit and tapped_at > :after and tapped_at <= :until
+               and not exists (select from phosphorus_predictions p where (p.unit, p.heat_id) = (h.unit, h.heat_id))"""
+    first: datetime | None = connection.scalar(text(query), {"unit": unit.name, "after": after, "until": until})
+    return first
+
+
+def scored_predictions(connection: Connection, unit: Unit, since: datetime, *, replays: bool = False) -> pd.DataFrame:
+    """time, segment, predicted, lower, upper, baseline, actual: each prediction once, or else the replays alone."""
+    if isinstance(unit, Furnace):
+        query = """select issued_at as time, horizon_h || ' h' as segment, predicted, lower, upper, baseline, actual
+                   from tuyere.permeability_predictions where furnace = :unit and issued_at >= :since"""
+    else:
+        query = """select tapped_at as time, regime as segment, predicted_ppm as predicted, lower_ppm as lower,
+                       upper_ppm as upper, baseline_ppm as baseline, actual_ppm as actual, limit_ppm, chance_over_limit
+                   from tuyere.phosphorus_predictions where converter = :unit and tapped_at >= :since"""
+    chosen = "origin = 'replay'" if replays else "preferred"
+    return read_frame(connection, f"{query} and {chosen} order by 1, 2", unit=unit.name, since=since)
+
+
+def stored_warnings(connection: Connection, unit: Unit, since: datetime) -> pd.DataFrame:
+    query = (
+        "select issued_at, kind, message, origin from warnings where unit = :unit and issued_at >= :since order by 1, 2"
+    )
+    return read_frame(connection, query, unit=unit.name, since=since)

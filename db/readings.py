@@ -5,10 +5,11 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import pandas as pd
-from sqlalchemy import Connection, text
+from sqlalchemy import Connection
 
 from db.engine import driver
 from db.frames import UTC_TIME
+from db.operations import END_OF_TIME
 from db.versions import Changes, modelled, signal_names, split_changes
 from plant.config import Furnace
 from plant.records import Readings
@@ -18,7 +19,6 @@ POSTGRES_EPOCH_US = 946_684_800_000_000
 FLOAT8_OID = 701
 COPY_HEADER = b"PGCOPY\n\xff\r\n\0" + bytes(8)
 COPY_TRAILER = b"\xff\xff"
-END_OF_TIME = datetime(9999, 1, 1, tzinfo=UTC)
 
 
 def _array_type(width: int) -> np.dtype[np.void]:
@@ -63,12 +63,6 @@ def load_readings(
     """Readings in [since, until], with the corrections known by `known_by`, which is `until` unless given."""
     frame, _ = _versions(connection, unit, signal_names(connection, unit), since, until, known_by or until)
     return frame[modelled(frame, unit)]
-
-
-def latest_reading_time(connection: Connection, unit: Furnace, until: datetime = END_OF_TIME) -> datetime | None:
-    query = text("select max(at) from furnace_readings where unit = :unit and at <= :until")
-    latest: datetime | None = connection.scalar(query, {"unit": unit.name, "until": until})
-    return latest
 
 
 def store_readings(connection: Connection, unit: Furnace, incoming: Readings, now: datetime) -> Changes:

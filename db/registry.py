@@ -8,7 +8,7 @@ from sqlalchemy import Connection, text
 
 from plant.errors import InputError
 
-type Action = Literal["promoted", "rejected", "held", "pinned", "unpinned", "rolled back"]
+type Action = Literal["promoted", "rejected", "kept", "held", "pinned", "unpinned", "rolled back"]
 type Purpose = Literal["service", "as-of", "backtest", "validation"]
 
 
@@ -23,13 +23,14 @@ class ModelRecord:
     recipe: dict[str, Any]
     search_model_id: int
     """The model that holds the metrics and findings of the search that chose this recipe."""
-    searched_at: datetime
     search_reason: str
     trained_from: datetime
     trained_until: datetime
     known_until: datetime
     training_rows: int
+    history_rows: int
     data_hash: str
+    settings_hash: str
     has_estimators: bool
     is_champion: bool
     pinned: bool
@@ -38,9 +39,9 @@ class ModelRecord:
 
 
 _RECORDS = """
-    select m.id, m.unit, m.purpose, m.created_at, m.recipe, s.id, s.created_at, s.search_reason, m.trained_from,
-           m.trained_until, m.known_until, m.training_rows, m.data_hash, m.state is not null, c.unit is not null,
-           coalesce(c.pinned, false), d.action, d.reason
+    select m.id, m.unit, m.purpose, m.created_at, m.recipe, s.id, s.search_reason, m.trained_from,
+           m.trained_until, m.known_until, m.training_rows, m.history_rows, m.data_hash, m.settings_hash,
+           m.state is not null, c.unit is not null, coalesce(c.pinned, false), d.action, d.reason
     from models m
     join models s on s.id = coalesce(m.search_model_id, m.id)
     left join champions c on c.model_id = m.id
@@ -101,9 +102,7 @@ def decide(connection: Connection, unit: str, model_id: int, action: Action, rea
     """Records a decision and carries it out."""
     values = {"unit": unit, "id": model_id, "action": action, "reason": reason, "now": now}
     connection.execute(
-        text(
-            "insert into decisions (unit, model_id, decided_at, action, reason) values (:unit, :id, :now, :action, :reason)"
-        ),
+        text("insert into decisions values (default, :unit, :id, :now, :action, :reason)"),
         values,
     )
     if action in ("promoted", "pinned", "unpinned"):
@@ -114,3 +113,12 @@ def decide(connection: Connection, unit: str, model_id: int, action: Action, rea
             ),
             {**values, "pinned": action == "pinned"},
         )
+
+
+def validation_scores(connection: Connection, model_ids: list[int]) -> list[tuple[object, ...]]:
+    """Segment, model, rows, RMSE, MAE, coverage, and RMSE over the best naive baseline's."""
+    query = """select segment, model_id, rows, rmse, mae, coverage, rmse / nullif((
+                   select min(rmse) from model_metrics naive where not served
+                   and (naive.model_id, naive.stage, naive.segment) = (t.model_id, t.stage, t.segment)), 0)
+               from model_metrics t where model_id = any(:ids) and stage = 'validation' and served order by 1, 2"""
+    return [tuple(row) for row in connection.execute(text(query), {"ids": model_ids})]

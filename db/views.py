@@ -203,7 +203,7 @@ VIEWS = [
             "s.search_reason": "Why the search chose the recipe",
             "m.recipe": "Features, preprocessing and parameters",
             "m.format_version": "Version of the stored form",
-            "m.data_hash": "SHA-256 of the training data and the unit's settings",
+            "m.data_hash": "SHA-256 of the training data, the unit's settings and the library versions",
             "m.seed": "Random seed",
             "m.libraries": "Library versions that fitted it",
             "m.state is not null as can_serve": "False once retention has dropped its estimators",
@@ -217,7 +217,8 @@ VIEWS = [
             "t.unit": _UNIT,
             "t.model_id": _MODEL,
             "t.decided_at": "When it was decided",
-            "t.action": "promoted, rejected, held (another model is pinned), pinned, unpinned or rolled back",
+            "t.action": "promoted, rejected, kept (the new data failed its checks), held (another model is pinned), "
+            "pinned, unpinned or rolled back",
             "t.reason": "Why",
         },
     ),

@@ -189,6 +189,11 @@ class Email(Section):
     administrators: tuple[Address, ...] = ()
     recipients: tuple[Recipient, ...] = ()
 
+    def addresses(self, kind: ReportKind, unit: str) -> set[str]:
+        return {
+            entry.address for entry in self.recipients if kind in entry.reports and unit in (entry.units or (unit,))
+        }
+
 
 class Schedules(Section):
     """Times are plant time."""
@@ -205,7 +210,7 @@ class Plant(Section):
     name: str
     timezone: str
     simulated: bool = False
-    """Labels every report as simulated, and keeps all email from being sent."""
+    """Labels every report and email as simulated."""
     shifts: dict[str, time] = Field({"A": time(6), "B": time(14), "C": time(22)}, min_length=1)
     furnaces: dict[str, Furnace] = {}
     converters: dict[str, Converter] = {}
@@ -221,6 +226,18 @@ class Plant(Section):
     @property
     def units(self) -> dict[str, Furnace | Converter]:
         return {**self.furnaces, **self.converters}
+
+    def local(self, moment: datetime) -> str:
+        """A time as the plant's clocks show it."""
+        return f"{moment.astimezone(self.zone):%Y-%m-%d %H:%M}"
+
+    def staleness(self, unit: Unit, latest: datetime | None, now: datetime) -> str:
+        """Says so if a unit's latest row is too old; empty while it is fresh."""
+        if latest is None:
+            return "There is no data."
+        age_h = (now - latest).total_seconds() / 3600
+        age = f"{age_h:.0f} hours" if age_h < 72 else f"{age_h / 24:,.0f} days"
+        return f"The data is stale: it ends at {self.local(latest)}, {age} ago." if age_h > unit.stale_after_h else ""
 
     def unit(self, name: str) -> Furnace | Converter:
         if name not in self.units:

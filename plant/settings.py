@@ -51,6 +51,10 @@ class Settings(BaseSettings):
     def reports_folder(self) -> Path:
         return self.home / "reports"
 
+    @property
+    def demo_home(self) -> Path:
+        return self.home / "demo"
+
     def plant(self) -> Plant:
         return load_plant(self.plant_file)
 

@@ -40,6 +40,14 @@ create table data_quality (
 );
 create index on data_quality (unit, found_at);
 
+-- A row is a stretch of one signal that failed the checks before training. Its values within [low, high] are
+-- hidden from the models, so a correction lifts it.
+create table quarantines (
+    unit text, signal text, first_at timestamptz, last_at timestamptz not null, low float8 not null,
+    high float8 not null, found_at timestamptz not null,
+    primary key (unit, signal, first_at)
+);
+
 -- Models. A record is never deleted; retention empties `state` and drops `estimators` and bulky findings.
 
 create table models (
@@ -56,7 +64,9 @@ create table models (
     trained_until timestamptz not null,
     known_until timestamptz not null,  -- the latest `known_at` of anything that it saw
     training_rows integer not null,
+    history_rows integer not null,  -- readings or heats given to the fit, before any were left out
     data_hash text not null,
+    settings_hash text not null,
     seed integer not null,
     libraries jsonb not null
 );
@@ -80,7 +90,7 @@ create table champions (
 create table decisions (
     id bigint generated always as identity primary key,
     unit text not null, model_id bigint not null references models, decided_at timestamptz not null,
-    action text not null check (action in ('promoted', 'rejected', 'held', 'pinned', 'unpinned', 'rolled back')),
+    action text not null check (action in ('promoted', 'rejected', 'kept', 'held', 'pinned', 'unpinned', 'rolled back')),
     reason text not null
 );
 create index on decisions (model_id);

@@ -1,0 +1,88 @@
+"""`tuyere demo`: the whole job on a simulated plant, in a home and database of its own."""
+
+import os
+import shlex
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from plant.settings import Settings
+
+HISTORY = timedelta(days=210)
+# The first model is trained this far back, so that the last shift had a model and windows in force.
+TRAINED_BEFORE = timedelta(hours=20)
+RECIPIENTS = """
+[email]
+administrators = ["administrator@example.com"]
+recipients = [{ address = "control-room@example.com", reports = ["shift", "monthly", "warning"] }]
+"""
+
+
+def demo(
+    serve: Annotated[bool, typer.Option("--serve", help="Then keep serving, as the simulated plant advances.")] = False,
+    mail_catcher: Annotated[
+        str | None, typer.Option(metavar="HOST:PORT", help="Hand the demo's emails to this test server, not to files.")
+    ] = None,
+) -> None:
+    """Simulate a plant, train, score, and render both reports."""
+    from cli import session
+    from cli.output import show_progress
+    from cli.running import call
+    from plant import clock
+    from tasks.simulated import advance
+    from tasks.site import log, open_site
+
+    settings = _enter_demo_home(mail_catcher)
+    start_file = settings.home / "simulated-from"
+    if not start_file.exists():
+        start_file.write_text((clock.now() - HISTORY).replace(minute=0, second=0, microsecond=0).isoformat())
+    start = datetime.fromisoformat(start_file.read_text())
+    site = session.site()
+    show_progress()
+    log.info("Simulating %s, in %s", site.plant.name, settings.home)
+    advance(site, start, site.now - TRAINED_BEFORE)
+    with session.prefect_session(site.settings, "flows.nightly"):
+        from flows.modelling import retrain, score
+        from flows.reporting import monthly_report, shift_report
+
+        call(retrain)
+        advance(site, start, clock.now())
+        for flow in (score, shift_report, monthly_report):
+            call(flow)
+    print(f"The data is simulated. To explore it: export TUYERE_HOME={shlex.quote(str(settings.home))}")
+    if serve:
+        from cli.service import supervise
+
+        advanced_to = clock.now()
+
+        def keep_advancing() -> None:
+            nonlocal advanced_to
+            if clock.now() - advanced_to > timedelta(minutes=1):
+                advanced_to = clock.now()
+                advance(open_site(), start, advanced_to)
+
+        supervise(settings, each_check=keep_advancing)
+
+
+def _enter_demo_home(mail_catcher: str | None) -> "Settings":
+    """Drops every setting that leads to a real plant's database, source or mail server."""
+    from cli.system import make_home
+    from plant.settings import read_settings
+    from simulator.plant_file import PLANT_FILE
+
+    own = read_settings()
+    for name in list(os.environ):
+        if name.upper().startswith("TUYERE_") and not name.upper().startswith("TUYERE_UI_"):
+            del os.environ[name]
+    os.environ["TUYERE_HOME"] = str(own.demo_home)
+    if mail_catcher:
+        host, _, port = mail_catcher.partition(":")
+        os.environ.update(TUYERE_SMTP_HOST=host, TUYERE_SMTP_PORT=port or "25", TUYERE_SMTP_SECURITY="none")
+    settings = read_settings()
+    make_home(own.home)
+    make_home(settings.home)
+    if not settings.plant_file.exists():
+        settings.plant_file.write_text(PLANT_FILE + RECIPIENTS, encoding="utf-8")
+    return settings

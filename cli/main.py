@@ -1,0 +1,53 @@
+"""The `tuyere` command. Each command imports what it needs when it runs, so that the quick ones stay quick."""
+
+import gc
+import os
+import sys
+
+import typer
+
+from cli import data, demo, init, models, running, serving, sql, status
+from plant.errors import TuyereError
+
+app = typer.Typer(
+    help="Forecasts and reports for furnace permeability and end-point phosphorus. Start with `tuyere demo`.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command()(demo.demo)
+app.command()(init.init)
+app.command("import")(data.import_files)
+for command in (
+    running.run,
+    running.backtest,
+    data.what_if,
+    serving.serve,
+    serving.stop,
+    status.status,
+    sql.sql,
+    sql.sql_user,
+):
+    app.command()(command)
+app.add_typer(models.app, name="models")
+
+
+def main() -> None:
+    # Units are fitted side by side on a thread each, and one thread also makes results repeat exactly.
+    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1", VECLIB_MAXIMUM_THREADS="1")
+    # Importing the libraries makes many objects that live for good, so collecting often only wastes time.
+    gc.set_threshold(200_000, 20, 20)
+    try:
+        app()
+    except TuyereError as error:
+        sys.exit(f"tuyere: {error}")
+    except Exception as error:
+        from psycopg import OperationalError
+
+        cause = getattr(error, "orig", error)
+        if isinstance(cause, OperationalError | OSError):
+            sys.exit(f"tuyere: {cause}")
+        raise
+    finally:
+        gc.freeze()

@@ -1,0 +1,27 @@
+"""`tuyere status`."""
+
+import typer
+
+
+def status() -> None:
+    """Show freshness, champions, last runs and undelivered email. Exits 1 when unhealthy."""
+    from cli import session
+    from cli.output import print_table
+    from tasks.health import check_health
+
+    site = session.site()
+    health = check_health(site)
+    service = session.running_service(site.settings)
+    print(f"{site.plant.name}, {site.plant.local(site.now)} plant time")
+    print(
+        f"The service is running, with its UI at {service[1].removesuffix('/api')}\n"
+        if service
+        else "The service is not running.\n"
+    )
+    print_table("Units", ["unit", "latest data", "champion", "trained until", "recipe"], health.units)
+    if health.runs:
+        print_table("Last runs", ["step", "unit", "at", "outcome"], health.runs)
+    if health.problems:
+        print("\n  ".join(["Unhealthy:", *health.problems]))
+        raise typer.Exit(1)
+    print("Healthy, and no email is undelivered.")

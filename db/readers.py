@@ -1,0 +1,67 @@
+"""Read-only access for people: one query, or a login of their own."""
+
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import psycopg
+from psycopg import sql
+from sqlalchemy import Connection, Engine
+
+from db.engine import driver
+from db.views import READER_ROLE, grant_reader
+from plant.errors import InputError, ServiceError
+
+LONGEST_NAME_BYTES = 63
+_IS_READER = "select exists (select from pg_roles where rolname = %s and pg_has_role(oid, 'member'))"
+
+
+@contextmanager
+def read_only_query(engine: Engine, query: str, timezone: str) -> Iterator[psycopg.Cursor[Any]]:
+    """Times, given or returned, are in `timezone`."""
+    with engine.connect() as connection:
+        session = driver(connection)
+        session.execute("set transaction read only")
+        session.execute(
+            "select set_config('timezone', %s, true), set_config('search_path', 'tuyere, public', true)", (timezone,)
+        )
+        if session.execute(_IS_READER, (READER_ROLE,)).fetchall()[0][0]:
+            session.execute(f"set local role {READER_ROLE}")
+        try:
+            # A prepared statement is a single one, so the query cannot end this transaction and start another.
+            cursor = session.execute(query, prepare=True)
+        except (psycopg.errors.ReadOnlySqlTransaction, psycopg.errors.ObjectNotInPrerequisiteState) as error:
+            raise InputError(f"`tuyere sql` only reads: {error.diag.message_primary}.") from None
+        except psycopg.Error as error:
+            raise InputError(f"The query failed: {error}") from None
+        if cursor.description is None:
+            raise InputError("`tuyere sql` only reads: give one query that returns rows.")
+        yield cursor
+
+
+def create_login(connection: Connection, name: str) -> str:
+    """Returns the new password."""
+    if not 0 < len(name.encode()) <= LONGEST_NAME_BYTES:
+        raise InputError(f"A login's name has 1 to {LONGEST_NAME_BYTES} bytes.")
+    session, role, password = driver(connection), sql.Identifier(name), secrets.token_urlsafe(18)
+    existing = session.execute(
+        """select not rolsuper and rolname <> current_user and exists (
+               select from pg_auth_members where member = r.oid and roleid = to_regrole(%s))
+           from pg_roles r where rolname = %s""",
+        (READER_ROLE, name),
+    ).fetchone()
+    if existing and not existing[0]:
+        raise InputError(f"The database has a role {name!r} that is not one of tuyere's readers. Choose another name.")
+    hashed = session.pgconn.encrypt_password(password.encode(), name.encode(), b"scram-sha-256").decode()
+    try:
+        grant_reader(connection)
+        if not existing:
+            session.execute(sql.SQL("create role {} login in role {}").format(role, sql.Identifier(READER_ROLE)))
+        session.execute(sql.SQL("alter role {} password {}").format(role, hashed))
+        session.execute(sql.SQL("alter role {} set default_transaction_read_only = on").format(role))
+    except psycopg.errors.InsufficientPrivilege:
+        raise ServiceError(
+            "tuyere's database user may not create roles. docs/sql.md has the statements for your DBA."
+        ) from None
+    return password

@@ -1,0 +1,157 @@
+"""Issues reports: renders a period, files the PDF, and queues its email once."""
+
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import Literal
+
+from db import outbox, registry
+from db.engine import exclusive
+from db.model_store import load_findings, save_findings
+from db.operations import latest_time, record_report, reported_periods
+from db.outbox import Message
+from plant.errors import NotEnoughData
+from plant.shifts import Period, last_month, last_shift, shifts_ending
+from reports.document import Report
+from tasks.history import AnyUnit, system_of, training_history
+from tasks.site import Site, log
+
+type Kind = Literal["shift", "monthly"]
+
+# Of a longer outage, only this much is reported shift by shift.
+LONGEST_CATCH_UP = timedelta(days=14)
+
+
+def issue_report(site: Site, kind: Kind, *, resend: bool = False) -> tuple[Path, list[str]]:
+    """The last finished period's PDF, and notes. Periods missed in an outage are filed too, and named in its email."""
+    period = _last_period(site, kind)
+    with exclusive(site.engine, f"{kind} report"):
+        with site.engine.connect() as connection:
+            reported = reported_periods(connection, kind)
+        missed = {earlier: _file(site, kind, earlier) for earlier in _missed(site, kind, period, reported)}
+        path, report = _file(site, kind, period)
+        sends = resend or period.end not in reported or bool(missed)
+        messages = (
+            _messages(site, kind, period, path, report, missed, resend or period.end in reported) if sends else []
+        )
+        with site.engine.begin() as connection:
+            for done, (done_path, done_report) in {**missed, period: (path, report)}.items():
+                record_report(connection, kind, done.end, str(done_path), done_report.headline, site.now)
+            for message, recipients in messages:
+                outbox.queue(connection, message, recipients)
+    notes = [report.verdict]
+    if missed:
+        notes.append(f"Also filed {len(missed)} earlier reports that were missed.")
+    if not sends:
+        notes.append("This period was reported before, so nothing is emailed. Ask for a resend to send it again.")
+    elif not messages:
+        notes.append(f"The plant file lists no recipient of {kind} reports, so nothing is emailed.")
+    return path, notes
+
+
+def prepare_model_pages(site: Site, unit: AnyUnit) -> str:
+    """Gives a monthly report a model that saw nothing after its date, and the papers' own protocols for it."""
+    with site.engine.connect() as connection:
+        record = registry.model_known_at(connection, unit.name, site.as_of)
+        trained_later = registry.champion(connection, unit.name) is not None
+        has_data = latest_time(connection, unit, site.as_of) is not None
+    if record is None and trained_later and has_data:
+        from tasks.training import retrain
+
+        log.info("%s: every stored model saw later data, so fitting one as of the report's date", unit.name)
+        retrain(site, unit)
+    with site.engine.connect() as connection:
+        record = registry.model_known_at(connection, unit.name, site.as_of)
+        if record is None:
+            raise NotEnoughData("there is no model for this date, so the report has no model pages.")
+        if "paper_protocol" in load_findings(connection, record):
+            return ""
+        history = training_history(connection, unit, record.known_until)
+    findings = system_of(unit).study(history, unit, record.recipe, lambda step: log.info("%s: %s", unit.name, step))
+    with site.engine.begin() as connection:
+        save_findings(connection, record.id, findings)
+    return ""
+
+
+def _last_period(site: Site, kind: Kind) -> Period:
+    return (last_shift if kind == "shift" else last_month)(site.plant, site.as_of)
+
+
+def _missed(site: Site, kind: Kind, period: Period, reported: dict[datetime, datetime]) -> list[Period]:
+    """Unreported periods since the last report that was issued in its own time, not long afterwards."""
+    timely = [end for end, issued_at in reported.items() if issued_at - end < timedelta(hours=period.hours + 8)]
+    if not timely or not site.is_present:
+        return []
+    if kind == "shift":
+        earlier = shifts_ending(site.plant, max(*timely, period.start - LONGEST_CATCH_UP), period.start)
+    else:
+        earlier = []
+        while (period := last_month(site.plant, period.start)).end > max(timely):
+            earlier.insert(0, period)
+    return [period for period in earlier if period.end not in reported]
+
+
+def _render(site: Site, kind: Kind, period: Period, units: Sequence[AnyUnit]) -> Report:
+    log.info("rendering the %s report from %s", kind, site.plant.local(period.start))
+    if kind == "shift":
+        from reports.shift import shift_report as render
+    else:
+        from reports.monthly import monthly_report as render
+    # One snapshot, so that a retrain or pull under way cannot make two pages disagree.
+    with site.engine.connect().execution_options(isolation_level="REPEATABLE READ") as connection:
+        as_of = (
+            site.as_of
+            if period == _last_period(site, kind)
+            else period.end + timedelta(minutes=site.plant.schedules.shift_report_delay_min)
+        )
+        return render(connection, site.plant, units, period, min(as_of, site.as_of))
+
+
+def _file(site: Site, kind: Kind, period: Period) -> tuple[Path, Report]:
+    report = _render(site, kind, period, site.units())
+    stamp = period.start.astimezone(site.plant.zone).strftime("%Y-%m-%d-%H%M" if kind == "shift" else "%Y-%m")
+    path = site.settings.reports_folder / f"{kind}-{stamp}.pdf"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_suffix(".draft")
+    with draft.open("wb") as handle:
+        handle.write(report.pdf)
+        os.fsync(handle.fileno())
+    return draft.replace(path), report
+
+
+def _messages(
+    site: Site,
+    kind: Kind,
+    period: Period,
+    path: Path,
+    whole: Report,
+    missed: dict[Period, tuple[Path, Report]],
+    again: bool,
+) -> list[tuple[Message, list[str]]]:
+    """One for each set of units that someone asked for."""
+    plant = site.plant
+    audiences: dict[tuple[str, ...], list[str]] = defaultdict(list)
+    for address in sorted({recipient.address for recipient in plant.email.recipients}):
+        if names := tuple(name for name in plant.units if address in plant.email.addresses(kind, name)):
+            audiences[names].append(address)
+    title = f"Shift {period.name} from {plant.local(period.start)}" if kind == "shift" else period.name
+    messages = []
+    for names, addresses in audiences.items():
+        is_whole = len(names) == len(plant.units)
+        report = whole if is_whole else _render(site, kind, period, [plant.unit(name) for name in names])
+        body = [f"{title}.", report.verdict]
+        if missed:
+            body.append(f"The service missed {len(missed)} earlier reports. They are now in {path.parent}:")
+            body.append(
+                "\n".join(f"{file.name}: {old.headline}" if is_whole else file.name for file, old in missed.values())
+            )
+        key = f"{kind} {period.end.isoformat()} {', '.join(names)}" + (
+            f" again {site.now.isoformat()}" if again else ""
+        )
+        message = Message(
+            key, kind, site.now, f"{title}: {report.headline}", "\n\n".join(body) + "\n", path.name, report.pdf
+        )
+        messages.append((message, addresses))
+    return messages

@@ -1,0 +1,28 @@
+"""The Prefect tasks of scoring and reporting. Each wraps one plain function."""
+
+from collections.abc import Callable
+from typing import Any
+
+from prefect import task
+from prefect.utilities.annotations import quote
+
+from tasks import ingest, mail, planning, reporting, scoring
+
+
+def step[**Arguments, Result](function: Callable[Arguments, Result], run_name: str) -> Callable[Arguments, Result]:
+    """Runs `function` as a task, with its arguments quoted: Prefect would otherwise walk and copy every frame."""
+    as_task: Callable[..., Any] = task(function, task_run_name=run_name)
+
+    def call(*arguments: Arguments.args, **options: Arguments.kwargs) -> Result:
+        result: Result = as_task(*map(quote, arguments), **options)
+        return result
+
+    return call
+
+
+pull = step(ingest.pull, "pull {unit.name}")
+score = step(scoring.score, "score {unit.name}")
+what_if = step(planning.what_if, "what-if {unit.name}")
+prepare_model_pages = step(reporting.prepare_model_pages, "model pages {unit.name}")
+issue_report = step(reporting.issue_report, "{kind} report")
+deliver = step(mail.deliver, "deliver email")

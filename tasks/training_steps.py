@@ -1,0 +1,11 @@
+"""The Prefect tasks that train. They stand apart because their imports are slow."""
+
+from prefect import task
+
+from tasks import backtesting, fitting, training
+from tasks.steps import step
+
+plan = step(training.plan_retrain, "check {unit.name}")
+fit = task(fitting.fit, task_run_name="fit {order.unit.name}")
+store = step(training.store_retrain, "store {order.unit.name}")
+backtest = step(backtesting.backtest, "backtest {unit.name}")
