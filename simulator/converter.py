@@ -14,6 +14,8 @@ from simulator.chance import Chance, Floats
 
 CAMPAIGN_DAYS = 300
 FIRST_RELINE_DAY = 170
+DECIMALS = {"pct": 4, "t": 1}
+"""By unit suffix. Other signals are recorded as whole numbers."""
 BLANK_CELLS = ("hot_metal_c_pct", "hot_metal_temp_c", "n2_total_nm3", "slag_kg")
 
 ROUTES = pd.DataFrame(
@@ -46,7 +48,7 @@ def simulate_converter(start: datetime, end: datetime, seed: int = 0, heats_per_
     heats = _charge(aims, chance, heats_per_day)
     heats["age"] = (number + (CAMPAIGN_DAYS - FIRST_RELINE_DAY) * heats_per_day) % (CAMPAIGN_DAYS * heats_per_day) + 1.0
     p_pct = _blow(heats, aims, chance, heats_per_day)
-    heats = heats.round({name: 4 if name.endswith("_pct") else 1 if name.endswith("_t") else 0 for name in heats})
+    heats = heats.round({name: DECIMALS.get(name.rpartition("_")[2], 0) for name in heats.columns})
     for name in BLANK_CELLS:
         heats[name] = heats[name].mask(chance.happens(f"{name} blank", 0.008))
 
@@ -68,7 +70,7 @@ def _charge(aims: pd.DataFrame, chance: Chance, heats_per_day: int) -> pd.DataFr
     """The metal that arrives and the fluxes and gases that the melter chooses for it."""
 
     def sometimes(name: str, share: float, usual_kg: float) -> Floats:
-        return chance.happens(f"{name} used", share) * usual_kg * chance.factor(name, 0.45)
+        return np.where(chance.happens(f"{name} used", share), usual_kg * chance.factor(name, 0.45), 0.0)
 
     heats = pd.DataFrame({"scrap_t": aims["scrap_t"] + chance.normal("scrap", 3)})
     heats["hot_metal_t"] = 218 + chance.normal("charge", 5) - heats["scrap_t"]

@@ -104,7 +104,7 @@ def _row(window: Window, reading: Reading, priority: int, changed_at: datetime |
         condition=reading.condition,
         is_advice=is_advice,
         provisional=changed_at is not None
-        and bool(times[-1] - changed_at < SETTLING or (times >= changed_at).sum() < SETTLING_ROWS),
+        and bool(times[-1] - changed_at < SETTLING or (times >= pd.Timestamp(changed_at)).sum() < SETTLING_ROWS),
         priority=priority,
         text=_text(window, reading, is_advice),
         cost=signal.cost or "not known for this control",

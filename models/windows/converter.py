@@ -11,7 +11,7 @@ from models.phosphorus.history import History
 from models.windows.advice import Advice, Reading, limits_span, windows_table
 from models.windows.engine import Study, Window, find_windows
 from models.windows.ranges import Control, Span, practice
-from models.windows.recipes import charge_recipes, is_repeat, joint_recipe
+from models.windows.recipes import charge_recipes, joint_recipe
 from plant.config import Converter, Range
 from plant.records import Heats
 
@@ -19,6 +19,7 @@ DERIVED_CONTROLS = ("basicity", "lime_share")
 MAIN_BLOW = {"o2_main_nm3": "o2_total_nm3", "n2_main_nm3": "n2_total_nm3", "ar_main_nm3": "ar_total_nm3"}
 """Each is nearly a copy of its total, and is studied only where the total is not recorded."""
 SIDE_FLUXES = ("limestone_kg", "dolomite_kg", "raw_dolomite_kg", "lime_share")
+REPEATS = {"lime_kg": "basicity", "lime_share": "limestone_kg"}
 FUELS = ("al_charge_kg", "c_charge_kg", "fesi_charge_kg")
 OXYGEN_RESULTS = ("slag_kg", "end_carbon_pct", "oxygen_activity_ppm", "reblow", "steel_t")
 CONDITIONS = {"hot_metal_p_pct": "hot-metal P", "age": "lining age"}
@@ -44,7 +45,9 @@ def converter_windows(heats: Heats, unit: Converter, regimes: "pd.Series[str]", 
     windows = find_windows([_study(name, rows, unit) for name, rows in by_regime.items()], previous)
 
     threat = {name: _threat(rows, unit) for name, rows in by_regime.items()}
-    windows = sorted(windows, key=lambda each: (-threat[each.study.regime], is_repeat(each, windows), each.effect.high))
+    windows = sorted(
+        windows, key=lambda each: (-threat[each.study.regime], any(map(each.repeats, windows)), each.effect.high)
+    )
     readings = [(window, _reading(window, by_regime[window.study.regime], unit)) for window in windows]
     changed = history.campaign_start[-1] if len(history) else 0
     return Advice(
@@ -78,16 +81,18 @@ def _control(name: str, signals: pd.DataFrame, unit: Converter) -> Control | Non
     signal = replace(feature_signals(unit)[feature_name(name)], name=name)
     if not signal.control:
         return None
-    control = Control(signal, limits_span(unit.limits.get(name), _per_heat(name, signals, unit)))
+    control = Control(
+        signal, limits_span(unit.limits.get(name), _per_heat(name, signals, unit)), repeats=REPEATS.get(name, "")
+    )
     if name in ("lime_kg", "basicity"):
         return replace(control, moves_with=("lime_kg", "basicity", "lime_share", "slag_kg"))
     if name in SIDE_FLUXES and "basicity" in signals:
-        swapped = ("limestone_kg",) if name == "lime_share" else ()
         remark = "Lime is adjusted so that the basicity stays the same."
-        return replace(control, moves_with=("lime_kg", "lime_share", "slag_kg", *swapped), remark=remark)
+        return replace(control, moves_with=("lime_kg", "lime_share", "slag_kg", control.repeats), remark=remark)
+    if name == "lime_share":
+        return replace(control, moves_with=("lime_kg", "limestone_kg", "slag_kg"))
     if name in SIDE_FLUXES:
-        swapped = ("limestone_kg", "lime_kg") if name == "lime_share" else ()
-        return replace(control, moves_with=("lime_share", "slag_kg", *swapped))
+        return replace(control, moves_with=("lime_share", "slag_kg"))
     if name in ("ore_kg", "dust_kg") or name.startswith("o2_"):
         return replace(control, moves_with=OXYGEN_RESULTS)
     if name in FUELS:

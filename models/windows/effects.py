@@ -38,18 +38,24 @@ class Effect:
 
 
 def smooth_terms(signals: pd.DataFrame) -> dict[str, Floats]:
-    """A broken line for each signal, with as many bends as the rows can carry. Blanks count as typical."""
+    """A broken line for each signal that varies, with as many bends as the rows can carry."""
     bends = int(np.clip(len(signals) // (ROWS_A_TERM * max(1, signals.shape[1])) - 1, 0, 3))
     terms = {}
     for name, column in signals.items():
-        values = column.to_numpy(float)
-        known = values[np.isfinite(values)]
-        if len(known) and np.ptp(known) > 0:
-            low, typical, high = np.quantile(known, [0.005, 0.5, 0.995])
-            values = np.where(np.isfinite(values), values, typical).clip(low, high)
-            knots = np.unique([low, *np.quantile(known, np.arange(1, bends + 1) / (bends + 1))])
-            terms[str(name)] = np.maximum(values[:, None] - knots, 0) / (known.std() if low == high else high - low)
+        if column.nunique() > 1:
+            values = _tamed(column.to_numpy(float))
+            knots = np.unique(np.quantile(values, np.arange(bends + 1) / (bends + 1)))
+            terms[str(name)] = np.maximum(values[:, None] - knots, 0) / (np.ptp(values) or 1)
     return terms
+
+
+def _tamed(values: Floats) -> Floats:
+    """Blanks and wild values count as typical: a few tenfold typos would flatten a line, and adjust for nothing."""
+    low, typical, high = np.nanquantile(values, [0.03, 0.5, 0.97])
+    reach = 1.5 * (high - low) or inf
+    tamed = np.where((values >= low - reach) & (values <= high + reach), values, typical)
+    # Amounts and ratios act by their proportions.
+    return np.log(tamed.clip(low / 2)) if low > 0 else tamed
 
 
 def time_terms(hours: Floats, rows_a_knot: int) -> Floats:

@@ -30,8 +30,8 @@ class Bar:
     later: float = 1.96
 
 
-SECOND_REGIME = Bar(2.9, 1.8)
-"""A control already shown to work in one regime is no longer one guess among dozens."""
+VOUCHED = Bar(2.9, 1.8)
+"""A move already shown to work, in another regime or in other terms, is no longer one guess among dozens."""
 STAYING = Bar(2.4, 1.65)
 """A window leaves on weaker evidence than it entered on, so that one near the line does not come and go. Its 90%
 interval still excludes zero."""
@@ -66,7 +66,7 @@ class Study:
         # Blocks are fixed in the calendar and grow by doubling, so a night's new rows seldom regroup the old ones.
         doublings = np.clip(np.floor(np.log2(max(np.ptp(self.hours), 1) / 60 / self.shortest_block_h)), 0, None)
         numbers = (self.hours // (self.shortest_block_h * 2**doublings)).astype(np.intp)
-        return numbers - numbers[0]
+        return np.subtract(numbers, numbers.min(), dtype=np.intp)
 
     @cached_property
     def terms(self) -> dict[str, Floats]:
@@ -105,9 +105,12 @@ class Window:
         values = self.study.values(self.control)
         return bool((values < self.span.low).sum() > (values > self.span.high).sum())
 
-    @property
-    def move(self) -> tuple[str, bool]:
-        return self.control.signal.name, self.leads_up
+    def repeats(self, other: "Window") -> bool:
+        return self.study is other.study and self.control.repeats == other.control.signal.name
+
+    def vouches_for(self, other: "Window") -> bool:
+        same_move = self.control.signal.name == other.control.signal.name and self.leads_up == other.leads_up
+        return same_move or self.repeats(other)
 
     def clears(self, bar: Bar) -> bool:
         smallest = self.study.smallest_effect / (2 if bar is STAYING else 1)
@@ -130,12 +133,12 @@ def find_windows(studies: list[Study], previous: pd.DataFrame) -> list[Window]:
         if (trial := _try(study, control, in_force.get((study.regime, control.signal.name))))
     ]
     # The ranges of a control overlap so much that they count as about a third as many independent tests.
-    first_regime = Bar(-float(ndtri(FALSE_WINDOW_RATE / max(1, len(trials) * RANGES_A_CONTROL / 3))))
-    proven = {trial.best.move for trial in trials if trial.best.clears(first_regime)}
+    unproven = Bar(-float(ndtri(FALSE_WINDOW_RATE / max(1, len(trials) * RANGES_A_CONTROL / 3))))
+    proven = [trial.best for trial in trials if trial.best.clears(unproven)]
     windows = []
     for trial in trials:
         best, kept = trial.best, trial.in_force
-        enters = best.clears(first_regime) or (best.move in proven and best.clears(SECOND_REGIME))
+        enters = best.clears(unproven) or (best.clears(VOUCHED) and any(each.vouches_for(best) for each in proven))
         if kept and kept.clears(STAYING) and not (enters and best.earlier > kept.earlier + CLEARLY_BETTER):
             windows.append(kept)
         elif enters:

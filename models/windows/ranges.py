@@ -45,6 +45,8 @@ class Control:
     may_rise: bool = True
     """False where "more" is never advice, whatever the data say."""
     remark: str = ""
+    repeats: str = ""
+    """The control of which this one is another view, as lime share is of limestone."""
 
 
 def practice(values: Floats) -> Span:

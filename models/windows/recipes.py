@@ -18,8 +18,6 @@ from plant.config import PPM_PER_PCT, Converter
 FEWEST_HEATS = 12
 SMALLEST_SHARE = 0.08
 SILICON = "hot_metal_si_pct"
-SAME_LEVER = {"lime_kg": "basicity", "lime_share": "limestone_kg"}
-"""A recipe leaves out the first where the second has a window: they are two views of one choice."""
 FLUXES = ("basicity", "lime_kg", "limestone_kg", "lime_share", "dolomite_kg", "raw_dolomite_kg")
 CHARGED = ["hot_metal_t", "lime_kg", "limestone_kg", "dolomite_kg", "o2_total_nm3", "basicity"]
 CHARGE_COLUMNS = ["regime", "si_low_pct", "si_high_pct", "heats", *CHARGED, "p_met_ppm", "p_other_ppm"]
@@ -107,17 +105,11 @@ def charge_recipes(windows: list[Window], heats: dict[str, pd.DataFrame]) -> pd.
     return pd.DataFrame(rows, columns=CHARGE_COLUMNS)
 
 
-def is_repeat(window: Window, windows: list[Window]) -> bool:
-    """Whether another of the regime's windows already covers the same choice."""
-    twin = SAME_LEVER.get(window.control.signal.name)
-    return any(other.study is window.study and other.control.signal.name == twin for other in windows)
-
-
 def _levers(windows: list[Window]) -> dict[str, list[Window]]:
     """By regime, strongest first, without repeats and without what is a sign and not a setting."""
     levers: dict[str, list[Window]] = {window.study.regime: [] for window in windows}
     for window in sorted(windows, key=lambda window: -window.strength):
-        if window.control.may_rise and not is_repeat(window, windows):
+        if window.control.may_rise and not any(map(window.repeats, windows)):
             levers[window.study.regime].append(window)
     return {regime: recipe for regime, recipe in levers.items() if recipe}
 
