@@ -112,7 +112,7 @@ def _only_known_tags(
 
 def _last_whole_hour(times: pd.DatetimeIndex, now: datetime, zone: ZoneInfo) -> datetime:
     """An hour is whole once it is over and the feed has reached its end, or has had another hour to do so."""
-    times = times[times <= now]
+    times = times[times <= pd.Timestamp(now)]
     reached = now
     if len(times) > 1:
         next_due = times[-1] + times[-20:].to_series().diff().median()

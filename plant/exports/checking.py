@@ -20,6 +20,7 @@ from plant.exports.numbers import drop_sentinels, read_numbers, settle_marks
 from plant.exports.options import ReadOptions
 from plant.exports.vocabulary import split_unit, words
 
+_MANY_CONFLICTS = 20
 _BAD_QUALITY = r"^(bad|invalid|error|fail|schlecht|坏)"
 
 
@@ -51,7 +52,8 @@ class GridReader:
         return Part(self.grid.source, rows.assign(**texts), self.notes.remarks)
 
     def _readings(self) -> pd.DataFrame:
-        tags, series = [], None
+        tags: list[str] = []
+        series = None
         if "tag" in self.layout.keys:
             tags, series = distinct(self.body.columns[self.layout.keys["tag"]].as_text())
         times = self.keys.times("time", series)
@@ -95,8 +97,8 @@ class GridReader:
         kept = np.flatnonzero(self.keys.kept)
         places, distinct_ids = pd.factorize(heat_ids[kept], sort=True)
         index = pd.Index(distinct_ids, dtype="str", name="heat_id")
-        measured = self._columns(kept, places)
         others = self._text_keys(kept, "grade") | {key: values[kept] for key, values in times.items()}
+        measured = self._columns(kept, places)
         if "lab_at" in others and "p_pct" in measured:
             self._keep_latest_analysis(measured["p_pct"], others["lab_at"])
         heats = self._frame(index, measured)
@@ -124,13 +126,15 @@ class GridReader:
         p.numbers.values[superseded], lab_at[superseded] = np.nan, np.datetime64("NaT", "us")
 
     def _columns(self, kept: Integers, places: Integers) -> dict[str, Measured]:
+        """Lets go of each column's text once it is read, which keeps a large file from being in memory twice."""
         measured = {}
         rows = self.body.rows[kept]
-        for name, position in self.layout.signals.items():
-            measured[name] = self._measure(name, self.layout.header.names[position], position, kept, places, rows)
-            # Letting go of each column's text keeps a large file from being in memory twice.
+        for position in self.body.columns.keys() - self.layout.signals.values():
             del self.body.columns[position]
+        for name, position in self.layout.signals.items():
             pa.default_memory_pool().release_unused()
+            measured[name] = self._measure(name, self.layout.header.names[position], position, kept, places, rows)
+            del self.body.columns[position]
         return measured
 
     def _measure(
@@ -170,5 +174,11 @@ class GridReader:
         merged, disputed = collapse(values, places, len(index))
         if disputed.any():
             where = name_rows(index[np.unique(places[disputed])], self.unit.timezone)
+            if isinstance(self.unit, Furnace) and disputed.sum() > max(len(values) / 2, _MANY_CONFLICTS):
+                problem = (
+                    f"Most of its times have conflicting values of {name}, such as {where}. It may hold several "
+                    "furnaces, or its times may lack the hour or minute."
+                )
+                raise refusal(self.grid, self.layout, self.unit, [problem])
             self.notes.count(rows[disputed], f"conflicting duplicates for {where}; neither value is taken", name)
         return merged

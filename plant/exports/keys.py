@@ -34,7 +34,7 @@ def read_texts(cells: Cells, key: str) -> Texts:
         return text if text and text.casefold() not in _NO_TEXT else None
 
     texts, places = distinct(cells.as_text())
-    return np.array([tidy(text) for text in texts], dtype=object)[places]
+    return np.array([tidy(text) for text in texts], dtype=np.object_).take(places)
 
 
 @dataclass
@@ -95,7 +95,12 @@ class KeyReader:
         text, written = self._written("lab_at")
         later = both_readings(written, self.unit.timezone)[1]
         unreadable = np.isnat(later) & as_mask(pc.is_valid(text)) & self.kept
-        self.notes.count(self.body.rows[unreadable], "not a time; the lab delay applies", "lab_at")
+        # A bare date would have the result known from midnight, before the heat was blown.
+        given = written.clock[~np.isnat(written.clock)]
+        if (given == given.astype("datetime64[D]")).all():
+            unreadable |= ~np.isnat(later) & self.kept
+        self.notes.count(self.body.rows[unreadable], "not a date with a time of day; the lab delay applies", "lab_at")
+        later[unreadable] = np.datetime64("NaT", "us")
         return later
 
     def _where(self, key: str) -> str:
@@ -107,5 +112,6 @@ class KeyReader:
         if key in self.layout.days:
             days = self.body.columns[self.layout.days[key]].as_text()
             days = pc.replace_substring_regex(days, r"[ T]0?0:00(:00)?$", "")
+            text = pc.replace_substring_regex(text, r"^(\d\d?)$", r"\1:00")  # a column of bare hours
             text = pc.binary_join_element_wise(days, text, " ")
         return text, read_times(text, self.body.rows, self.options.date_order, self._where(key))

@@ -88,7 +88,7 @@ def find_header(grid: Grid, expected: Sequence[str] = ()) -> Header:
 
     # The header stands above the data, so the search ends at the first long run of it.
     end = next((at for at in range(1, len(head)) if all(map(is_data, head[at : at + 20]))), len(head))
-    at = 0 if grid.is_table else max(range(end), key=lambda row: score(head[row]))
+    at = 0 if grid.is_table else max(range(min(end + 1, len(head))), key=lambda row: score(head[row]))
     names = head[at]
     for position, above in enumerate(head[at - 1][: len(names)] if at else ()):
         if not names[position] and meaning(above):  # a cell merged over both rows of a two-row header
@@ -172,13 +172,16 @@ def find_tag_columns(header: Header, declared: Sequence[str] = ()) -> dict[str, 
 
 def _pair_day_and_clock(layout: Layout, key: str) -> None:
     header, position = layout.header, layout.keys[key]
-    has_clock = header.holds(position, looks_like_clock)
+    # An "Hour" column of 0 to 24 is a time of day too.
+    clocks = header.holding(looks_like_clock) + [at for at in header.meaning("time") if header.holds(at, _is_hour)]
+    has_clock = position in clocks
     if not has_clock and not header.holds(position, _is_whole_day):
         return
     if has_clock:
         partners = sorted({*header.holding(_is_whole_day), *header.meaning("date")} - {position})
     else:
-        partners = header.holding(looks_like_clock)
+        # Further off, and under another name, 00:17:30 may as well be a duration.
+        partners = [at for at in clocks if at == position + 1 or at in header.meaning("time", key)]
     partners = [partner for partner in partners if partner not in (*layout.keys.values(), *layout.signals.values())]
     if len(partners) > 1:
         partners = [partner for partner in partners if partner - position == (-1 if has_clock else 1)] or partners
@@ -190,6 +193,10 @@ def _pair_day_and_clock(layout: Layout, key: str) -> None:
             f"Column {header.names[position]!r} has no {lacking}, and no single other column gives it. "
             "Put the date column just before the time column."
         )
+
+
+def _is_hour(text: str) -> bool:
+    return text.isdecimal() and len(text) <= 2 and int(text) <= 24
 
 
 def _is_whole_day(text: str) -> bool:

@@ -27,7 +27,7 @@ def name_rows(index: "pd.Index[Any]", timezone: str) -> str:
     """The first few times or heats, for a message."""
     if isinstance(index, pd.DatetimeIndex):
         index = index.tz_convert(timezone)
-    return quoted(index, 3)
+    return quoted(index[:3].tolist(), 3) + (f" and {len(index) - 3:,} more" if len(index) > 3 else "")
 
 
 def collapse(values: NDArray[Any], places: Integers, size: int) -> tuple[NDArray[Any], Mask]:
@@ -46,32 +46,32 @@ def collapse(values: NDArray[Any], places: Integers, size: int) -> tuple[NDArray
 
 def merge_parts(parts: Sequence[Part], unit: Unit, *, later_wins: bool) -> Part:
     """A later file corrects an earlier one. The sheets of one workbook have no such order, and must agree."""
-    merged = parts[0].rows
-    remarks = list(parts[0].remarks)
-    for part in parts[1:]:
+    if len(parts) == 1:
+        return parts[0]
+    index = parts[0].rows.index.append([part.rows.index for part in parts[1:]]).unique().sort_values()
+    columns: dict[str, pd.Series[Any]] = {}
+    remarks = []
+    for part in parts:
         notes = Notes(part.source, list(part.remarks))
-        shared = merged.index.intersection(part.rows.index)
-        for name in merged.columns.intersection(part.rows.columns):
-            earlier, later = merged.loc[shared, name], part.rows.loc[shared, name]
-            differing = shared[earlier.notna() & later.notna() & (earlier != later)]
-            if len(differing) and not later_wins:
-                raise InputError(
-                    f"{part.source} and an earlier sheet give conflicting values of {name} for "
-                    f"{name_rows(differing, unit.timezone)}. Choose one with --sheet."
-                )
-            if len(differing):
+        places = index.get_indexer(part.rows.index)
+        for name in part.rows.columns:
+            if name not in columns:
+                columns[name] = part.rows[name].reindex(index)
+                continue
+            given = part.rows[name].notna().to_numpy()
+            earlier, later = columns[name].take(places[given]), part.rows[name][given]
+            if len(differing := later.index[earlier.notna() & (earlier != later)]):
                 where = name_rows(differing, unit.timezone)
-                notes.say(
-                    f"conflicts with an earlier file for {where}; this file's value is kept", name, len(differing)
-                )
-        index = merged.index.union(part.rows.index)
-        columns = {name: merged[name].reindex(index) for name in merged}
-        for name in part.rows:
-            later = part.rows[name].reindex(index)
-            columns[name] = later.fillna(columns[name]) if name in columns else later
-        merged = pd.DataFrame(columns, index, copy=False)
+                if not later_wins:
+                    raise InputError(
+                        f"{part.source} and an earlier sheet give conflicting values of {name} for {where}. "
+                        "Choose one with --sheet."
+                    )
+                notes.say(f"conflicts with an earlier file for {where}; this one's value is kept", name, len(differing))
+            column = columns[name]
+            column.iloc[places[given]] = later.array
         remarks += notes.remarks
-    return Part(parts[0].source, merged, remarks)
+    return Part(parts[0].source, pd.DataFrame(columns, index, copy=False), remarks)
 
 
 def to_batch(part: Part, unit: Unit) -> Batch:

@@ -12,7 +12,7 @@ from plant.exports.checking import GridReader
 from plant.exports.delimited import open_delimited
 from plant.exports.diagnosis import is_readable, missing_columns, refusal
 from plant.exports.layout import LAB_SIGNALS, Layout, find_layout, source_names
-from plant.exports.merging import Part, merge_parts, to_batch
+from plant.exports.merging import Part, merge_parts, name_rows, to_batch
 from plant.exports.options import ReadOptions
 from plant.exports.workbooks import open_workbook
 from plant.loading import suggestion
@@ -40,6 +40,9 @@ def read_exports(
         if layout.signals.keys() - LAB_SIGNALS and not heats_stored:
             raise refusal(grid, layout, unit, [])
         merged.remarks.append(Remark(grid.source, "no tap times, so its rows count only for heats that have one"))
+    if untapped and "tapped_at" in merged.rows and len(alone := merged.rows.index[merged.rows["tapped_at"].isna()]):
+        reason = f"no tap time in these files for heat {name_rows(alone, unit.timezone)}"
+        merged.remarks.append(Remark(untapped[0][0].source, reason, count=len(alone)))
     return to_batch(merged, unit)
 
 

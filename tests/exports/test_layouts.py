@@ -46,6 +46,8 @@ SAME = {
     "newest first": HEADER + SECOND + FIRST,
     "a row twice": PLAIN + FIRST,
     "date and time apart": "Date," + HEADER + (FIRST + SECOND).replace(" ", ","),
+    "date and hour": "Date,Hour,permeability,blast_flow_nm3_min\n31/01/2024,13,17.5,5200\n31/01/2024,14,18.25,5310.5\n",
+    "a number among the headers, below a title": "Title\n140107," + HEADER + "1," + FIRST + "2," + SECOND,
     "note over two lines": "note," + HEADER + '"one,\ntwo",' + FIRST + "," + SECOND,
     "time, tag, value": "Timestamp,TagName,Value,Quality\n2024-01-31 13:00,permeability,17.5,Good\n"
     "2024-01-31 14:00,permeability,18.25,Good\n2024-01-31 15:00,permeability,0,Bad\n2024-01-31 16:00,other,1,Good\n"
@@ -84,6 +86,7 @@ REFUSED = {
     "signal twice": ("time,permeability,permeability\n" + FIRST, "repeated header.*columns 2 and 3"),
     "bare decimal commas": (HEADER + SECOND.replace(".", ",") * 9, "row 2 has 5 cells where the header has 3"),
     "quote left open": (HEADER + FIRST.replace("5200", '"5200') + SECOND, "row 2 opens a quote"),
+    "two furnaces in one file": (HEADER + (FIRST + FIRST.replace("17.5", "9")) * 20, "several furnaces"),
     "time of day alone": (HEADER + "13:00,17.5,5200\n", "has no date"),
     "sheets that disagree": ({"Hours": [NAMES, *ROWS], "Days": [NAMES, [ROWS[0][0], 1, 5200]]}, "--sheet"),
 }

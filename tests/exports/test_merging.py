@@ -52,6 +52,17 @@ def test_the_latest_analysis_counts(read):
     assert (row.p_pct, row.lab_at) == (0.011, pd.Timestamp("2024-01-31 15:00Z"))
 
 
+def test_a_bare_date_does_not_make_a_result_known_at_midnight(read):
+    assert read(HEATS, "heat_id,lab_at,p_pct\n101,2024-01-31,0.011\n", kind="converter").rows["lab_at"].isna().all()
+
+
+def test_overlapping_files_of_heats_fill_and_correct_each_other(read):
+    blank = "heat_id,tapped_at,grade,lime_kg\n101,2024-01-31 12:00,,5000\n100,2024-01-31 11:00,,4000\n"
+    for files, lime_kg in (((blank, HEATS), 6000), ((HEATS, blank), 5000)):
+        rows = read(*files, kind="converter").rows
+        assert rows[["grade", "lime_kg"]].to_numpy().tolist() == [["", 4000], ["X52", lime_kg], ["", 6500]]
+
+
 def test_a_heat_number_with_two_tap_times_is_set_aside(read):
     batch = read(HEATS + "101,2024-02-05 10:00,X70,5000\n103,,X70,5000\n", kind="converter")
     assert batch.rows["heat_id"].tolist() == ["102"]

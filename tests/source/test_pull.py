@@ -18,7 +18,8 @@ PRESSURE = 'blast_pressure_kpa = { column = "press", unit = "MPa" }'
 HEATS = """
     create table heats (heat_id int, tapped_at timestamptz, grade char(8), lime_kg real, reblow boolean);
     insert into heats values (1, '2024-01-05 10:00Z', 'X52', 6000, true), (2, '2024-03-10 09:00Z', null, 6100, false),
-        (3, '2024-03-10 11:50Z', 'X70', 6200, false), (4, null, 'X70', 10, null), (5, '2024-03-10 12:30Z', 'X70', 0, null);
+        (3, '2024-03-10 11:50Z', 'X70', 6200, false), (4, null, 'X70', 10, null),
+        (5, '2024-03-10 12:30Z', 'X70', 0, null);
     create table lab (heat_id text, lab_at timestamptz, p_pct text);
     insert into lab values ('1', '2024-03-10 08:00Z', '0,011'), ('2 ', '2024-03-10 09:20Z', '<0.002'),
         ('3', '2024-03-10 12:20Z', '0.013'), ('4', '2024-03-10 12:00Z', '0.05'), ('5', '2024-03-10 12:01Z', '0.05')
