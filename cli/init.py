@@ -3,9 +3,11 @@
 import shlex
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+from cli.options import DateOrder, DecimalMark, Encoding, Sheet
 
 if TYPE_CHECKING:
     from plant.exports.drafting import Draft
@@ -22,10 +24,10 @@ def init(
     ] = None,
     timezone: Annotated[str | None, typer.Option(help="The plant's time zone, such as Europe/Berlin.")] = None,
     name: Annotated[str, typer.Option(help="The plant's name, as reports show it.")] = "My plant",
-    encoding: Annotated[str, typer.Option(help="Of text files that are not UTF-8, such as cp1252.")] = "utf-8-sig",
-    sheet: Annotated[str | None, typer.Option(help="Read only this sheet of a workbook.")] = None,
-    date_order: Annotated[Literal["dmy", "mdy"] | None, typer.Option(help="For dates such as 01/02/2024.")] = None,
-    decimal: Annotated[Literal[".", ","] | None, typer.Option(help="The decimal mark, where 1.234 is unclear.")] = None,
+    encoding: Encoding = "utf-8-sig",
+    sheet: Sheet = None,
+    date_order: DateOrder = None,
+    decimal: DecimalMark = None,
     force: Annotated[bool, typer.Option("--force", help="Replace the plant file, keeping a dated copy.")] = False,
     print_only: Annotated[bool, typer.Option("--print", help="Print the draft, and write nothing.")] = False,
 ) -> None:

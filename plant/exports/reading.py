@@ -101,5 +101,7 @@ def _read_file(path: Path, layouts: list[tuple[Grid, Layout]], unit: Unit, optio
         raise InputError(f"{path.name} has no rows to import below its header.{reasons}")
     for grid, layout in layouts:
         if layout.header.names and not is_readable(layout, unit):
-            merged.remarks.append(Remark(grid.source, f"not read, having no signal that {unit.name} knows or lists"))
+            sheet = grid.source.removeprefix(f"{path.name}, ")
+            reason = f"{sheet} is not read: it lacks {unit.keys[0]} or any signal that {unit.name} knows or lists"
+            merged.remarks.append(Remark(path.name, reason))
     return merged
