@@ -41,11 +41,22 @@ def heat_predictions(connection: Connection, unit: str, heat_ids: list[str]) -> 
     return read_frame(
         connection,
         """select heat_id, regime, predicted_ppm, lower_ppm, upper_ppm, baseline_ppm, chance_over_limit,
-                  unfamiliar, reasons, origin
+                  unfamiliar, origin
            from tuyere.phosphorus_predictions where converter = :unit and heat_id = any(:ids) and preferred""",
         unit=unit,
         ids=heat_ids,
     ).astype({"heat_id": str})
+
+
+def heat_contributions(connection: Connection, unit: str, heat_ids: list[str]) -> pd.DataFrame:
+    """The SHAP values of these heats' predictions, of either origin, the largest first."""
+    return read_frame(
+        connection,
+        """select heat_id, origin, signal, shap from tuyere.shap_values
+           where unit = :unit and heat_id = any(:ids) order by shap desc""",
+        unit=unit,
+        ids=heat_ids,
+    )
 
 
 def data_problems(connection: Connection, unit: str, after: datetime, until: datetime) -> pd.DataFrame:

@@ -64,9 +64,10 @@ class Outcomes:
     def amount(self, value: float, *, signed: bool = False) -> str:
         return f"{self.number(value, signed=signed)}{' ppm' if self.unit == 'ppm' else ''}"
 
-    def finding(self, span: str = "") -> str:
+    def finding(self, span: str) -> str:
         comparison = self.against_naive() if self.enough else "from too few to judge"
-        return f"{self.subject}{span and ', '}{span}: off by {self.amount(self.scores.mae)} on average, {comparison}"
+        what = "Predictions of P" if self.unit == "ppm" else f"Forecasts {self.subject}"
+        return f"{what} were off by {self.amount(self.scores.mae)} on average {span}, {comparison}"
 
     def against_naive(self) -> str:
         """As in "12% less than the naive guess"."""
@@ -96,9 +97,13 @@ def regimes_of(log: HeatLog) -> list[str]:
 def forecast_table(log: FurnaceLog, title: str) -> Table:
     """The same-hour estimate comes last: it is nearly arithmetic, and says little about the forecasts."""
     horizons = sorted(log.scored["horizon_h"].unique(), key=lambda horizon_h: (horizon_h == 0, horizon_h))
+    # Where the index is derived from flow and pressure drop, its estimate is the same division.
+    if forecast_outcomes(log, 0).scores.mae < 1e-9:
+        horizons.remove(0)
     rows = [_row(forecast_outcomes(log, horizon_h)) for horizon_h in horizons]
+    shown = log.scored[log.scored["horizon_h"].isin(horizons)]
     note = (
-        f"In index units. The naive guess repeats the last value. {origins(log.scored['origin'], 'prediction')}"
+        f"In index units. The naive guess repeats the last value. {origins(shown['origin'], 'prediction')}"
         f"{' The same-hour estimate only cross-checks the instruments.' * (0 in horizons)}"
     )
     return Table(title, _columns("Horizon", "Hours"), [Row(cells) for cells in rows], note)

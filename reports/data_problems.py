@@ -7,6 +7,7 @@ import pandas as pd
 from sqlalchemy import Connection
 
 from db import report_queries
+from models.permeability.hours import FLOW
 from models.quality import sensor_faults
 from reports.document import Block, Column, Concern, Item, Row, Table, Text
 from reports.furnace_log import FurnaceLog
@@ -77,15 +78,20 @@ def _sensors(log: FurnaceLog | HeatLog, clock: Clock) -> list[Problem]:
     else:
         values = log.all_inputs[log.all_inputs["tapped_at"] < log.end].set_index("tapped_at")
     faults = sensor_faults(values.reindex(columns=_expected(log, values)), log.start)
-    return [
-        Problem(
-            _label(log, fault["signal"]),
-            fault["problem"],
-            f"{sentence(fault['detail'])} From {clock.day_time(fault['since'])}.",
-            Concern.NONE if fault["problem"] == "new" else Concern.WATCH,
+    problems = []
+    for fault in faults.to_dict("records"):
+        signal = log.unit.measured.get(fault["signal"])
+        # A control that stands still is more often a held set-point than a dead instrument.
+        held = fault["problem"] == "frozen" and signal is not None and signal.control and signal.name != FLOW
+        problems.append(
+            Problem(
+                _label(log, fault["signal"]),
+                "frozen, or held on purpose" if held else fault["problem"],
+                f"{sentence(fault['detail'])} From {clock.day_time(fault['since'])}.",
+                Concern.NONE if held or fault["problem"] == "new" else Concern.WATCH,
+            )
         )
-        for fault in faults.to_dict("records")
-    ]
+    return problems
 
 
 def _expected(log: FurnaceLog | HeatLog, values: pd.DataFrame) -> list[str]:
@@ -99,7 +105,7 @@ def _recorded(connection: Connection, log: FurnaceLog | HeatLog, as_of: datetime
     problems = []
     for row in stored[stored["source"] != NIGHTLY_SENSOR_CHECK].to_dict("records"):
         if row["source"] == TRAINING_CHECK:
-            detail = f"No new model was promoted. {sentence(row['detail'])}"
+            detail = f"Kept out of training. {sentence(row['detail'])}"
             problems.append(Problem(_label(log, row["signal"]), row["problem"], detail, Concern.ACT))
         else:
             detail = f"{row['count']:,} in {clipped(row['source'], 40)}. {sentence(row['detail'])}"

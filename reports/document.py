@@ -4,7 +4,10 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from itertools import batched
+from math import ceil
 from typing import Any, ClassVar
+
+from reports.wording import listed
 
 type Record = Mapping[Hashable, Any]
 """One row of a frame, on its way into words."""
@@ -24,7 +27,8 @@ class Concern(IntEnum):
 
     ACT = 0
     WATCH = 1
-    NONE = 2
+    TRY = 2
+    NONE = 3
 
 
 @dataclass(frozen=True)
@@ -59,6 +63,8 @@ class Column:
 class Row:
     cells: Sequence[str]
     marked: bool = False
+    detail: str = ""
+    """Printed under the cells, across the table."""
 
 
 @dataclass(frozen=True)
@@ -70,6 +76,18 @@ class Table:
     note: str = ""
     most_rows: int = 40
     """Further rows are counted and not printed: a long table is neither read nor quick to lay out."""
+
+    def shown(self, room: float) -> Sequence[Row]:
+        """`room` is 1, or less where the report would otherwise run over its pages."""
+        return self.rows[: ceil(self.most_rows * room)]
+
+    def footnote(self, room: float) -> str:
+        """A marked row that is left out is still named."""
+        left_out = self.rows[len(self.shown(room)) :]
+        if not left_out:
+            return self.note
+        marked = listed((row.cells[0] for row in left_out if row.marked), 12)
+        return f"{len(left_out):,} more not shown{marked and ', among them '}{marked}. {self.note}"
 
 
 @dataclass(frozen=True)

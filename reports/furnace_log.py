@@ -31,8 +31,9 @@ class Episode:
     first: datetime
     last: datetime
     hours: int
+    chance: float
     message: str
-    """The latest."""
+    """Both are the latest."""
     origin: str
 
 
@@ -97,6 +98,7 @@ class FurnaceLog:
             first=("issued_at", "first"),
             last=("issued_at", "last"),
             hours=("kind", "size"),
+            chance=("chance", "last"),
             message=("message", "last"),
             origin=("origin", "last"),
         )

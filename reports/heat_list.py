@@ -6,16 +6,17 @@ from datetime import datetime
 import pandas as pd
 
 from reports.document import Column, Record, Row, Table
-from reports.wording import BLANK, chance, clipped, fixed, plain, sentence
+from reports.wording import BLANK, chance, clipped, fixed, plain
 
 _COLUMNS = [
-    Column("Heat, grade", width_mm=25),
-    Column("Tapped", width_mm=20),
+    Column("Heat"),
+    Column("Grade", width_mm=24),
+    Column("Tapped", width_mm=21),
     Column("Lab", True, 14),
-    Column("Limit", True, 11),
-    Column("Predicted (90%)", True, 27),
-    Column("Chance over", True, 14),
-    Column("Result and main reasons"),
+    Column("Limit", True, 12),
+    Column("Predicted (90%)", True, 29),
+    Column("Chance over", True, 19),
+    Column("Result", width_mm=31),
 ]
 
 
@@ -24,7 +25,8 @@ def heat_list(heats: pd.DataFrame, title: str, when: Callable[[datetime], str], 
     rows = [
         Row(
             [
-                " ".join(filter(None, [clipped(heat["heat_id"], 18), clipped(heat["grade"], 12)])),
+                clipped(heat["heat_id"], 20),
+                clipped(heat["grade"], 14),
                 when(heat["tapped_at"]),
                 "pending" if heat["pending"] else plain(heat["actual_ppm"]),
                 plain(heat["limit_ppm"]),
@@ -32,38 +34,43 @@ def heat_list(heats: pd.DataFrame, title: str, when: Callable[[datetime], str], 
                 chance(heat["chance_over_limit"]),
                 _result(heat),
             ],
-            heat["off_limit"],
+            marked=_worrying(heat),
+            detail=why(heat) if _worrying(heat) else "",
         )
         for heat in heats.to_dict("records")
     ]
-    replayed = (heats["origin"].head(most_rows) == "replay").any()
-    note = "P in ppm. The limit is the specification less the reversion allowance."
-    note += " Predictions marked r are replayed; the others are live." if replayed else ""
-    note += " Predictions are live." if not replayed and heats["predicted_ppm"].head(most_rows).notna().any() else ""
+    note = "P in ppm, and in brackets the ppm that a reason adds." if any(row.detail for row in rows) else "P in ppm."
+    if (heats["origin"] == "replay").any():
+        note += " Predictions marked r are replayed; any others are live."
+    elif (heats["origin"] == "live").any():
+        note += " Predictions are live."
+    if heats["unfamiliar"].any():
+        note += " ? marks a heat unlike any that the model has seen."
     return Table(title, _COLUMNS, rows, note, most_rows)
 
 
 def why(heat: Record) -> str:
     """The model's reasons explain a miss only as far as it saw the miss coming."""
     if pd.isna(heat["predicted_ppm"]):
-        return "No prediction."
-    if heat["actual_ppm"] > heat["upper_ppm"]:
-        return f"Above the predicted interval: the recorded inputs do not explain it. {sentence(heat['reasons'])}"
-    return sentence(heat["reasons"])
+        return "No prediction was made, so no reason can be given."
+    reasons = f"Raised by {heat['reasons']}." if heat["reasons"] else "No recorded input stands out."
+    return f"Higher than the recorded inputs explain. {reasons}" if heat["actual_ppm"] > heat["upper_ppm"] else reasons
+
+
+def _worrying(heat: Record) -> bool:
+    return bool(heat["off_limit"] or (heat["pending"] and heat["flagged"]))
 
 
 def _prediction(heat: Record) -> str:
     if pd.isna(heat["predicted_ppm"]):
         return BLANK
     interval = f" ({fixed(heat['lower_ppm'])}–{fixed(heat['upper_ppm'])})" if pd.notna(heat["lower_ppm"]) else ""
-    return f"{fixed(heat['predicted_ppm'])}{interval}{' r' * (heat['origin'] == 'replay')}"
+    return f"{fixed(heat['predicted_ppm'])}{interval}{' r' * (heat['origin'] == 'replay')}{' ?' * heat['unfamiliar']}"
 
 
 def _result(heat: Record) -> str:
     if heat["off_limit"]:
-        result = f"Over by {plain(heat['actual_ppm'] - heat['limit_ppm'])}. {why(heat)}"
-    elif heat["pending"]:
-        result = f"At risk. {why(heat)}" if heat["flagged"] else "Awaiting the lab."
-    else:
-        result = "Met." if pd.notna(heat["limit_ppm"]) else "No limit set."
-    return clipped("Unlike any heat seen before. " * heat["unfamiliar"] + result, 150)
+        return f"Over by {plain(heat['actual_ppm'] - heat['limit_ppm'], 3)}"
+    if heat["pending"]:
+        return "At risk" if heat["flagged"] else "Awaiting the lab"
+    return "Met" if pd.notna(heat["limit_ppm"]) else "No limit set"

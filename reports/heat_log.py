@@ -1,7 +1,9 @@
 """A converter's heats with their limits, lab results and predictions, as far as was known at one moment."""
 
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from math import nan
 
 import pandas as pd
 from sqlalchemy import Connection
@@ -9,8 +11,15 @@ from sqlalchemy import Connection
 from db import report_queries
 from db.heats import load_heats
 from db.operations import latest_time
+from models.explanations import BASE
+from models.phosphorus.features import feature_signals, heat_features
+from models.phosphorus.labels import REGIME, labels
 from models.phosphorus.limits import FLAG_CHANCE
 from plant.config import Converter, Event
+from reports.wording import clipped, setting
+
+MOST_REASONS = 3
+SMALLEST_REASON_PPM = 0.5
 
 
 @dataclass(frozen=True)
@@ -21,8 +30,8 @@ class HeatLog:
     all_inputs: pd.DataFrame
     """As `Heats.inputs`."""
     all_heats: pd.DataFrame
-    """On the same index: heat_id, tapped_at, grade, limit_ppm, actual_ppm, lab_at, off_limit, pending, flagged, and
-    the columns of `report_queries.heat_predictions`, which are blank for a heat that has no prediction."""
+    """On the same index: heat_id, tapped_at, grade, limit_ppm, actual_ppm, lab_at, off_limit, pending, flagged,
+    reasons, and the columns of `report_queries.heat_predictions`, which are blank for a heat with no prediction."""
     latest_tap: datetime | None
 
     def during(self, start: datetime, end: datetime) -> "HeatLog":
@@ -80,7 +89,7 @@ def read_heat_log(connection: Connection, unit: Converter, start: datetime, end:
         )
         .join(lab_at, on="heat_id")
         .join(predictions.set_index("heat_id"), on="heat_id")
-        .fillna({"regime": "", "reasons": "", "origin": ""})
+        .fillna({"regime": "", "origin": ""})
     )
     heats = heats.assign(
         off_limit=heats["actual_ppm"] > heats["limit_ppm"],
@@ -88,4 +97,22 @@ def read_heat_log(connection: Connection, unit: Converter, start: datetime, end:
         flagged=heats["chance_over_limit"] >= FLAG_CHANCE,
         unfamiliar=heats["unfamiliar"].eq(True),
     )
+    worrying = heats[heats["off_limit"] | heats["flagged"]]
+    heats["reasons"] = _what_raised_p(connection, unit, worrying, inputs).reindex(heats.index, fill_value="")
     return HeatLog(unit, start, end, inputs, heats, latest_time(connection, unit, min(end, as_of)))
+
+
+def _what_raised_p(
+    connection: Connection, unit: Converter, heats: pd.DataFrame, inputs: pd.DataFrame
+) -> "pd.Series[str]":
+    """The largest upward contributions, each with the heat's own value: "Ore 0 kg/t (+65), Lime 21 kg/t (+27)"."""
+    shap = report_queries.heat_contributions(connection, unit.name, heats["heat_id"].tolist())
+    shap = shap[(shap["shap"] >= SMALLEST_REASON_PPM) & ~shap["signal"].isin([BASE, REGIME])]
+    shap = shap.merge(heats[["heat_id", "origin"]].reset_index(names="row")).groupby("row").head(MOST_REASONS)
+    values, signals, label = heat_features(inputs, unit).loc[heats.index], feature_signals(unit), labels(unit)
+    reasons = defaultdict(list)
+    for row, name, ppm in zip(shap["row"], shap["signal"], shap["shap"], strict=True):
+        value = values[name][row] if name in values else nan
+        words = setting(signals[name], value) if pd.notna(value) else clipped(label.get(name, name), 34)
+        reasons[row].append(f"{words} (+{ppm:.0f})")
+    return pd.Series({row: ", ".join(parts) for row, parts in reasons.items()}, dtype=str)

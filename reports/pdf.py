@@ -5,6 +5,7 @@ import sys
 from base64 import b64encode
 from contextlib import redirect_stdout
 from io import StringIO
+from math import inf
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -23,7 +24,7 @@ else:
 try:
     # WeasyPrint prints advice of its own before it fails.
     with redirect_stdout(StringIO()):
-        from weasyprint import HTML
+        from weasyprint import HTML, Document
         from weasyprint.urls import URLFetcher
 except OSError as error:
     raise ServiceError(f"PDF reports need the Pango library, which did not load. Install it: {INSTALL}") from error
@@ -38,11 +39,16 @@ _templates = Environment(
 _templates.filters.update(base64=lambda content: b64encode(content).decode(), clipped=clipped)
 
 
-def render_pdf(template: str, **content: object) -> bytes:
-    return html_to_pdf(_templates.get_template(template).render(content))
-
-
-def html_to_pdf(html: str) -> bytes:
-    """Reads no file and no address: only what the page itself holds."""
-    pdf: bytes = HTML(string=html, url_fetcher=URLFetcher(allowed_protocols={"data"})).write_pdf()
+def render_pdf(template: str, most_pages: float = inf, **content: object) -> bytes:
+    """Shortens the tables, where it must, to keep within `most_pages`."""
+    for room in (1, 0.6, 0.3):
+        document = lay_out(_templates.get_template(template).render(content, room=room))
+        if len(document.pages) <= most_pages:
+            break
+    pdf: bytes = document.write_pdf()
     return pdf
+
+
+def lay_out(html: str) -> Document:
+    """Reads no file and no address: only what the page itself holds."""
+    return HTML(string=html, url_fetcher=URLFetcher(allowed_protocols={"data"})).render()

@@ -1,6 +1,7 @@
 """Operating windows in the reports, and whether heats and hours kept to them."""
 
 from datetime import datetime
+from math import nan
 
 import pandas as pd
 from sqlalchemy import Connection
@@ -46,89 +47,106 @@ def departure_items(windows: pd.DataFrame, log: FurnaceLog | HeatLog) -> list[It
         if isinstance(log, FurnaceLog):
             names.append(f"{_name(window)} for {len(outside)} h (window {_range(window)})")
         elif outside["row"].isin(log.misses.index).any():
-            names.append(f"{_name(window)} (window {_range(window)})")
-    opening = "Outside a window" if isinstance(log, FurnaceLog) else "Missed heats were outside a window"
+            names.append(f"{_name(window)}, {_range(window)}")
+    opening = "Outside a window" if isinstance(log, FurnaceLog) else "Heats that missed had left a window"
     return [Item(Concern.WATCH, f"{opening}: {listed(names, 2)}.")] if names else []
 
 
 def departure_block(windows: pd.DataFrame, log: FurnaceLog | HeatLog) -> Block:
+    """Advice before observations."""
     if windows.empty:
         return Text("No operating window was in force.")
-    noun = "steady hour" if isinstance(log, FurnaceLog) else "heat"
-    departures = _departures(windows, log)
+    departures = _departures(windows.sort_values("is_advice", ascending=False, kind="stable"), log)
     if not departures:
         checked = adherence(windows, log)["row"].nunique()
-        return Text(f"No departure from the windows in force, in the {counted(checked, noun)} to which they applied.")
+        if not checked:
+            return Text(f"The operating windows applied to no {_noun(log)} of this shift.")
+        return Text(f"No departure from the windows in force, in the {counted(checked, _noun(log))} that they covered.")
     rows = []
     for window, checks in departures:
         values = checks["value"][~checks["inside"]]
         cells = [
-            _name(window) + _standing(window),
+            _name(window) + _standing(window, windows),
             _range(window),
-            f"{len(values)} of {counted(len(checks), noun.split()[-1])}",
-            between(values.min(), values.max(), 4) if values.nunique() > 1 else plain(values.min(), 4),
-            f"{_effect(window)} {window['effect_unit']}",
-            clipped(window["cost"], 48),
+            between(values.min(), values.max()) if values.nunique() > 1 else plain(values.min(), 4),
+            f"{len(values)} of {len(checks)}",
+            fixed(window["effect"], 1, signed=True),
+            clipped(window["cost"], 60),
         ]
         rows.append(Row(cells))
     columns = [
         Column("Control"),
-        Column("Window", True, 30),
-        Column("Outside", True, 20),
-        Column("Ran at", True, 25),
-        Column("Effect of being inside", True, 36),
-        Column("Cost not modelled", width_mm=34),
+        Column("Window", True, 34),
+        Column("Ran at", True, 26),
+        Column(f"{_noun(log).capitalize()}s outside", True, 15),
+        Column("Effect inside", True, 12),
+        Column("Cost not modelled", width_mm=52),
     ]
-    note = "Windows do not apply in a wind cut, out of band or while a warning stands." * isinstance(log, FurnaceLog)
-    return Table(
-        f"Departures from {len(rows)} of the {counted(len(windows), 'window')} in force", columns, rows, note, 4
-    )
+    note = f"Effects are in {windows['effect_unit'].iloc[0]}. Windows come from observation, and want a plant trial. "
+    note += _all_provisional(windows)
+    if isinstance(log, FurnaceLog):
+        note += " They do not apply in a wind cut, out of band or while a warning stands."
+    return Table(f"Departures from {len(rows)} of {counted(len(windows), 'window')} in force", columns, rows, note, 5)
 
 
-def window_block(windows: pd.DataFrame, month: FurnaceLog | HeatLog, before: FurnaceLog | HeatLog) -> Block:
+def window_blocks(windows: pd.DataFrame, month: FurnaceLog | HeatLog, before: FurnaceLog | HeatLog) -> list[Block]:
+    """A table a regime, the most threatened first."""
     if windows.empty:
-        return Text("There is no window: no range of a control has held on later data that did not choose it.")
+        return [Text("There is no window: no range of a control has held on later data that did not choose it.")]
     shares = [adherence(windows, log).groupby(KEY)["inside"].mean().to_dict() for log in (month, before)]
-    rows = []
-    for window in windows.to_dict("records"):
-        words = [window["text"], sentence(window["condition"]), f"Cost not modelled: {window['cost']}."]
-        inside = [percent(share.get((window["regime"], window["signal"]), float("nan"))) for share in shares]
-        cells = [_name(window) + _standing(window), clipped(" ".join(words), 480), _effect(window)]
-        rows.append(Row([*cells, f"{window['support']:,}", *inside], window["is_advice"]))
-    noun = "hours" if isinstance(month, FurnaceLog) else "heats"
     columns = [
-        Column("Control", width_mm=27),
-        Column("What the data show"),
-        Column(f"Effect, {windows['effect_unit'].iloc[0]} (interval)", True, 27),
-        Column(f"Support, {noun}", True, 15),
-        Column("Inside this month", True, 13),
-        Column("Inside last month", True, 13),
+        Column("Control"),
+        Column("Window", True, 36),
+        Column(f"Effect, {windows['effect_unit'].iloc[0]} (interval)", True, 36),
+        Column(f"Support, {_noun(month)}s", True, 20),
+        Column("Inside this month", True, 18),
+        Column("Inside last month", True, 18),
     ]
-    note = (
-        "Both months are judged by these windows. Shaded rows are advice. An observation is not: "
-        "the plant file sets no limit that guards its control."
+    opening = (
+        "Shaded rows are advice. The others are only observations, since the plant file sets no limit that guards "
+        f"their control. Both months are judged by these windows. {_all_provisional(windows)}"
     )
-    return Table(f"{counted(len(rows), 'window')}, the most urgent first", columns, rows, note, 15)
+    if isinstance(month, FurnaceLog):
+        opening += " They hold for steady running on full wind: set them aside while a warning stands."
+    blocks: list[Block] = [Text(opening)]
+    for regime, own in windows.groupby("regime", sort=False):
+        rows = []
+        for window in own.sort_values("is_advice", ascending=False, kind="stable").to_dict("records"):
+            inside = [percent(share.get((regime, window["signal"]), nan)) for share in shares]
+            name = clipped(window["label"], 34) + _standing(window, windows)
+            words = f"{window['text']} {sentence(window['condition'])} Cost not modelled: {window['cost']}."
+            cells = [name, _range(window), _effect(window), f"{window['support']:,}", *inside]
+            rows.append(Row(cells, window["is_advice"], clipped(words, 480)))
+        title = counted(len(rows), "window") + f" for {regime} heats" * (regime != "all")
+        blocks.append(Table(title, columns, rows, most_rows=12))
+    return blocks
 
 
 def window_items(windows: pd.DataFrame, month: FurnaceLog | HeatLog) -> list[Item]:
     """The most urgent piece of advice that the month did not already follow."""
     for window, checks in _departures(windows[windows["is_advice"].astype(bool)], month):
         if (share := checks["inside"].mean()) < 0.8:
-            noun = "steady hours" if isinstance(month, FurnaceLog) else "heats"
-            text = f"Worth a trial: {_name(window)} at {_range(window)}, where only {percent(share)} of {noun} ran."
-            return [Item(Concern.WATCH, f"{text} Effect: {_effect(window)} {window['effect_unit']}.")]
+            text = f"{_name(window)} at {_range(window)}: only {percent(share)} of {_noun(month)}s ran there."
+            return [Item(Concern.TRY, f"{text} Expected effect: {_effect(window)} {window['effect_unit']}.")]
     return []
 
 
+def _noun(log: FurnaceLog | HeatLog) -> str:
+    return "steady hour" if isinstance(log, FurnaceLog) else "heat"
+
+
 def _name(window: Record) -> str:
-    label = clipped(window["label"], 30)
-    return label if window["regime"] == "all" else f"{label} in {window['regime']}"
+    label = clipped(window["label"], 34)
+    return label if window["regime"] == "all" else f"{label} ({window['regime']})"
 
 
-def _standing(window: Record) -> str:
-    remarks = ["observation"] * (not window["is_advice"]) + ["provisional"] * bool(window["provisional"])
-    return f" ({', '.join(remarks)})" if remarks else ""
+def _all_provisional(windows: pd.DataFrame) -> str:
+    return "All are provisional, after a recent change to the unit." if windows["provisional"].all() else ""
+
+
+def _standing(window: Record, windows: pd.DataFrame) -> str:
+    provisional = window["provisional"] and not _all_provisional(windows)
+    return ", observation" * (not window["is_advice"]) + ", provisional" * bool(provisional)
 
 
 def _range(window: Record) -> str:

@@ -1,13 +1,12 @@
 """Numbers, lists and times as the reports print them."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from math import floor, isfinite, log10
 from unicodedata import east_asian_width
 from zoneinfo import ZoneInfo
-
-import pandas as pd
 
 from plant.catalogue import Signal
 
@@ -94,9 +93,15 @@ def with_unit(signal: Signal, width: int = 32) -> str:
     return f"{label}, {clipped(signal.unit, 12)}" if signal.unit else label
 
 
-def origins(origin: "pd.Series[str]", noun: str) -> str:
+def setting(signal: Signal, value: float) -> str:
+    """As in "Lime 38.2 kg/t"."""
+    return f"{clipped(signal.label, 34)} {plain(value, 3)} {clipped(signal.unit, 12)}".rstrip()
+
+
+def origins(origin: Iterable[str], noun: str) -> str:
     """Says which of some predictions were made as the plant ran."""
-    live, replayed = int((origin == "live").sum()), int((origin == "replay").sum())
+    counts = Counter(origin)
+    live, replayed = counts["live"], counts["replay"]
     if live and replayed:
         return f"Of {counted(live + replayed, noun)}, {live:,} live and {replayed:,} replayed."
     if live + replayed == 1:

@@ -10,7 +10,7 @@ from reports.furnace_log import FurnaceLog
 from reports.heat_log import HeatLog
 from reports.wording import Clock, counted, fixed
 
-HEIGHT_MM = 40
+HEIGHT_MM = 48
 
 
 def hours_by_day(log: FurnaceLog, clock: Clock) -> Chart:

@@ -5,7 +5,7 @@ import pandas as pd
 
 from reports.accuracy import Outcomes
 from reports.charts.canvas import BLUE, FULL_MM, GREY, HALF_MM, INK, PALE_BLUE, RED, Canvas, Margins
-from reports.charts.timeline import seconds, time_axis
+from reports.charts.timeline import by_day, noon, time_axis
 from reports.document import Chart
 from reports.furnace_log import FurnaceLog
 from reports.heat_log import HeatLog
@@ -51,11 +51,11 @@ def predicted_against_measured(outcomes: Outcomes, height_mm: float) -> Chart:
 
 
 def error_trend(outcomes: Outcomes, log: FurnaceLog | HeatLog) -> Chart:
-    rows = outcomes.rows.dropna(subset="baseline").set_index("time")
+    rows = outcomes.rows.dropna(subset="baseline")
     errors = rows[["predicted", "baseline"]].sub(rows["actual"], axis=0).abs()
-    daily = errors.resample("24h", origin=log.start).mean()
+    daily = by_day(errors.set_axis(pd.DatetimeIndex(rows["time"])), log).mean()
     canvas = Canvas(FULL_MM, 40, Margins(left=18))
-    axes, when = canvas.axes, seconds(daily.index + pd.Timedelta(hours=12))
+    axes, when = canvas.axes, noon(daily.index)
     axes.plot(when, daily["baseline"], "s--", color=GREY, mfc="white", ms=2.5, linewidth=0.7, label="Naive guess")
     axes.plot(when, daily["predicted"], "o-", color=BLUE, ms=2.5, label="Model")
     axes.set_ylim(0, 1.1 * axes.get_ylim()[1])

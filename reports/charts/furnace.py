@@ -17,7 +17,7 @@ LOWER_PANELS = {FLOW: "Wind,\nNm³/min", DROP: "Pressure\ndrop, kPa"}
 
 
 def handover_trend(log: FurnaceLog, shift: Period, outlook: pd.DataFrame, title: str) -> Chart:
-    canvas = _trend(log, height_mm=66)
+    canvas = _trend(log, height_mm=74)
     if not outlook.empty:
         when = seconds(outlook["target_time"])
         axes = canvas.axes
@@ -68,7 +68,7 @@ def _trend(log: FurnaceLog, height_mm: float) -> Canvas:
         panel.margins(y=0.12)
     for panel in canvas.panels:
         _hatch(panel, hours, ["stopped", "restart"], "////", "Stop, restart")
-        _hatch(panel, hours, ["missing"], "....", "No data")
+        _hatch(panel, hours, ["missing"], "xxxx", "No data")
     return canvas
 
 
@@ -84,7 +84,7 @@ def _hatch(axes: Axes, hours: pd.DataFrame, states: list[str], pattern: str, lab
             edgecolor=GREY,
             hatch=pattern,
             hatch_linewidth=0.3,
-            linewidth=0,
+            linewidth=0.3,
             label=label,
             rasterized=True,
         )

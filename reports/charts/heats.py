@@ -4,14 +4,14 @@ import pandas as pd
 
 from plant.shifts import Period
 from reports.charts.canvas import BLUE, FULL_MM, GREY, INK, PALE_BLUE, RED, Canvas, Margins
-from reports.charts.timeline import mark_shift, seconds, time_axis
+from reports.charts.timeline import by_day, mark_shift, noon, seconds, time_axis
 from reports.document import Chart
 from reports.heat_log import HeatLog
 
 
 def handover_heats(log: HeatLog, shift: Period, title: str) -> Chart:
     heats = log.heats
-    canvas = Canvas(FULL_MM, 44, Margins(left=18))
+    canvas = Canvas(FULL_MM, 48, Margins(left=18))
     axes, when = canvas.axes, seconds(heats["tapped_at"])
     size = 1.0 if len(heats) <= 40 else 0.65
     if heats["predicted_ppm"].notna().any():
@@ -52,8 +52,8 @@ def month_of_heats(log: HeatLog, title: str) -> Chart:
         axes.plot(
             when, level.where(heats["off_limit"]), "X", color=RED, ms=4, mew=0, label="Over limit", rasterized=True
         )
-    daily = pd.Series(level.to_numpy(), pd.DatetimeIndex(heats["tapped_at"])).resample("24h", origin=log.start).median()
-    axes.plot(seconds(daily.index + pd.Timedelta(hours=12)), daily, color=BLUE, linewidth=1.3, label="Daily median")
+    daily = by_day(level.to_frame().set_axis(pd.DatetimeIndex(heats["tapped_at"])), log).median()
+    axes.plot(noon(daily.index), daily, color=BLUE, linewidth=1.3, label="Daily median")
     axes.set_ylim(0, 1.12 * axes.get_ylim()[1])
     time_axis(canvas, log.unit, log.start, log.end, log.events)
     canvas.legend()

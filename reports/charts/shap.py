@@ -10,7 +10,7 @@ from models.contracts import Floats
 from plant.catalogue import Signal
 from reports.charts.canvas import BLUE, FULL_MM, GREY, HALF_MM, RED, THIRD_MM, Canvas, Margins
 from reports.document import Chart
-from reports.wording import clipped, figure, plain, with_unit
+from reports.wording import clipped, figure, setting, with_unit
 
 LIGHT_TO_DARK = LinearSegmentedColormap.from_list("value", ["#f2c45a", "#c4573a", "#1b2450"]).with_extremes(
     bad="#c5cad1"
@@ -35,7 +35,7 @@ class Explained:
         return self.values.columns[spread & (self.values.count() >= FEWEST_VALUES)].tolist()
 
     def label(self, name: str) -> str:
-        return clipped(self.signals[name].label, 28)
+        return clipped(self.signals[name].label, 34)
 
     def amount(self, value: float) -> str:
         return f"{figure(value, 2)}{' ppm' * (self.unit == 'ppm')}"
@@ -81,10 +81,8 @@ def dependence(explained: Explained, name: str) -> Chart:
     axes.set(xlabel=with_unit(explained.signals[name], 24), ylabel=f"SHAP, {explained.unit}", xlim=_usual(values))
     low, high = values.quantile([0.25, 0.75])
     change = shap[values >= high].mean() - shap[values <= low].mean()
-    verb = "raises" if change > 0 else "lowers"
-    return canvas.chart(
-        f"{explained.label(name)}: its top quarter {verb} it by {explained.amount(abs(change))} on its bottom"
-    )
+    amount = f"{explained.amount(abs(change))} {'higher' if change > 0 else 'lower'}"
+    return canvas.chart(f"{explained.label(name)}: predictions are {amount} at high values than at low")
 
 
 def coupling(explained: Explained, first: str, second: str) -> Chart:
@@ -101,10 +99,8 @@ def coupling(explained: Explained, first: str, second: str) -> Chart:
     axes.set(xlabel=with_unit(explained.signals[first], 24), ylabel=with_unit(explained.signals[second], 17))
     axes.set(xlim=_usual(across), ylim=_usual(up))
     lowest = total.where(across.notna() & up.notna()) <= total.quantile(0.1)
-    spans = [
-        f"{explained.label(name)} near {plain(explained.values[name][lowest].median(), 3)}" for name in (first, second)
-    ]
-    return canvas.chart(f"Lowest with {spans[0]} and {spans[1]}")
+    settings = [setting(explained.signals[name], explained.values[name][lowest].median()) for name in (first, second)]
+    return canvas.chart(f"Lowest near {settings[0]} with {settings[1]}")
 
 
 def _usual(values: "pd.Series[float]") -> tuple[float, float]:

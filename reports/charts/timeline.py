@@ -2,15 +2,19 @@
 
 from collections.abc import Iterable
 from datetime import datetime, timedelta
+from typing import Literal
 from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
+from pandas.api.typing import Resampler
 
 from models.contracts import Floats
 from plant.config import Event, Unit
 from plant.shifts import Period
 from reports.charts.canvas import GREY, INK, Canvas
+from reports.furnace_log import FurnaceLog
+from reports.heat_log import HeatLog
 from reports.wording import Clock
 
 MOST_MARKS = 6
@@ -20,11 +24,21 @@ def seconds(times: Iterable[datetime]) -> Floats:
     return np.asarray(pd.DatetimeIndex(times).as_unit("us").astype("int64"), float) / 1e6
 
 
+def by_day(rows: pd.DataFrame, log: FurnaceLog | HeatLog) -> "Resampler[pd.DataFrame]":
+    """By the plant's calendar. A furnace hour stamped at midnight belongs to the day that it ends."""
+    closed: Literal["left", "right"] = "right" if isinstance(log, FurnaceLog) else "left"
+    return rows.tz_convert(log.unit.timezone).resample("D", closed=closed, label="left")
+
+
+def noon(days: Iterable[datetime]) -> Floats:
+    return seconds(days) + timedelta(hours=12).total_seconds()
+
+
 def time_axis(canvas: Canvas, unit: Unit, start: datetime, end: datetime, events: Iterable[Event] = ()) -> None:
     """Labels the lowest panel, and marks dated events on all."""
     clock = Clock(ZoneInfo(unit.timezone))
     quarters = pd.date_range(pd.Timestamp(start).ceil("15min"), end, freq="15min").tz_convert(clock.zone)
-    hours = quarters[quarters.minute == 0]
+    hours = quarters[(quarters.minute == 0) & (quarters < end - (end - start) / 50)]
     if end - start <= timedelta(days=4):
         ticks = hours[hours.hour % (6 if end - start > timedelta(hours=36) else 3) == 0]
         labels = [clock.time(tick) if tick.hour else clock.day(tick) for tick in ticks]

@@ -41,7 +41,7 @@ def candidate_table(model: KnownModel, metric: str, unit: str) -> list[Block]:
     title = f"{counted(len(grid), 'candidate')} on the same forward folds: {metric.upper()} in {unit}"
     note = (
         "Replayed, each fold by a fit on earlier rows only. These folds chose the winner, which flatters it a little: "
-        "judge it by the accuracy pages."
+        "live predictions are the fairer test."
     )
     return [Table(title, columns, rows, note)]
 
@@ -72,16 +72,13 @@ def protocol_table(model: KnownModel) -> list[Block]:
         Column("Model", width_mm=50),
         *(Column(name, True, 19) for name in figures),
     ]
-    note = (
-        "In ppm. The paper removes outliers and then splits 80/20 at random, so later heats help to predict earlier ones."
-        if by_regime
-        else "The index of the same hour, which is nearly arithmetic. The paper's cleaning reads the future and alters the index."
-    )
-    return [
-        Table(
-            "The paper's own protocol, for comparison only", columns, rows, f"{note} Expect no such scores in service."
+    note = "The index of the same hour, nearly arithmetic. The paper's cleaning reads the future and alters the index."
+    if by_regime:
+        note = (
+            "In ppm. The paper drops outliers, then splits 80/20 at random, so later heats help predict earlier ones."
         )
-    ]
+    title = "The paper's own protocol, for comparison only"
+    return [Table(title, columns, rows, f"{note} These scores say nothing of accuracy in service.")]
 
 
 def stability_table(model: KnownModel) -> list[Block]:
@@ -143,7 +140,11 @@ def feature_table(model: KnownModel) -> list[Block]:
         ]
     rows = []
     for segment, own in features.groupby("segment", sort=False):
-        reasons = own["reason"][~own["kept"]].str.replace(r"^Pearson.*", "Pearson pruning", regex=True).value_counts()
+        reasons = (
+            own["reason"][~own["kept"]]
+            .str.replace(r"^correlated with.*", "too like another", regex=True)
+            .value_counts()
+        )
         dropped = listed((f"{count} {reason}" for reason, count in reasons.items()), 4)
         rows.append(
             Row([_segment(str(segment)), f"{own['kept'].sum()} of {len(own)}", _labels(own[own["kept"]]), dropped])
@@ -158,7 +159,7 @@ def feature_table(model: KnownModel) -> list[Block]:
 
 
 def _labels(features: pd.DataFrame) -> str:
-    labels = [clipped(label, 30) for label in features["label"]]
+    labels = [clipped(label, 34) for label in features["label"]]
     return "; ".join(labels[:30] + [f"and {len(labels) - 30} more"] * (len(labels) > 30))
 
 

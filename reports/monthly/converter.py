@@ -19,7 +19,7 @@ from reports.heat_list import heat_list
 from reports.heat_log import HeatLog, read_heat_log
 from reports.monthly import candidates, drivers, recipes, regimes
 from reports.monthly.unit_month import UnitMonth
-from reports.windows import window_block
+from reports.windows import window_blocks
 from reports.wording import BLANK, Clock, clipped, counted, fixed, listed, origins, percent, plain, share_of
 
 P = Signal("p_pct", "End-point P")
@@ -44,7 +44,7 @@ class ConverterMonth(UnitMonth[HeatLog]):
             phrase += f" (was {len(self.before.misses)})" * bool(len(self.before.judged))
         return Summary(
             log.unit.name,
-            Concern.WATCH if len(log.misses) else Concern.NONE,
+            Concern.ACT if len(log.misses) else Concern.NONE,
             phrase,
             [self._how_it_did(), self._accuracy_sentence(outcomes, "Predictions of P")],
             self._tiles(),
@@ -64,12 +64,12 @@ class ConverterMonth(UnitMonth[HeatLog]):
         if len(log.misses):
             worst = log.misses.loc[(log.misses["limit_ppm"] / log.misses["actual_ppm"]).sort_values().index]
             title = f"{counted(len(worst), 'heat')} over the limit, the worst first"
-            blocks.append(heat_list(worst, title, self.clock.day_time, most_rows=8))
+            blocks.append(heat_list(worst, title, self.clock.day_time, most_rows=10))
         return [*blocks, *self._flag_record()]
 
     def advice(self) -> list[Block]:
         return [
-            window_block(self.model.windows, self.log, self.before),
+            *window_blocks(self.model.windows, self.log, self.before),
             *recipes.joint_table(self.model.finding("joint_recipe")),
             *recipes.charge_table(self.model.finding("charge_recipes")),
         ]
@@ -79,7 +79,7 @@ class ConverterMonth(UnitMonth[HeatLog]):
         if outcomes.rows.empty:
             return [Text("No prediction of this month can be compared with a lab result.")]
         blocks = [
-            heat_table(self.log, outcomes.finding()),
+            heat_table(self.log, outcomes.finding("this month")),
             *origin_table(outcomes, "Heats"),
             *self._error_charts(outcomes),
         ]
@@ -121,7 +121,7 @@ class ConverterMonth(UnitMonth[HeatLog]):
         by_grade = self.log.judged.groupby("grade")["off_limit"].agg(["sum", "size"]).drop("", errors="ignore")
         worst = by_grade[by_grade["sum"] > 0].sort_values("sum", ascending=False)
         names = [f"{clipped(str(grade), 20)} ({missed} of {heats})" for grade, missed, heats in worst.itertuples()]
-        return [Item(Concern.ACT, f"Heats over the P limit, by grade: {listed(names)}.")] if names else []
+        return [Item(Concern.ACT, f"Heats over the P limit, by grade: {listed(names, 5)}.")] if names else []
 
     def _tiles(self) -> list[Tile]:
         log, before = self.log, self.before

@@ -1,12 +1,12 @@
 """What moves a model's predictions: correlations, and SHAP values alone and in pairs."""
 
-from dataclasses import replace
 from functools import partial
 from itertools import combinations
 
 import pandas as pd
 
-from plant.catalogue import Signal
+from models.permeability.hours import INDEX
+from models.permeability.labels import LAST_VALUE
 from reports.accuracy import HEADLINE_HORIZON_H
 from reports.charts.selection import heat_map
 from reports.charts.shap import Explained, beeswarm, coupling, dependence
@@ -16,11 +16,12 @@ from reports.wording import BLANK, clipped, decimals, fixed
 
 PAPER_PAIRS = [("lime_kg_t", "limestone_kg_t"), ("slag_kg_t", "lime_kg_t"), ("o2_main_nm3_t", "blow_time_s")]
 MOST_CORRELATED = 20
-MOST_REGIMES = 4
 COUPLING_NOTE = (
-    "Coupling: each point is coloured by the sum of both signals' SHAP values. Filled ▼ points lower the prediction, "
-    "open ○ points raise it."
+    "First each signal alone, comparing its top and bottom quarters; then two together. Filled ▼ points are where the "
+    "pair's SHAP values sum to a lower prediction, open ○ points to a higher one; size shows how much."
 )
+# They dwarf the rest, and say only that the index stays near where it has been.
+INDEX_ITSELF = [LAST_VALUE, INDEX]
 
 
 def correlation_map(model: KnownModel, method: str, target: str) -> list[Block]:
@@ -35,7 +36,7 @@ def correlation_map(model: KnownModel, method: str, target: str) -> list[Block]:
     labels = [model.signal(name).label for name in shown.index]
     title = f"{clipped(labels[1], 40)} follows {'P' if target == 'p_pct' else 'the index'} most closely"
     title += f" ({method} {fixed(shown.iloc[0].iloc[1], 2, signed=True)})"
-    note = f"The {len(closest)} of {len(matrix) - 1} signals that correlate most with it, on the training rows."
+    note = f"On the training rows: {len(closest)} of {len(matrix) - 1} signals, the closest first."
     return [heat_map(shown, labels, title, note)]
 
 
@@ -43,27 +44,27 @@ def forecast_drivers(model: KnownModel) -> list[Block]:
     blocks = _importance_table(model, "index units")
     samples = _samples(model, "index units")
     segment = f"{HEADLINE_HORIZON_H} h"
-    blocks += in_rows([beeswarm(samples[name], f"{name} ahead") for name in ("1 h", segment) if name in samples], 2)
-    if segment in samples:
-        explained = samples[segment]
-        measured = [name for name in explained.varying if name in model.signals]
-        charts = [dependence(explained, name) for name in measured[:3]]
-        charts += [coupling(explained, *pair) for pair in list(combinations(measured[:3], 2))]
-        blocks += [
-            Heading(f"Dependence and coupling, {segment} ahead"),
-            *in_rows(charts, 3),
-            Note(COUPLING_NOTE),
-        ] * bool(charts)
+    swarms = [
+        beeswarm(samples[name], f"{name} ahead, apart from the index itself")
+        for name in ("1 h", segment)
+        if name in samples
+    ]
+    blocks += in_rows(swarms, 2)
+    if segment in samples and (leading := samples[segment].varying[:3]):
+        charts = [dependence(samples[segment], name) for name in leading]
+        couplings = [coupling(samples[segment], *pair) for pair in combinations(leading, 2)]
+        blocks += [Heading(f"Dependence and coupling, {segment} ahead"), *in_rows(charts, 3), *in_rows(couplings, 3)]
+        blocks += [Note(COUPLING_NOTE)] * bool(couplings)
     return blocks
 
 
 def heat_drivers(model: KnownModel) -> list[Block]:
     blocks = _importance_table(model, "ppm")
-    for regime, explained in list(_samples(model, "ppm").items())[-MOST_REGIMES:]:
+    for regime, explained in _samples(model, "ppm").items():
         name = "All heats" if regime == "all" else f"{regime} heats"
         charts: list[Chart] = [dependence(explained, signal) for signal in explained.varying[:3]]
         couplings = [coupling(explained, *pair) for pair in _pairs(explained)]
-        blocks += [Heading(name), beeswarm(explained, name, wide=True), *in_rows(charts, 3), *in_rows(couplings, 3)]
+        blocks += [beeswarm(explained, name, wide=True), *in_rows(charts, 3), *in_rows(couplings, 3)]
         blocks += [Note(COUPLING_NOTE)] * bool(couplings)
     return blocks
 
@@ -83,34 +84,32 @@ def _samples(model: KnownModel, unit: str) -> dict[str, Explained]:
     samples = {}
     for segment, rows in sample.groupby("segment", sort=False) if len(sample) else []:
         shap, values = (rows.pivot(index="row", columns="signal", values=name) for name in ("shap", "value"))
-        weight = shap.abs().mean().sort_values(ascending=False)
+        weight = shap.drop(columns=INDEX_ITSELF, errors="ignore").abs().mean().sort_values(ascending=False)
         if names := weight.index[weight > 0].tolist():
-            signals = {name: _signal(model, name) for name in names}
+            signals = {name: model.signal(name) for name in names}
             samples[str(segment)] = Explained(shap[names], values[names], signals, unit)
     return samples
-
-
-def _signal(model: KnownModel, name: str) -> Signal:
-    """As a contribution, the index itself goes by another name."""
-    labels = model.shap_summary["label"][model.shap_summary["signal"] == name]
-    return replace(model.signal(name), label=next(iter(labels), model.signal(name).label))
 
 
 def _importance_table(model: KnownModel, unit: str) -> list[Block]:
     summary = model.shap_summary[model.shap_summary["segment"] != "0 h"]
     if summary.empty:
         return []
-    segments = sorted(summary["segment"].unique(), key=lambda name: (name != "all", name))
+    order = ["all", *model.finding("regimes").get("regime", [])]
+    segments = sorted(
+        summary["segment"].unique(), key=lambda name: (order.index(name) if name in order else len(order), name)
+    )
     size, direction = (
         summary.pivot(index="signal", columns="segment", values=name)[segments]
         for name in ("mean_abs_shap", "direction")
     )
+    labels = dict(zip(summary["signal"], summary["label"], strict=True))
     leading = (size / size.sum()).max(axis=1).nlargest(12).index
     places = decimals(size.max(axis=None), 3)
     rows = [
         Row(
             [
-                clipped(_signal(model, name).label, 44),
+                clipped(labels[name], 44),
                 *map(partial(_effect, places), size.loc[name], direction.loc[name]),
             ]
         )
@@ -127,7 +126,7 @@ def _importance_table(model: KnownModel, unit: str) -> list[Block]:
     if len(against):
         rows = [Row([row["segment"], clipped(row["label"], 40), row["note"]]) for row in against.to_dict("records")]
         columns = [Column("Regime", width_mm=16), Column("Signal", width_mm=40), Column("Remark")]
-        blocks.append(Table("Effects that contradict the chemistry: do not act on these", columns, rows, most_rows=8))
+        blocks.append(Table("Effects that go against the usual chemistry", columns, rows, most_rows=8))
     return blocks
 
 

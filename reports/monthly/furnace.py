@@ -16,7 +16,7 @@ from reports.document import Block, Column, Concern, Row, Summary, Table, Text, 
 from reports.furnace_log import WARNING_NAMES, FurnaceLog, read_furnace_log
 from reports.monthly import candidates, drivers
 from reports.monthly.unit_month import UnitMonth
-from reports.windows import window_block
+from reports.windows import window_blocks
 from reports.wording import BLANK, Clock, counted, figure, fixed, origins, percent, share_of
 
 HOURS = {
@@ -74,16 +74,13 @@ class FurnaceMonth(UnitMonth[FurnaceLog]):
         return [month_trend(log, title), self._hours_table(), *self._events(), *self._warning_record()]
 
     def advice(self) -> list[Block]:
-        blocks = [window_block(self.model.windows, self.log, self.before)]
-        if len(self.model.windows):
-            blocks.insert(0, Text("These hold for steady running on full wind. Set them aside while a warning stands."))
-        return blocks
+        return window_blocks(self.model.windows, self.log, self.before)
 
     def accuracy(self) -> list[Block]:
         outcomes = forecast_outcomes(self.log)
         if outcomes.rows.empty:
             return [Text("No forecast of this month can be compared with a measured index.")]
-        table = forecast_table(self.log, outcomes.finding())
+        table = forecast_table(self.log, outcomes.finding("this month"))
         return [table, *origin_table(outcomes, "Hours"), *self._error_charts(outcomes)]
 
     def choice(self) -> list[Block]:
@@ -103,7 +100,7 @@ class FurnaceMonth(UnitMonth[FurnaceLog]):
         for label, positions in (
             ("Hours tight", ["tight"]),
             ("Hours above band", ["high"]),
-            ("Hours stopped", ["stopped"]),
+            ("Hours stopped, restarting", ["stopped", "restart"]),
         ):
             now, earlier = (_hours(log, *positions) for log in (self.log, self.before))
             tiles.append(Tile(label, now, f"last month {earlier}"))
@@ -148,8 +145,8 @@ class FurnaceMonth(UnitMonth[FurnaceLog]):
         title = "The index never left its band while forecasts were being made"
         if model["events"]:
             title = (
-                f"Warnings came ahead of {model['caught']} of {counted(model['events'], 'excursion')} from the band; "
-                f"a plain threshold, of {threshold['caught']}"
+                f"Warnings caught {model['caught']} of {counted(model['events'], 'excursion')} from the band; "
+                f"a plain threshold caught {threshold['caught']}"
             )
         raised = log.warnings["kind"].value_counts()
         spells = ", ".join(f"{name.lower()} {raised[kind]}" for kind, name in WARNING_NAMES.items() if kind in raised)

@@ -21,28 +21,26 @@ def joint_table(recipe: pd.DataFrame) -> list[Block]:
     rows = []
     for regime, windows in recipe.groupby("regime", sort=False):
         ranges = (
-            f"{clipped(each['label'], 30)} {plain(each['low'])} to {plain(each['high'])} {each['signal_unit']}".strip()
+            f"{clipped(each['label'], 34)} {plain(each['low'])} to {plain(each['high'])} {each['signal_unit']}".strip()
             for each in windows.to_dict("records")
         )
         shared = windows.iloc[0]
         cells = [
             str(regime),
-            "; ".join(ranges),
             f"{shared['heats_met']:,} of {shared['heats']:,} ({percent(shared['share_met'])})",
             fixed(shared["p_met_ppm"], 1),
             fixed(shared["p_other_ppm"], 1),
             percent(shared["off_limit_met"]),
             percent(shared["off_limit_other"]),
         ]
-        rows.append(Row(cells))
+        rows.append(Row(cells, detail=f"All at once: {'; '.join(ranges)}."))
     figures = ["Mean P, met, ppm", "Mean P, others, ppm", "Over limit, met", "Over limit, others"]
     columns = [
         Column("Regime", width_mm=14),
-        Column("All of these at once"),
-        Column("Heats that met it", True, 28),
-        *(Column(name, True, 18) for name in figures),
+        Column("Heats that met it", True),
+        *(Column(name, True, 30) for name in figures),
     ]
-    note = "From later heats, which did not choose the ranges. Unlike a window's effect, these are not adjusted for other signals."
+    note = "From later heats, which did not choose the ranges. Unlike a window's effect, not adjusted for anything."
     return [Table("The joint recipe, and how the heats that met it did", columns, rows, note)]
 
 
@@ -69,5 +67,5 @@ def charge_table(charges: pd.DataFrame) -> list[Block]:
         Column("Heats", True, 13),
         Column("Mean P, ppm (others)", True, 21),
     ]
-    note = "Medians of the heats that kept to the flux windows and the plant's limits. Scale them to the hot metal's weight."
-    return [Table("What those heats charged, by the hot metal's silicon", columns, rows, note, 16)]
+    note = "Medians of the heats that kept to the flux windows and plant limits. Scale to the hot metal's weight."
+    return [Table("What the heats inside the windows charged, by the hot metal's silicon", columns, rows, note, 16)]

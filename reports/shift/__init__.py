@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from math import inf
 
 from sqlalchemy import Connection
 
@@ -28,12 +29,14 @@ def shift_report(
     ]
     front = FrontPage([shift.summary() for shift in shifts], plant.simulated)
     sections = [
-        Section(clipped(summary.unit, 60), [*front.displaced_chart(summary), *shift.evidence()])
+        Section(f"{clipped(summary.unit, 60)} in detail", [*front.displaced_chart(summary), *shift.evidence()])
         for shift, summary in zip(shifts, front.summaries, strict=True)
     ]
     pdf = render_pdf(
         "shift.html",
+        most_pages=1 + len(units) if front.roomy else inf,
         plant=plant,
+        kinds={unit.kind for unit in units},
         title=f"Shift report: {clipped(period.name, 20)}, {clock.date(period.start)}",
         subtitle=(
             f"{clock.day_time(period.start)} to {clock.day_time(period.end)} ({period.hours:g} h), "

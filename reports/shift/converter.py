@@ -106,7 +106,7 @@ class ConverterShift:
                 ]
         if len(self.at_risk):
             risks = (
-                f"{clipped(heat['heat_id'], 18)} ({chance(heat['chance_over_limit'])} chance over {plain(heat['limit_ppm'])} ppm)"
+                f"{clipped(heat['heat_id'], 18)} ({chance(heat['chance_over_limit'])} chance of missing)"
                 for heat in self.at_risk.sort_values("chance_over_limit", ascending=False).to_dict("records")
             )
             items.append(Item(Concern.ACT, f"At risk, so wait for the lab: {listed(risks, 3)}."))
@@ -147,7 +147,8 @@ class ConverterShift:
             return None
         results = day.heats["actual_ppm"].dropna()
         if len(day.judged):
-            title = f"{len(day.misses) or 'None'} of {counted(len(day.judged), 'heat')} analysed in 24 hours missed the P limit"
+            analysed = counted(len(day.judged), "heat")
+            title = f"{len(day.misses) or 'None'} of {analysed} analysed in the last 24 hours missed the P limit"
         elif len(results):
             title = f"P lay between {fixed(results.min())} and {fixed(results.max())} ppm in the last 24 hours"
         else:
@@ -164,13 +165,16 @@ class ConverterShift:
             title = f"The shift's {counted(len(heats), 'heat')}" + ", misses and pending results first" * bool(
                 len(self.log.misses) + len(self.log.pending)
             )
-            blocks.append(heat_list(ordered, title, self.clock.time, most_rows=14))
+            blocks.append(heat_list(ordered, title, self.clock.time, most_rows=20))
         carried = pd.concat(
             [self.late_misses, self.still_pending.sort_values("flagged", ascending=False, kind="stable")]
         )
         if len(carried):
-            title = f"Carried forward: {len(self.late_misses)} found over the limit, {len(self.still_pending)} still pending"
-            blocks.append(heat_list(carried, title, self.clock.day_time, most_rows=4))
+            counts = {"found over the limit": len(self.late_misses), "still pending": len(self.still_pending)}
+            title = (
+                f"Carried from earlier shifts: {listed(f'{count} {what}' for what, count in counts.items() if count)}"
+            )
+            blocks.append(heat_list(carried, title, self.clock.day_time, most_rows=6))
         return blocks
 
 

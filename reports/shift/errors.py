@@ -1,10 +1,11 @@
 """Errors over the shortest trailing period that holds enough predictions to mean something."""
 
+from dataclasses import replace
 from datetime import timedelta
 
 from reports.accuracy import Outcomes, forecast_outcomes, forecast_table, heat_outcomes, heat_table
 from reports.charts.errors import error_distribution, predicted_against_measured
-from reports.document import Beside, Block, Text
+from reports.document import Beside, Block, Table, Text
 from reports.furnace_log import FurnaceLog
 from reports.heat_log import HeatLog
 from reports.wording import counted
@@ -12,7 +13,7 @@ from reports.wording import counted
 WEEK = timedelta(days=7)
 LONGEST_TRAIL = timedelta(days=30)
 ENOUGH_HEATS = 50
-CHART_HEIGHT_MM = 36
+CHART_HEIGHT_MM = 38
 
 
 def forecast_errors(shift: FurnaceLog) -> list[Block]:
@@ -20,29 +21,24 @@ def forecast_errors(shift: FurnaceLog) -> list[Block]:
     outcomes = forecast_outcomes(week)
     if outcomes.rows.empty:
         return [Text("No forecast of the last 7 days can be compared with a measured index.")]
-    title = _title("the last 7 days", outcomes, forecast_outcomes(shift), "forecast")
-    return [forecast_table(week, title), *_charts(outcomes)]
+    return _blocks(forecast_table(week, outcomes.finding("over 7 days")), outcomes, forecast_outcomes(shift))
 
 
 def heat_errors(shift: HeatLog) -> list[Block]:
-    spans = {"this shift": shift} | {
-        f"the last {trail.days} days": shift.during(shift.end - trail, shift.end) for trail in (WEEK, LONGEST_TRAIL)
-    }
-    name = next((name for name, log in spans.items() if len(log.scored) >= ENOUGH_HEATS), list(spans)[-1])
-    outcomes = heat_outcomes(spans[name])
+    trails = {f"over {trail.days} days": shift.during(shift.end - trail, shift.end) for trail in (WEEK, LONGEST_TRAIL)}
+    spans = {"in this shift": shift, **trails}
+    span = next((span for span, log in spans.items() if len(log.scored) >= ENOUGH_HEATS), list(spans)[-1])
+    outcomes = heat_outcomes(spans[span])
     if outcomes.rows.empty:
-        return [Text(f"No prediction of {name} can be compared with a lab result.")]
-    return [heat_table(spans[name], _title(name, outcomes, heat_outcomes(shift), "heat")), *_charts(outcomes)]
+        return [Text(f"No prediction of the last {LONGEST_TRAIL.days} days can be compared with a lab result.")]
+    return _blocks(heat_table(spans[span], outcomes.finding(span)), outcomes, heat_outcomes(shift))
 
 
-def _title(span: str, outcomes: Outcomes, of_shift: Outcomes, noun: str) -> str:
-    title = outcomes.finding(span)
+def _blocks(table: Table, outcomes: Outcomes, of_shift: Outcomes) -> list[Block]:
     if 0 < len(of_shift.rows) < len(outcomes.rows):
-        title += f" (this shift: {outcomes.amount(of_shift.scores.mae)}, {counted(len(of_shift.rows), noun)})"
-    return title
-
-
-def _charts(outcomes: Outcomes) -> list[Block]:
+        alone = f"{of_shift.amount(of_shift.scores.mae)} over {counted(len(of_shift.rows), 'prediction')}"
+        table = replace(table, note=f"{table.note} {outcomes.subject}, this shift alone: MAE {alone}.")
     if not outcomes.enough:
-        return []
-    return [Beside([draw(outcomes, CHART_HEIGHT_MM) for draw in (error_distribution, predicted_against_measured)])]
+        return [table]
+    charts = [error_distribution(outcomes, CHART_HEIGHT_MM), predicted_against_measured(outcomes, CHART_HEIGHT_MM)]
+    return [table, Beside(charts)]

@@ -19,6 +19,7 @@ from reports.windows import departure_block, departure_items, windows_in_force
 from reports.wording import BLANK, ORIGIN, Clock, between, chance, clipped, counted, figure, fixed, listed
 
 TREND = timedelta(hours=40)
+LIKELY = 0.5
 TIME_SPENT = {
     "tight": "ran tight for {}",
     "high": "ran above its band for {}",
@@ -127,7 +128,7 @@ class FurnaceShift:
 
     def _warning_items(self) -> list[Item]:
         items = [
-            Item(Concern.ACT, f"{episode.message} Since {self.clock.day_time(episode.first)}.")
+            Item(_concern(episode), f"Since {self.clock.day_time(episode.first)}: {episode.message}")
             for episode in sorted(self.standing, key=lambda episode: list(WARNING_NAMES).index(episode.kind))
         ]
         ended = [
@@ -223,3 +224,8 @@ class FurnaceShift:
         ]
         title = f"{counted(len(rows), 'warning')}, {len(self.standing) or 'none'} standing at handover"
         return Table(title, columns, rows, most_rows=5)
+
+
+def _concern(episode: Episode) -> Concern:
+    """Warnings are raised from a small chance on, and a wind cut is the operators' own act."""
+    return Concern.ACT if episode.chance >= LIKELY and episode.kind != "reduced_wind" else Concern.WATCH
