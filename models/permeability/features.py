@@ -84,7 +84,8 @@ class Inputs:
 
     def target(self, horizon_h: int) -> Series:
         """`actual`, where it is fit to learn from: nothing excluded, frozen or stopped lies on the way to it."""
-        unbroken = self.trusted.rolling(horizon_h + 1).min().shift(-horizon_h) == 1
+        passable = self.trusted | (self.hours["state"] == "missing")
+        unbroken = passable.rolling(horizon_h + 1).min().shift(-horizon_h) == 1
         return self.actual(horizon_h).where(unbroken & self.design(horizon_h).start.notna())
 
 
@@ -131,13 +132,11 @@ class _Trailing:
         self.eras = [slice(start, stop) for start, stop in pairwise(edges)] or [slice(0, 0)]
 
     def mean(self, values: Series, span_h: int) -> Series:
-        return self._rolling(values, span_h, "mean")
+        parts = [values.iloc[era].rolling(span_h, min_periods=1).mean() for era in self.eras]
+        return pd.Series(np.concatenate(parts), values.index)
 
     def median(self, values: Series, span_h: int) -> Series:
-        return self._rolling(values, span_h, "median")
-
-    def _rolling(self, values: Series, span_h: int, statistic: str) -> Series:
-        parts = [values.iloc[era].rolling(span_h, min_periods=1).agg(statistic) for era in self.eras]
+        parts = [values.iloc[era].rolling(span_h, min_periods=1).median() for era in self.eras]
         return pd.Series(np.concatenate(parts), values.index)
 
 
@@ -196,6 +195,9 @@ def _within_hour(readings: Readings, unit: Furnace, levels: pd.DataFrame) -> Fea
 
 def _unrest(movement: Series, level: Series) -> Series:
     size = movement.abs()
+    # One wild reading must not widen the intervals for a week.
+    cap = 5 * size.rolling(WEEK_H, min_periods=1).quantile(0.9)
+    size = size.clip(upper=cap.where(cap > 0))
     week = size.rolling(WEEK_H, min_periods=1).mean().fillna(0)
     day, hours = (size.rolling(span, min_periods=1).mean().fillna(week) for span in (24, 6))
     known = size.rolling(WEEK_H, min_periods=0).count()

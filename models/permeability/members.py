@@ -91,7 +91,9 @@ class Member:
         if self.scaling:
             return paper.clean(design.levels, rows, self.scaling, self.estimators[2])
         found = design.features.columns.get_indexer(pd.Index(self.columns)) if self.columns else np.array([], int)
-        return np.where(found >= 0, np.nan_to_num(design.features.to_numpy()[rows][:, found] - self.centres), 0.0)
+        values: Floats = design.features.to_numpy()[rows][:, found] - self.centres
+        values[:, found < 0] = 0  # A signal that the plant no longer sends reads as blank.
+        return np.nan_to_num(values)
 
     def record(self) -> Json:
         return {
@@ -129,12 +131,12 @@ class Fitter:
     def fit(self, names: list[str], horizon_h: int) -> dict[str, Member]:
         """With too few rows, every member is the bare anchor."""
         design, rows = self.inputs.design(horizon_h), self.rows(horizon_h)
-        target = self.inputs.target(horizon_h).to_numpy(float)[rows]
+        target = np.asarray(self.inputs.target(horizon_h), float)[rows]
         level = float(target.mean()) if len(rows) else 0.0
         features, centres = self._usable_features(design, rows)
-        change = target - design.start.to_numpy(float)[rows]
+        change = target - np.asarray(design.start, float)[rows]
         # Recent hours count for more, and so do calm ones, whose noise is less.
-        calm = 1 / design.unrest.to_numpy(float)[rows]
+        calm = 1 / np.asarray(design.unrest, float)[rows]
         weights = (
             0.5 ** ((self.stop - rows) / HALF_LIFE_H) * np.minimum(calm / np.median(calm), 2) if len(rows) else calm
         )

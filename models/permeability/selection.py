@@ -51,7 +51,7 @@ def metrics_row(
 
 def choose(inputs: Inputs, unit: Furnace, incumbent: Json | None, progress: Progress) -> Search:
     usable = np.flatnonzero(inputs.ahead.start.notna())
-    enough = inputs.target(1).count() >= MIN_SEARCH_ROWS
+    enough = inputs.target(0).count() >= MIN_SEARCH_ROWS
     tested = usable[int(len(usable) * (1 - TEST_SHARE)) :]
     blocks = [(Fitter(inputs, int(block[0])), block) for block in np.array_split(tested, FOLDS) if len(block)]
     blends: dict[str, Blend] = {}
@@ -60,7 +60,7 @@ def choose(inputs: Inputs, unit: Furnace, incumbent: Json | None, progress: Prog
         progress(f"Comparing candidates for {segment(horizon_h)}")
         names = candidates(horizon_h) if enough else [unfitted(horizon_h)]
         forecasts = _out_of_fold(blocks, names, horizon_h)
-        target = inputs.target(horizon_h).to_numpy(float)[tested]
+        target = np.asarray(inputs.target(horizon_h), float)[tested]
         best = _best(forecasts, target, horizon_h) if enough else _fixed({unfitted(horizon_h): 1.0}, forecasts)
         holder = incumbent["blends"].get(str(horizon_h)) if incumbent else None
         if holder and set(holder) <= set(names):
@@ -70,8 +70,8 @@ def choose(inputs: Inputs, unit: Furnace, incumbent: Json | None, progress: Prog
         blends[str(horizon_h)] = best.blend
 
         # Every candidate is scored on the same rows: those for which the baseline, and so the anchor, exists.
-        baseline = inputs.design(horizon_h).persistence.to_numpy(float)[tested]
-        actual = np.where(np.isnan(baseline), np.nan, inputs.actual(horizon_h).to_numpy(float)[tested])
+        baseline = np.asarray(inputs.design(horizon_h).persistence, float)[tested]
+        actual = np.where(np.isnan(baseline), np.nan, np.asarray(inputs.actual(horizon_h), float)[tested])
         shown = {SERVED: best.forecast, **forecasts, PERSISTENCE: baseline}
         table += [metrics_row(horizon_h, name, actual, predicted) for name, predicted in shown.items()]
 

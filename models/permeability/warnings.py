@@ -134,6 +134,6 @@ def score_warnings(hours: pd.DataFrame, warnings: pd.DataFrame) -> pd.DataFrame:
             spells = np.flatnonzero(np.diff(np.r_[False, alarm, False])).reshape(-1, 2)
             false_alarms += sum(not out[start : stop + WARNING_H].any() for start, stop in spells)
         caught = [lead for lead in leads if lead]
-        lead_time_h = float(np.mean(caught)) if caught else nan
+        lead_time_h = float(sum(caught) / len(caught)) if caught else nan
         table.append((method, len(leads), len(caught), lead_time_h, false_alarms / weeks if weeks else nan))
     return pd.DataFrame(table, columns=["method", "events", "caught", "lead_time_h", "false_alarms_per_week"])

@@ -103,7 +103,7 @@ def _with_dependents(present: Series, settings: Mapping[str, float], running: pd
             slopes = np.linalg.lstsq(causes[seen], effect[seen])[0]
             if np.var(effect[seen] - causes[seen] @ slopes) < (1 - FOLLOWS_R2) * np.var(effect[seen]):
                 planned[name] += slopes @ moved.reindex(controls, fill_value=0.0).to_numpy()
-    planned.update(dict(settings))
+    planned.update(pd.Series(dict(settings), dtype=float))
 
     flow_share = planned[FLOW] / present[FLOW] if present.get(FLOW, 0) > 0 else 1.0
     drop_share = flow_share**FLOW_EXPONENT

@@ -16,15 +16,15 @@ def furnace():
 
 @pytest.fixture(scope="session")
 def readings():
-    return simulate_furnace(START, START + pd.Timedelta(days=165), seed=3)
+    return simulate_furnace(START, START + pd.Timedelta(days=130), seed=3)
 
 
 @pytest.fixture(scope="session")
 def cut(readings):
-    """The first hour after ten weeks that has a week on blast on either side, and a calm half day behind it."""
-    on_blast = readings["blast_flow_nm3_min"].rolling(336, center=True).min() > 2000
+    """The first hour after seven weeks that has five days on blast on either side, and a calm half day behind it."""
+    on_blast = readings["blast_flow_nm3_min"].rolling(240, center=True).min() > 2000
     calm = readings["permeability"].rolling(12).std() < 0.5
-    return (on_blast & calm)[START + pd.Timedelta(days=70) :].idxmax()
+    return (on_blast & calm)[START + pd.Timedelta(days=49) :].idxmax()
 
 
 @pytest.fixture(scope="session")

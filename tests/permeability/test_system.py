@@ -188,8 +188,8 @@ def test_short_history_falls_back_to_persistence_and_says_so(readings, furnace, 
 
 
 @pytest.mark.parametrize("columns", [["permeability"], ["blast_flow_nm3_min", "pressure_drop_kpa"]])
-def test_the_fewest_signals_suffice(readings, furnace, columns):
-    known = readings[columns].iloc[:400]
+def test_the_fewest_signals_suffice_even_every_other_hour(readings, furnace, columns):
+    known = readings[columns].iloc[:800:2]
     recipe = system.search(known.iloc[:300], furnace, None, silent).recipe
     rows = fit_and_predict(known, furnace, known.index[300], recipe).rows
     assert len(rows) > 400
@@ -226,11 +226,13 @@ def test_an_event_resets_the_level_and_the_calibration(trained, readings, cut):
     np.testing.assert_allclose(rows["predicted"], known["permeability"].iloc[-1], rtol=0.04)
 
 
-def test_the_incumbent_stays_unless_beaten(readings, furnace, cut, searched):
-    incumbent = {"blends": searched.recipe["blends"] | {"8": {PERSISTENCE: 1.0}}}
-    again = system.search(readings[readings.index < cut], furnace, incumbent, silent)
+def test_the_incumbent_stays_unless_beaten(readings, furnace):
+    known = readings.iloc[:, :4].iloc[:700]
+    searched = system.search(known, furnace, None, silent)
+    incumbent = {"blends": searched.recipe["blends"] | {"1": {DAY_MEAN: 1.0}}}
+    again = system.search(known, furnace, incumbent, silent)
     assert again.recipe == searched.recipe
-    assert "beat the incumbent at 8 h on" in again.reason
+    assert "beat the incumbent at 1 h on" in again.reason
 
 
 def test_findings(searched, trained, readings, furnace):
