@@ -91,7 +91,7 @@ def heat_features(inputs: pd.DataFrame, unit: Converter) -> pd.DataFrame:
     # What the plant measures under a derived feature's name, such as an analysed basicity, replaces the estimate.
     features |= {name: values for name, values in derived.items() if name not in unit.measured}
     table = pd.DataFrame(features, index=inputs.index, dtype=float)
-    return table.where(np.isfinite(table))
+    return table.replace([np.inf, -np.inf], np.nan)
 
 
 def steel_weight_t(raw: pd.DataFrame) -> "pd.Series[float]":

@@ -47,7 +47,7 @@ class Scaler(Stored):
 
     def scale(self, features: pd.DataFrame) -> Floats:
         values = features.reindex(columns=self.features).to_numpy(float)
-        return (np.clip(values, self.low, self.high) - self.mean) / self.spread
+        return np.asarray((np.clip(values, self.low, self.high) - self.mean) / self.spread)
 
     def unscale(self, scaled: Floats) -> pd.DataFrame:
         return pd.DataFrame(scaled * self.spread + self.mean, columns=self.features)

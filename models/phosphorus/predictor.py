@@ -21,8 +21,10 @@ from models.phosphorus.splines import Splines
 from models.phosphorus.stored import Array, Mask, Positions, Stored
 
 BOOSTER = "booster"
-MAX_SCALED = 2.5
-"""In standard deviations. One extreme feature must not make a heat unlike all others."""
+MAX_SCALE = 3.0
+"""A fit to few heats understates its own error, and so overstates what a blank input adds to it."""
+MAX_DEVIATIONS = 2.5
+"""One extreme feature must not make a heat unlike all others."""
 
 
 class Fit(Stored):
@@ -71,6 +73,17 @@ class Estimates:
 
 
 @dataclass(frozen=True)
+class _FromLab:
+    """What the recent lab results give for each heat."""
+
+    baseline_ppm: Floats
+    correction: Floats
+    """Added to the core's log P."""
+    variance: Floats
+    booster_inputs: Floats
+
+
+@dataclass(frozen=True)
 class Predictor:
     fit: Fit
     estimators: dict[str, Any]
@@ -79,15 +92,33 @@ class Predictor:
         regime = self.fit.partition.assign(cases.features, cases.grade) if regime is None else regime
         cleaned = self.fit.cleaner.clean(cases.features, regime)
         scaled = self.fit.scaler.scale(self._frame(cleaned.values))
-        return Prepared(cases.grade, cleaned, Places(cases.clocks, np.clip(scaled, -MAX_SCALED, MAX_SCALED), regime))
+        return Prepared(
+            cases.grade, cleaned, Places(cases.clocks, np.clip(scaled, -MAX_DEVIATIONS, MAX_DEVIATIONS), regime)
+        )
 
     def estimate_rows(self, history: History, rows: Positions, *, explain: bool = False) -> Estimates:
         """Finished heats, each from what was known at its tap."""
         return self.estimate(self.prepare(history.cases(rows)), history, history.recent(rows), explain=explain)
 
     def estimate(self, heats: Prepared, history: History, recent: Recent, *, explain: bool = False) -> Estimates:
-        fit, regime, values = self.fit, heats.places.regime, heats.cleaned.values
-        count, width = values.shape
+        fit, regime = self.fit, heats.places.regime
+        core_ppm = self.core_ppm(heats)
+        lab = self._consult_lab(heats, core_ppm, history, recent)
+        booster = self.estimators.get(BOOSTER) if len(regime) else None
+        boost = booster.predict(lab.booster_inputs, num_threads=1) if booster else 0
+        variance = lab.variance + fit.cleaner.blank_variance(heats.cleaned.blank, regime, fit.slopes)
+        return Estimates(
+            regime=regime,
+            p_ppm=core_ppm * np.exp(lab.correction + boost),
+            baseline_ppm=lab.baseline_ppm,
+            scale=np.minimum(np.sqrt(variance / fit.variance), MAX_SCALE),
+            unfamiliar=heats.cleaned.unfamiliar | ~heats.grade.isin([*fit.grades, ""]).to_numpy(),
+            booster_inputs=lab.booster_inputs,
+            shap=self._explain(heats, core_ppm, lab, booster) if explain else pd.DataFrame(),
+        )
+
+    def _consult_lab(self, heats: Prepared, core_ppm: Floats, history: History, recent: Recent) -> _FromLab:
+        fit, regime = self.fit, heats.places.regime
         known, which = np.unique(recent.heat, return_inverse=True)
         earlier = self.prepare(history.cases(known[known >= 0]))
         which = np.maximum(which - np.sum(known < 0), 0)
@@ -95,56 +126,50 @@ class Predictor:
         def of_recent(values: Floats | Positions) -> Floats:
             return np.where(recent.heat >= 0, np.r_[values, np.nan][which], np.nan)
 
-        same_regime = of_recent(earlier.places.regime) == regime[:, None]
-        baseline_ppm = moving_average(
-            np.where(same_regime, recent.p_ppm, np.nan), fit.levels_ppm[regime], fit.average_keep
-        )
-        core_ppm = self.core_ppm(heats)
-        correction, variance, inputs = np.zeros(count), np.full(count, fit.variance), np.empty((count, 0))
-        if fit.drift:
-            errors = np.log(recent.p_ppm / of_recent(self.core_ppm(earlier)))
-            # With no result known, the heats stand in as neighbours that are never picked.
-            neighbours = earlier.places if len(earlier.grade) else heats.places
-            correction, variance = fit.drift.krige(heats.places, neighbours, which, errors)
-            lags = heats.places.clocks[:, [fit.drift.clock]] - of_recent(earlier.places.clocks[:, fit.drift.clock])
-            runs = run_inputs(np.log(recent.p_ppm), errors, lags, np.log(core_ppm) + correction, correction)
-            inputs = np.column_stack([values, regime, runs])
-        elif not fit.splines and not fit.segments:
-            correction = np.log(baseline_ppm / core_ppm)
+        # The naive guess: an exponentially weighted mean of the regime's known results.
+        alike_ppm = np.where(of_recent(earlier.places.regime) == regime[:, None], recent.p_ppm, np.nan)
+        average_ppm = fading_mean(alike_ppm, fit.average_keep)
+        baseline_ppm = np.where(np.isfinite(alike_ppm).any(axis=1), average_ppm, fit.levels_ppm[regime])
+        if not fit.drift:
+            correction = np.zeros(len(regime)) if fit.splines or fit.segments else np.log(baseline_ppm / core_ppm)
+            return _FromLab(baseline_ppm, correction, np.full(len(regime), fit.variance), np.empty((len(regime), 0)))
 
-        booster = self.estimators.get(BOOSTER)
-        boost = booster.predict(inputs, num_threads=1) if booster and count else np.zeros(count)
-        p_ppm = core_ppm * np.exp(correction + fit.offset + boost)
-        shap = pd.DataFrame()
-        if explain:
-            columns = [*fit.cleaner.features, GRADE, REGIME, LAB_CORRECTION, RECENT_HEATS]
-            steps = np.zeros((count, width + 4))
-            steps[:, width + 1], steps[:, width + 2] = fit.offset, correction
-            if booster and count:
-                parts = booster_shap(booster, inputs)
-                steps[:, :width] = parts[:, :width]
-                steps[:, width + 1] += parts[:, width] + parts[:, -1]
-                steps[:, width + 3] = parts[:, width + 1 : -1].sum(axis=1)
-            contributions = from_log(core_ppm, steps)
-            core = self._core_shap(heats)
-            contributions[:, : width + 1] += core
-            contributions[:, width + 1] += core_ppm - core.sum(axis=1) - fit.base_ppm
-            shap = pd.DataFrame(contributions, columns=columns)
-            shap.insert(0, BASE, fit.base_ppm)
-        variance = variance + fit.cleaner.blank_variance(heats.cleaned.blank, regime, fit.slopes)
-        new_grade = (~heats.grade.isin([*fit.grades, ""])).to_numpy()
-        scale = np.sqrt(variance / fit.variance)
-        return Estimates(regime, p_ppm, baseline_ppm, scale, heats.cleaned.unfamiliar | new_grade, inputs, shap)
+        errors = np.log(recent.p_ppm / of_recent(self.core_ppm(earlier)))
+        # With no result known, the heats stand in as neighbours that are never picked.
+        neighbours = earlier.places if len(earlier.grade) else heats.places
+        correction, variance = fit.drift.krige(heats.places, neighbours, which, errors)
+        lags = heats.places.clocks[:, [fit.drift.clock]] - of_recent(earlier.places.clocks[:, fit.drift.clock])
+        runs = run_inputs(np.log(recent.p_ppm), errors, lags, np.log(core_ppm) + correction, correction)
+        inputs = np.column_stack([heats.cleaned.values, regime, runs])
+        return _FromLab(baseline_ppm, correction + fit.offset, variance, inputs)
+
+    def _explain(self, heats: Prepared, core_ppm: Floats, lab: _FromLab, booster: Any) -> pd.DataFrame:
+        """From the typical heat to its regime's level, on to the core's estimate, and on to the prediction."""
+        features = self.fit.cleaner.features
+        steps = pd.DataFrame(0.0, range(len(core_ppm)), [*features, GRADE, REGIME, LAB_CORRECTION, RECENT_HEATS])
+        steps[LAB_CORRECTION] = lab.correction
+        if booster:
+            parts = booster_shap(booster, lab.booster_inputs)
+            steps[[*features, REGIME]] = parts[:, : len(features) + 1]
+            steps[RECENT_HEATS] = parts[:, len(features) + 1 :].sum(axis=1)
+        shap = pd.DataFrame(from_log(core_ppm, steps.to_numpy()), columns=steps.columns)
+        core = self._core_shap(heats)
+        shap[[*features, GRADE]] += core
+        level_ppm = core_ppm - core.sum(axis=1)
+        shap.insert(0, BASE, self.fit.base_ppm if len(self.fit.partition.names) > 1 else level_ppm)
+        shap[REGIME] += level_ppm - shap[BASE]
+        return shap
 
     def core_ppm(self, heats: Prepared) -> Floats:
         """From the heat's own record alone."""
         regime, values = heats.places.regime, heats.cleaned.values
         if splines := self.fit.splines:
-            return np.exp(splines.levels[regime] + splines.effects(values, heats.grade, regime).sum(axis=1))
+            effects = splines.effects(values, heats.grade, regime)
+            return np.asarray(np.exp(splines.levels[regime] + effects.sum(axis=1)))
         p_ppm = self.fit.levels_ppm[regime]
         for name, rows in self._segment_rows(regime):
             p_ppm[rows] = self.fit.segments[name].predict_ppm(self.estimators[name], self._frame(values[rows]))
-        return np.maximum(p_ppm, self.fit.floor_ppm)
+        return np.asarray(np.maximum(p_ppm, self.fit.floor_ppm))
 
     def _core_shap(self, heats: Prepared) -> Floats:
         """In ppm from the level of the heat's regime: a column a feature, then the grade."""
@@ -164,8 +189,3 @@ class Predictor:
 
     def _frame(self, values: Floats) -> pd.DataFrame:
         return pd.DataFrame(values, columns=self.fit.cleaner.features)
-
-
-def moving_average(p_ppm: Floats, otherwise_ppm: Floats, keep: float) -> Floats:
-    """The naive guess: the exponentially weighted mean of each row's known results, newest first."""
-    return np.where(np.isfinite(p_ppm).any(axis=1), fading_mean(p_ppm, keep), otherwise_ppm)

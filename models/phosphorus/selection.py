@@ -73,7 +73,7 @@ def select(sample: Sample, forced_in: set[str], tolerance_ppm: float) -> Selecti
 
     screened = {family: folds.errors_ppm(features, family, {}, range(FOLDS)) for family in FAMILIES}
     tuned = {family: _tune(folds, features, family, screened[family]) for family in GRIDS}
-    finalists = {family: ({}, errors) for family, errors in screened.items()} | tuned
+    finalists: dict[str, tuple[Json, Floats]] = {family: ({}, errors) for family, errors in screened.items()} | tuned
     family = _best({family: scores(errors) for family, (_, errors) in finalists.items()})
     screening = [(name, False, scores(errors)) for name, errors in screened.items()]
     screening += [(name, True, scores(errors)) for name, (_, errors) in tuned.items()]
@@ -89,9 +89,9 @@ def _prune(folds: _Folds, forced_in: set[str]) -> dict[str, str]:
     kept = [name for name in ranked if name in forced_in]
     dropped = {}
     for name in (name for name in ranked if name not in forced_in):
-        twins = [other for other in kept if correlation.at[name, other] > MAX_CORRELATION]
-        if twins:
-            dropped[name] = f"correlated with {twins[0]} ({correlation.at[name, twins[0]]:.2f})"
+        with_kept = correlation[name][kept]
+        if with_kept.max() > MAX_CORRELATION:
+            dropped[name] = f"correlated with {with_kept.idxmax()} ({with_kept.max():.2f})"
         else:
             kept.append(name)
     return dropped
@@ -100,9 +100,9 @@ def _prune(folds: _Folds, forced_in: set[str]) -> dict[str, str]:
 def _eliminate(folds: _Folds, features: list[str], forced_in: set[str]) -> tuple[list[str], dict[int, float]]:
     """Recursive elimination within each fold finds the best number of features; on all heats, which they are."""
     is_forced = folds.scaled.columns.isin(forced_in)
-    sizes = [len(features)]
-    while sizes[-1] > max(1, is_forced.sum()):
-        sizes.append(max(int(sizes[-1] * KEPT_EACH_STEP), int(is_forced.sum()), 1))
+    sizes, fewest = [len(features)], max(1, int(is_forced.sum()))
+    while sizes[-1] > fewest:
+        sizes.append(max(int(sizes[-1] * KEPT_EACH_STEP), fewest))
 
     def path(held_fold: int | None) -> list[tuple[Positions, Floats]]:
         steps, columns = [], folds.scaled.columns.get_indexer(pd.Index(features))

@@ -23,8 +23,6 @@ MAX_GRADES = 100
 SHARED_SPARSITY = 2.0
 """1 maximises the evidence. Above it, a part must explain more to stay."""
 REGIME_SPARSITY = 4.0
-LINE_VARIANCE = 3e-5
-"""No shared straight line vanishes entirely, so many slight effects can add up."""
 START_VARIANCE = 1e-3
 VANISHED_VARIANCE = 1e-8
 FORCED_VARIANCE = 1e-3
@@ -125,7 +123,7 @@ def _parts(feature: int, grid: Floats, column: Floats, regime: Positions, forced
     if _constant(column):
         return []
     line, bends = _shapes(grid, column, SHARED_KNOTS)
-    parts = [_Part(feature, line, min_variance=FORCED_VARIANCE if forced else LINE_VARIANCE), _Part(feature, bends)]
+    parts = [_Part(feature, line, min_variance=FORCED_VARIANCE if forced else 0), _Part(feature, bends)]
     if column.min() > 0:
         # Mass balances and equilibria are products, so log P is often linear in a feature's logarithm.
         parts.append(_Part(feature, ((np.log(grid) - np.log(column).mean()) / np.log(column).std())[:, None]))

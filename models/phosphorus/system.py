@@ -59,7 +59,7 @@ def predict(model: Model, history: Heats, unit: Converter, since: datetime) -> P
     """Every heat tapped from `since` on, each from the lab versions known by its own tap."""
     state = State.of(model)
     heats, predictor = state.history(history, unit), Predictor(state.fit, model.estimators)
-    unseen = heats.tapped_at > model.trained_until
+    since, unseen = pd.Timestamp(since), heats.tapped_at > pd.Timestamp(model.trained_until)
     rows = np.flatnonzero(heats.tapped_at >= since)
     estimates = predictor.estimate_rows(heats, rows, explain=True)
     before = np.flatnonzero(unseen & (heats.tapped_at < since) & (heats.tapped_at >= since - ERROR_PERIOD))

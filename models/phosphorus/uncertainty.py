@@ -49,10 +49,10 @@ class Errors(Stored):
         """Quantiles of actual minus predicted P in ppm. Until errors are known, P's own scatter stands in."""
         normal = np.array([NormalDist(0, max(log_spread, MIN_LOG_SPREAD)).inv_cdf(level) for level in LEVELS])
         shop, known = self._known(asked_at, None)
-        quantiles = np.where(known >= MIN_SHOP_ERRORS, shop, normal)
+        quantiles = np.where(known >= MIN_SHOP_ERRORS, shop, normal / estimates.scale[:, None])
         for regime in np.unique(estimates.regime):
             rows = estimates.regime == regime
-            own, known = self._known(asked_at[rows], regime)
+            own, known = self._known(asked_at[rows], int(regime))
             wider = np.where(LEVELS < 0.5, np.fmin(own, quantiles[rows]), np.fmax(own, quantiles[rows]))
             quantiles[rows] = np.select(
                 [known >= MIN_REGIME_ERRORS, known >= MIN_SHOP_ERRORS], [own, wider], quantiles[rows]

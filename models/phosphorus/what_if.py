@@ -51,7 +51,7 @@ def _checked(plans: pd.DataFrame, recorded: list[str], unit: Converter) -> pd.Da
     if not 0 < len(plans) <= MAX_PLANS:
         raise InputError(f"Give between 1 and {MAX_PLANS} planned heats, not {len(plans)}.")
     plans = plans.reset_index(drop=True)
-    checked = {"grade": plans.reindex(columns=["grade"])["grade"].astype("string").fillna("").astype(str)}
+    checked = plans.reindex(columns=["grade"]).astype("string").fillna("").astype(str)
     for name in plans.columns.drop([*unit.keys, "p_pct"], errors="ignore"):
         given = plans[name].dropna()
         if given.empty:
@@ -60,10 +60,11 @@ def _checked(plans: pd.DataFrame, recorded: list[str], unit: Converter) -> pd.Da
             raise InputError(f"The model of {unit.name} has no signal {name!r}. Its signals: {', '.join(recorded)}.")
         signal, values = unit.measured[name], pd.to_numeric(given, errors="coerce").astype(float)
         if len(wrong := given[~(values.between(*signal.possible) & np.isfinite(values))]):
-            expected = "a number from {:g} to {:g} {}".format(*signal.possible, signal.unit).rstrip()
+            low, high = signal.possible
+            expected = f"a number from {low:g} to {high:g} {signal.unit}".rstrip()
             raise InputError(f"Plan {wrong.index[0] + 1}: {name} is {wrong.iloc[0]}, not {expected}.")
         checked[name] = values
-    return pd.DataFrame(checked, plans.index)
+    return checked
 
 
 def _similar(predictor: Predictor, past: History, planned: Planned, signals: list[str]) -> pd.DataFrame:

@@ -1,0 +1,98 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from models.contracts import silent
+from models.phosphorus import system
+from plant.config import Event, Exclusion
+from plant.records import Heats
+
+
+@pytest.fixture(scope="module")
+def run(shop):
+    """The first ten days after the cut, and the position of a heat in the middle of them."""
+    heats = shop.heats.known_before(shop.cut + pd.Timedelta(days=10))
+    return heats, len(heats.inputs) - 60
+
+
+def with_version(heats, heat, known_at, factor, *, only=False):
+    heat_id = heats.inputs["heat_id"].iloc[heat]
+    version = pd.DataFrame(
+        {"heat_id": [heat_id], "known_at": known_at, "p_ppm": heats.latest_p_ppm().iloc[heat] * factor}
+    )
+    labs = heats.labs[heats.labs["heat_id"] != heat_id] if only else heats.labs
+    return Heats(heats.inputs, pd.concat([labs, version]).sort_values("known_at", kind="stable"))
+
+
+def scrambled_after(heats, moment):
+    inputs, labs = heats.inputs.copy(), heats.labs.copy()
+    inputs.loc[inputs["tapped_at"] > moment, inputs.select_dtypes(float).columns] *= 1.3
+    labs.loc[labs["known_at"] > moment, "p_ppm"] *= 2
+    return Heats(inputs, labs)
+
+
+def assert_same_only_until(first, second, moment):
+    early = first["tapped_at"] <= moment
+    pd.testing.assert_frame_equal(first[early], second[early])
+    assert abs(first["predicted_ppm"] - second["predicted_ppm"])[~early].iloc[:5].max() > 1e-3
+
+
+def test_changing_the_future_leaves_predictions_alone(shop, run):
+    heats, heat = run
+    moment = heats.inputs["tapped_at"].iloc[heat]
+    assert_same_only_until(shop.predict(heats).rows, shop.predict(scrambled_after(heats, moment)).rows, moment)
+
+
+def test_changing_the_future_leaves_validation_alone(shop):
+    moment = shop.cut - pd.Timedelta(days=11)
+    scrambled = system.train(scrambled_after(shop.past, moment), shop.unit, shop.training.model.recipe, silent)
+    assert_same_only_until(shop.training.validation.rows, scrambled.validation.rows, moment)
+
+
+@pytest.mark.parametrize("case", ["late", "corrected"])
+def test_a_lab_version_counts_from_when_it_is_known(shop, run, case):
+    heats, heat = run
+    known_at = heats.inputs["tapped_at"].iloc[heat + 4] + pd.Timedelta(seconds=1)
+    first, second = (with_version(heats, heat, known_at, factor, only=case == "late") for factor in (1, 1.4))
+    assert_same_only_until(shop.predict(first).rows, shop.predict(second).rows, known_at)
+
+
+def test_a_heat_never_sees_its_own_result(shop, run):
+    heats, heat = run
+    tapped_at = heats.inputs["tapped_at"].iloc[heat]
+    first, second = (with_version(heats, heat, tapped_at, factor, only=True) for factor in (0.5, 2))
+    assert_same_only_until(shop.predict(first).rows, shop.predict(second).rows, tapped_at)
+
+
+@pytest.mark.parametrize("case", ["event", "reline", "lab silent"])
+def test_the_lab_correction_starts_afresh(shop, run, case):
+    heats, heat = run
+    since, unit, inputs, labs = heats.inputs["tapped_at"].iloc[heat], shop.unit, heats.inputs.copy(), heats.labs
+    if case == "event":
+        unit = unit.model_copy(update={"events": (Event(at=since.to_pydatetime(), kind="recalibration"),)})
+    elif case == "reline":
+        inputs.loc[heat:, "age"] = np.arange(1.0, 61)
+    else:
+        labs = labs[:0]
+    first, second = (
+        shop.predict(Heats(inputs, labs.assign(p_ppm=labs["p_ppm"] * factor)), since, unit).rows["predicted_ppm"][0]
+        for factor in (1, 1.3)
+    )
+    assert first == pytest.approx(second)
+    raised = Heats(heats.inputs, heats.labs.assign(p_ppm=heats.labs["p_ppm"] * 1.3))
+    assert (
+        shop.predict(raised, since).rows["predicted_ppm"][0] > 1.1 * shop.predict(heats, since).rows["predicted_ppm"][0]
+    )
+
+
+def test_an_excluded_period_is_scored_but_never_learned_from(shop):
+    past = shop.heats.known_before(shop.cut - pd.Timedelta(days=62))
+    trial = past.inputs.iloc[-50:-30]
+    period = Exclusion(start=trial["tapped_at"].iloc[0], end=trial["tapped_at"].iloc[-1], reason="trial")
+    unit = shop.unit.model_copy(update={"exclusions": (period,)})
+    spoilt = past.labs.assign(p_ppm=past.labs["p_ppm"].mask(past.labs["heat_id"].isin(trial["heat_id"]), 999))
+    first, second = (
+        system.train(Heats(past.inputs, labs), unit, shop.search.recipe, silent) for labs in (past.labs, spoilt)
+    )
+    assert first.model.state == second.model.state
+    assert second.metrics["mae"][0] > first.metrics["mae"][0] + 100

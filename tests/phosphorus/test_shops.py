@@ -1,0 +1,146 @@
+"""Shops and records unlike the usual one."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from models.contracts import silent
+from models.phosphorus import system
+from models.phosphorus.clustering import choose_partition
+from models.phosphorus.history import Cases
+from models.phosphorus.what_if import what_if
+from plant.config import Converter
+from plant.errors import NotEnoughData, PlantFileError
+from plant.records import Heats
+
+KEYS = ["heat_id", "tapped_at", "grade"]
+ODD_NAMES = {"end_temp_c": "base", "lime_kg": "石灰 [kg], <5>", "ore_kg": "regime", "hot_metal_p_pct": "plan"}
+
+
+def first(count, change=lambda inputs: inputs, labs=lambda labs: labs):
+    return lambda heats: Heats(change(heats.inputs.head(count + 20)), labs(heats.labs.head(count + 20)))
+
+
+SHOPS = {
+    "one heat": first(1),
+    "eight heats": first(8),
+    "forty heats": first(40),
+    "no signals": first(110, lambda inputs: inputs[KEYS]),
+    "few known columns": first(60, lambda inputs: inputs[[*KEYS, "lime_kg", "slag_kg", "end_temp_c"]]),
+    "only its own, no grades": first(
+        110, lambda inputs: inputs[[*KEYS, *ODD_NAMES]].rename(columns=ODD_NAMES).assign(grade="")
+    ),
+    "blank and constant columns": first(60, lambda inputs: inputs.assign(ore_kg=np.nan, age=7.0, dust_kg=0.0)),
+    "half of all cells blank": first(
+        60,
+        lambda inputs: inputs.mask((np.random.default_rng(0).random(inputs.shape) < 0.5) & ~inputs.columns.isin(KEYS)),
+    ),
+    "constant P": first(60, labs=lambda labs: labs.assign(p_ppm=100.0)),
+    "lab stopped": first(150, labs=lambda labs: labs.head(35)),
+    "all results entered at once": first(60, labs=lambda labs: labs.assign(known_at=labs["known_at"].iloc[55])),
+}
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("case", SHOPS)
+def test_every_heat_gets_an_explained_prediction(shop, case):
+    heats, unit = SHOPS[case](shop.heats), Converter(name="B", signals={name: name for name in ODD_NAMES.values()})
+    cut = heats.inputs["tapped_at"].iloc[-20]
+    search = system.search(heats.known_before(cut), unit, None, silent)
+    model = system.train(
+        heats.known_before(cut), unit, json.loads(json.dumps(search.recipe, allow_nan=False)), silent
+    ).model
+    model = replace(model, state=json.loads(json.dumps(model.state, allow_nan=False)))
+    predictions = system.predict(model, heats, unit, cut)
+    planned = what_if(model, heats, unit, pd.DataFrame({"grade": ["L450M"]})).rows
+    assert len(predictions.rows) == 20
+    for rows in (predictions.rows, planned):
+        assert len(rows.query("0 < lower_ppm <= predicted_ppm <= upper_ppm < 2000")) == len(rows)
+    np.testing.assert_allclose(predictions.shap.sum(axis=1), predictions.rows["predicted_ppm"], atol=1e-4)
+    if not search.recipe["choices"]:
+        assert system.study(heats.known_before(cut), unit, search.recipe, silent)["stability"].empty
+
+
+def test_no_lab_result_is_not_enough(shop):
+    with pytest.raises(NotEnoughData, match="BOF has no heat with a lab result"):
+        system.search(Heats(shop.past.inputs, shop.past.labs[:0]), shop.unit, None, silent)
+
+
+def last_heat(shop, **changes):
+    inputs = shop.heats.inputs.tail(150).copy()
+    for name, value in changes.items():
+        inputs.loc[inputs.index[-1], name] = value
+    return shop.predict(Heats(inputs, shop.heats.labs), inputs["tapped_at"].iloc[-1]).rows.iloc[0]
+
+
+def test_a_heat_without_inputs_takes_its_grade_s_route_and_a_wider_interval(shop):
+    usual = last_heat(shop)
+    blank = last_heat(shop, **dict.fromkeys(shop.heats.inputs.columns.drop(KEYS), np.nan), grade="X7Ni9")
+    assert blank["regime"] == "ULP"
+    assert blank["upper_ppm"] / blank["lower_ppm"] > 1.2 * usual["upper_ppm"] / usual["lower_ppm"]
+
+
+@pytest.mark.parametrize(
+    ("changes", "unfamiliar"),
+    [({}, False), ({"grade": "new"}, True), ({"lime_kg": 59_000}, True), ({"end_temp_c": 1840}, True)],
+    ids=["usual", "new grade", "tenfold lime", "far too hot"],
+)
+def test_a_heat_unlike_any_seen_is_marked(shop, changes, unfamiliar):
+    assert last_heat(shop, **changes)["unfamiliar"] == unfamiliar
+
+
+def test_the_plant_file_forces_features_in_and_out(shop):
+    unit = Converter(name="BOF", force_in=("n2_main_nm3",), force_out=("end_temp_c", "lime_kg"))
+    past = Heats(shop.past.inputs.head(98), shop.past.labs)
+    search = system.search(past, unit, None, silent)
+    reasons = search.findings["feature_selection"].set_index("signal")["reason"]
+    assert reasons[["n2_main_nm3_t", "end_temp_c"]].tolist() == ["forced in", "forced out"]
+    shap = system.train(past, unit, search.recipe | {"core": "pooled splines"}, silent).validation.shap
+    assert shap["n2_main_nm3_t"].abs().max() > 0.01
+    assert not {"end_temp_c", "lime_kg_t"} & set(shap)
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"force_in": ("lyme",)}, r"BOF\.force_in: 'lyme' is not a feature"),
+        ({"force_out": ("p_pct",)}, r"BOF\.force_out: 'p_pct' is not a feature"),
+        ({"force_in": ("age",), "force_out": ("age",)}, "both name age"),
+    ],
+)
+def test_a_wrong_forced_feature_names_its_key(shop, keys, message):
+    with pytest.raises(PlantFileError, match=message):
+        system.train(shop.past, Converter(name="BOF", **keys), shop.search.recipe, silent)
+
+
+def clouds(sizes, levels_ppm, slope=0):
+    """Round clouds of heats eight standard deviations apart. P may also rise along the first feature."""
+    generator = np.random.default_rng(0)
+    cloud = np.repeat(np.arange(len(sizes)), sizes)
+    values = generator.normal(size=(len(cloud), 4)) + 8 * np.eye(4)[cloud] * (len(sizes) > 1)
+    values[:, 1:] += values[:, :1] * 2 * slope
+    p_ppm = np.array(levels_ppm)[cloud] * np.exp(slope * values[:, 0] + generator.normal(0, 0.15, len(cloud)))
+    return Cases(pd.DataFrame(values, columns=list("abcd")), pd.Series([""] * len(cloud)), values), p_ppm
+
+
+@pytest.mark.parametrize(
+    ("shop_clouds", "names"),
+    [
+        pytest.param(clouds([300, 500, 40], [80, 60, 25]), ["MP", "LP", "ULP"], id="three, one rare"),
+        pytest.param(clouds([300, 300], [120, 80]), ["MP", "LP"], id="two"),
+        pytest.param(clouds([300, 300], [80, 80]), ["all"], id="clusters with the same P"),
+        pytest.param(clouds([600], [80], slope=0.5), ["all"], id="one long cloud along which P rises"),
+    ],
+)
+def test_regimes_must_be_real(shop_clouds, names):
+    assert choose_partition(*shop_clouds, None)[0].names == names
+
+
+def test_regimes_keep_their_names_when_one_is_discontinued():
+    cases, p_ppm = clouds([200, 200, 200], [120, 80, 50])
+    incumbent = choose_partition(cases, p_ppm, None)[0]
+    rest = Cases(cases.features[200:], cases.grade[200:], cases.clocks[200:])
+    assert choose_partition(rest, p_ppm[200:], incumbent)[0].names == ["LP", "ULP"]
