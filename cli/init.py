@@ -1,7 +1,7 @@
 """`tuyere init`. Imports wait inside the functions, so that --help stays quick."""
 
 import shlex
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -60,7 +60,7 @@ def init(
         typer.echo("\n  ".join(["\nTo check:", *draft.doubts]), err=print_only)
     if not print_only:
         imports = [_import_command(unit, paths, options) for unit, paths in draft.origins.items() if files]
-        typer.echo("\n  ".join(["\nNext:", *imports, "tuyere run nightly", "tuyere run shift-report"]))
+        typer.echo("\n  ".join(["\nNext:", *imports, "tuyere run nightly", _report_command(draft)]))
 
 
 def _draft(
@@ -80,6 +80,13 @@ def _draft(
     ) as source:
         grids = {table: [find_table(source, table).grid(first_rows=TABLE_ROWS_SURVEYED)] for table in tables}
         return draft_plant(grids, name, timezone, options)
+
+
+def _report_command(draft: "Draft") -> str:
+    """The shift just gone would be empty if the data ends before it."""
+    if draft.latest is None or datetime.now(UTC) - draft.latest < timedelta(hours=8):
+        return "tuyere run shift-report"
+    return f"tuyere run shift-report --as-of {draft.latest.isoformat('T', 'minutes')}"
 
 
 def _import_command(unit: str, paths: list[str], options: "ReadOptions") -> str:

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from pathlib import PurePath
 
 from plant.config import Converter, Furnace
@@ -30,6 +31,8 @@ class Draft:
     """What the user should check; most are marked CHECK in the text too."""
     origins: dict[str, list[str]]
     """By unit, the files or tables that it was drafted from."""
+    latest: datetime | None
+    """Of the last reading or tap, in plant time."""
 
 
 @dataclass
@@ -38,6 +41,7 @@ class _UnitDraft:
     kind: type[Furnace] | type[Converter]
     origins: list[str] = field(default_factory=list)
     surveys: list[Survey] = field(default_factory=list)
+    last_times: list[datetime] = field(default_factory=list)
 
 
 def draft_plant(grids: Mapping[str, list[Grid]], name: str, timezone: str | None, options: ReadOptions) -> Draft:
@@ -73,7 +77,8 @@ def draft_plant(grids: Mapping[str, list[Grid]], name: str, timezone: str | None
     plant = parse_plant(text, "The draft")
     for unit in units:
         doubts += _rehearse(unit, plant.unit(unit.name), options)
-    return Draft(text, findings, doubts, {unit.name: unit.origins for unit in units})
+    latest = max((time.astimezone(plant.zone) for unit in units for time in unit.last_times), default=None)
+    return Draft(text, findings, doubts, {unit.name: unit.origins for unit in units}, latest)
 
 
 def _group(grids: Mapping[str, list[Grid]], options: ReadOptions) -> list[_UnitDraft]:
@@ -139,7 +144,9 @@ def _rehearse(draft: _UnitDraft, unit: Furnace | Converter, options: ReadOptions
     for grid, layout in layouts:
         try:
             if unit.keys[0] in layout.keys:
-                GridReader(grid, layout, unit, options).read()
+                rows = GridReader(grid, layout, unit, options).read().rows.reset_index()
+                for key in layout.keys.keys() & {"time", "tapped_at"} if len(rows) else ():
+                    draft.last_times.append(rows[key].max())
         except InputError as error:
             yield str(error)
 

@@ -76,7 +76,7 @@ def _doubted(proposal: Proposal, doubt: str) -> Proposal:
 def _as_known(candidate: Candidate, signal: Signal) -> Proposal | None:
     """None if no unit makes the values plausible, so that the name must mean something else here."""
     proposal = Proposal(signal.name, candidate.name)
-    usual = usual_value(candidate.values.to_numpy(np.float64))
+    usual = usual_value(np.asarray(candidate.values, np.float64))
     stated = conversion(candidate.stated_unit, signal)
     low, high = max(signal.typical[0], signal.possible[0]), min(signal.typical[1], signal.possible[1])
     if stated and (np.isnan(usual) or low <= usual * stated.factor + stated.offset <= high):

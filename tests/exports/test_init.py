@@ -71,6 +71,7 @@ def test_a_furnace_draft_imports_its_file_unedited(run_init, write, content):
     np.testing.assert_allclose(rows["blast_pressure_kpa"], FURNACE["热风压力"] * 1000)
     assert "CHECK: the unit could also be 1e3 Nm3/h" in plant_file.read_text()
     assert f"tuyere import BF1 {path}" in output
+    assert "shift-report --as-of 2024-01-03T11:00+08:00" in output
 
 
 def test_heats_and_their_lab_file_make_one_converter_without_later_results(run_init, write):
