@@ -20,8 +20,8 @@ FEWEST_LATELY_ROWS = 20
 
 
 @dataclass(frozen=True)
-class Row:
-    """A row of `Advice.windows`."""
+class Bounds:
+    """The first columns of every table of windows."""
 
     regime: str
     signal: str
@@ -29,6 +29,17 @@ class Row:
     signal_unit: str
     low: float
     high: float
+
+
+def bounds(window: Window) -> tuple[str, str, str, str, float, float]:
+    signal = window.control.signal
+    return window.study.regime, signal.name, signal.label, signal.unit, window.span.low, window.span.high
+
+
+@dataclass(frozen=True)
+class Row(Bounds):
+    """A row of `Advice.windows`."""
+
     effect: float
     """Inside against outside with all else equal, on rows later than those that chose the range."""
     effect_low: float
@@ -91,12 +102,7 @@ def _row(window: Window, reading: Reading, priority: int, changed_at: datetime |
     lately = max(FEWEST_LATELY_ROWS, int((times[known] > times[-1] - LATELY).sum()))
     is_advice = _is_guarded(window)
     return Row(
-        window.study.regime,
-        signal.name,
-        signal.label,
-        signal.unit,
-        window.span.low,
-        window.span.high,
+        *bounds(window),
         *reading.effect,
         reading.effect_unit,
         support=int(window.inside.sum()),

@@ -10,6 +10,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
+from models.windows.advice import Bounds, bounds
 from models.windows.effects import Mask
 from models.windows.engine import Window
 from models.windows.ranges import practice
@@ -24,16 +25,10 @@ CHARGE_COLUMNS = ["regime", "si_low_pct", "si_high_pct", "heats", *CHARGED, "p_m
 
 
 @dataclass(frozen=True)
-class JointRow:
+class JointRow(Bounds):
     """A row a regime and window of its recipe. The figures from `heats` on are the same in all of a regime's rows,
     and come from the later heats, which did not choose the ranges."""
 
-    regime: str
-    signal: str
-    label: str
-    signal_unit: str
-    low: float
-    high: float
     heats: int
     heats_met: int
     """Those inside every range of the recipe."""
@@ -57,12 +52,7 @@ def joint_recipe(windows: list[Window], heats: dict[str, pd.DataFrame], unit: Co
         off_limit = (p_ppm > limit_ppm).astype(float).where(limit_ppm.notna())
         rows += [
             JointRow(
-                regime,
-                window.control.signal.name,
-                window.control.signal.label,
-                window.control.signal.unit,
-                window.span.low,
-                window.span.high,
+                *bounds(window),
                 heats=int(later.sum()),
                 heats_met=int(met[later].sum()),
                 share_met=float(met[later].mean()),
