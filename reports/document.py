@@ -7,7 +7,7 @@ from itertools import batched
 from math import ceil
 from typing import Any, ClassVar
 
-from reports.wording import listed
+from reports.wording import BLANK, listed
 
 type Record = Mapping[Hashable, Any]
 """One row of a frame, on its way into words."""
@@ -29,12 +29,6 @@ class Concern(IntEnum):
     WATCH = 1
     TRY = 2
     NONE = 3
-
-
-@dataclass(frozen=True)
-class Heading:
-    kind: ClassVar[str] = "heading"
-    text: str
 
 
 @dataclass(frozen=True)
@@ -77,6 +71,12 @@ class Table:
     most_rows: int = 40
     """Further rows are counted and not printed: a long table is neither read nor quick to lay out."""
 
+    @property
+    def filled_columns(self) -> dict[int, Column]:
+        """By position, without those that this plant's data leaves blank in every row."""
+        filled = {place for row in self.rows for place, cell in enumerate(row.cells) if cell not in ("", BLANK)}
+        return {place: column for place, column in enumerate(self.columns) if place in filled}
+
     def shown(self, room: float) -> Sequence[Row]:
         """`room` is 1, or less where the report would otherwise run over its pages."""
         return self.rows[: ceil(self.most_rows * room)]
@@ -108,7 +108,7 @@ class Beside:
     charts: Sequence[Chart]
 
 
-type Block = Heading | Text | Note | Table | Chart | Beside
+type Block = Text | Note | Table | Chart | Beside
 
 
 def in_rows(charts: Sequence[Chart], across: int) -> list[Block]:

@@ -105,7 +105,7 @@ def read_heat_log(connection: Connection, unit: Converter, start: datetime, end:
 def _what_raised_p(
     connection: Connection, unit: Converter, heats: pd.DataFrame, inputs: pd.DataFrame
 ) -> "pd.Series[str]":
-    """The largest upward contributions, each with the heat's own value: "Ore 0 kg/t (+65), Lime 21 kg/t (+27)"."""
+    """The largest upward contributions, each with the heat's own value: "Ore 0 kg/t (+65); Lime 21 kg/t (+27)"."""
     shap = report_queries.heat_contributions(connection, unit.name, heats["heat_id"].tolist())
     shap = shap[(shap["shap"] >= SMALLEST_REASON_PPM) & ~shap["signal"].isin([BASE, REGIME])]
     shap = shap.merge(heats[["heat_id", "origin"]].reset_index(names="row")).groupby("row").head(MOST_REASONS)
@@ -115,4 +115,4 @@ def _what_raised_p(
         value = values[name][row] if name in values else nan
         words = setting(signals[name], value) if pd.notna(value) else clipped(label.get(name, name), 34)
         reasons[row].append(f"{words} (+{ppm:.0f})")
-    return pd.Series({row: ", ".join(parts) for row, parts in reasons.items()}, dtype=str)
+    return pd.Series({row: "; ".join(parts) for row, parts in reasons.items()}, dtype=str)

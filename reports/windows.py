@@ -83,6 +83,7 @@ def departure_block(windows: pd.DataFrame, log: FurnaceLog | HeatLog) -> Block:
         Column("Cost not modelled", width_mm=52),
     ]
     note = f"Effects are in {windows['effect_unit'].iloc[0]}. Windows come from observation, and want a plant trial. "
+    note += "" if windows["is_advice"].any() else "None is advice: no plant limit guards their controls. "
     note += _all_provisional(windows)
     if isinstance(log, FurnaceLog):
         note += " They do not apply in a wind cut, out of band or while a warning stands."
@@ -102,10 +103,11 @@ def window_blocks(windows: pd.DataFrame, month: FurnaceLog | HeatLog, before: Fu
         Column("Inside this month", True, 18),
         Column("Inside last month", True, 18),
     ]
-    opening = (
-        "Shaded rows are advice. The others are only observations, since the plant file sets no limit that guards "
-        f"their control. Both months are judged by these windows. {_all_provisional(windows)}"
-    )
+    unguarded = "the plant file sets no limit that guards the control"
+    opening = f"These are observations and not advice, since {unguarded}."
+    if windows["is_advice"].any():
+        opening = f"Shaded rows are advice. Any other is only an observation, since {unguarded}."
+    opening += f" Both months are judged by these windows. {_all_provisional(windows)}"
     if isinstance(month, FurnaceLog):
         opening += " They hold for steady running on full wind: set them aside while a warning stands."
     blocks: list[Block] = [Text(opening)]
@@ -137,7 +139,7 @@ def _noun(log: FurnaceLog | HeatLog) -> str:
 
 def _name(window: Record) -> str:
     label = clipped(window["label"], 34)
-    return label if window["regime"] == "all" else f"{label} ({window['regime']})"
+    return label if window["regime"] == "all" else f"{window['regime']}: {label}"
 
 
 def _all_provisional(windows: pd.DataFrame) -> str:
@@ -145,8 +147,10 @@ def _all_provisional(windows: pd.DataFrame) -> str:
 
 
 def _standing(window: Record, windows: pd.DataFrame) -> str:
-    provisional = window["provisional"] and not _all_provisional(windows)
-    return ", observation" * (not window["is_advice"]) + ", provisional" * bool(provisional)
+    """What sets this window apart from the others."""
+    remarks = ["observation"] * bool(not window["is_advice"] and windows["is_advice"].any())
+    remarks += ["provisional"] * bool(window["provisional"] and not _all_provisional(windows))
+    return f" ({', '.join(remarks)})" if remarks else ""
 
 
 def _range(window: Record) -> str:

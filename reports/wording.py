@@ -75,7 +75,8 @@ def listed(names: Iterable[str], most: int = 4) -> str:
 
 def clipped(text: str, width: int) -> str:
     """On one line and at most `width` letters wide, where a Chinese character counts as two."""
-    text = " ".join(text.split())
+    # A control character would make a chart's SVG unreadable.
+    text = "".join(filter(str.isprintable, " ".join(text.split())))
     used = 0
     for position, letter in enumerate(text):
         used += 2 if east_asian_width(letter) in "WF" else 1

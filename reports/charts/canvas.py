@@ -100,7 +100,7 @@ class Canvas:
             (left_mm / self.width_mm, bottom_mm / self.height_mm, width_mm / self.width_mm, height_mm / self.height_mm),
             facecolor="none",
         )
-        for axis, ticks in ((axes.xaxis, width_mm // 13), (axes.yaxis, height_mm // 7)):
+        for axis, ticks in ((axes.xaxis, width_mm // 11), (axes.yaxis, height_mm // 5)):
             axis.set_major_locator(MaxNLocator(min(max(int(ticks), 3), 7), steps=[1, 2, 5, 10]))
             axis.set_major_formatter(FuncFormatter(lambda value, _: f"{round(value, 9):z,.10g}".replace("-", "−")))
         axes.xaxis.set_label_coords(0.5, -5 / height_mm)

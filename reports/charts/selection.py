@@ -28,7 +28,9 @@ def heat_map(matrix: pd.DataFrame, labels: list[str], title: str, note: str) -> 
         axes.text(
             column + 1, row + 1, text, ha="center", va="center", size=5, color="white" if abs(value) > 0.6 else INK
         )
-    axes.set_yticks(np.arange(count) + 1, [f"{clipped(label, 32)}  {number}" for number, label in enumerate(labels, 1)])
+    axes.set_yticks(
+        np.arange(count) + 1, [f"{clipped(label, 32)} · {number}" for number, label in enumerate(labels, 1)]
+    )
     axes.set(
         xticks=np.arange(1, count), xlim=(0.5, count - 0.5), ylim=(count + 0.5, 0.5), xlabel="Signal, by its number"
     )

@@ -23,6 +23,8 @@ FEWEST_VALUES = 20
 class Explained:
     """A sample of predictions. Both frames have a column a signal, the weightiest first."""
 
+    segment: str
+    """As it starts a title: "ULP heats"."""
     shap: pd.DataFrame
     values: pd.DataFrame
     signals: dict[str, Signal]
@@ -41,7 +43,7 @@ class Explained:
         return f"{figure(value, 2)}{' ppm' * (self.unit == 'ppm')}"
 
 
-def beeswarm(explained: Explained, subject: str, *, wide: bool = False) -> Chart:
+def beeswarm(explained: Explained, *, wide: bool = False) -> Chart:
     names = explained.shap.columns[:10]
     margins = Margins(left=48, right=20, top=1) if wide else Margins(left=37, right=11, top=1)
     canvas = Canvas(FULL_MM if wide else HALF_MM, 12 + 4.2 * max(len(names), 4), margins)
@@ -69,7 +71,9 @@ def beeswarm(explained: Explained, subject: str, *, wide: bool = False) -> Chart
     axes.tick_params("y", length=0)
     canvas.colour_scale(points, "Signal's value", {0: "low", 1: "high"})
     mean = explained.amount(shap[names[0]].abs().mean())
-    return canvas.chart(f"{subject}: {explained.label(names[0])} moves the prediction most, by {mean} on average")
+    return canvas.chart(
+        f"{explained.segment}: of the inputs, {explained.label(names[0])} counts most, {mean} on average"
+    )
 
 
 def dependence(explained: Explained, name: str) -> Chart:
@@ -78,11 +82,11 @@ def dependence(explained: Explained, name: str) -> Chart:
     axes = canvas.axes
     axes.axhline(0, color=GREY, linewidth=0.5)
     axes.plot(values, shap, "o", color=BLUE, ms=1.5, mew=0, rasterized=True)
-    axes.set(xlabel=with_unit(explained.signals[name], 24), ylabel=f"SHAP, {explained.unit}", xlim=_usual(values))
+    axes.set(xlabel=with_unit(explained.signals[name], 28), ylabel=f"SHAP, {explained.unit}", xlim=_usual(values))
     low, high = values.quantile([0.25, 0.75])
     change = shap[values >= high].mean() - shap[values <= low].mean()
     amount = f"{explained.amount(abs(change))} {'higher' if change > 0 else 'lower'}"
-    return canvas.chart(f"{explained.label(name)}: predictions are {amount} at high values than at low")
+    return canvas.chart(f"{explained.segment}: {amount} at high {explained.label(name)} than at low")
 
 
 def coupling(explained: Explained, first: str, second: str) -> Chart:
@@ -93,14 +97,21 @@ def coupling(explained: Explained, first: str, second: str) -> Chart:
     canvas = Canvas(THIRD_MM, 44, SMALL)
     axes, lowers = canvas.axes, total < 0
     axes.scatter(
-        across[~lowers], up[~lowers], area[~lowers], "none", "o", edgecolors=RED, linewidths=0.35, rasterized=True
+        across[~lowers],
+        up[~lowers],
+        area[~lowers],
+        "none",
+        marker="o",
+        edgecolors=RED,
+        linewidths=0.35,
+        rasterized=True,
     )
-    axes.scatter(across[lowers], up[lowers], area[lowers], BLUE, "v", linewidths=0, rasterized=True)
+    axes.scatter(across[lowers], up[lowers], area[lowers], BLUE, marker="v", linewidths=0, rasterized=True)
     axes.set(xlabel=with_unit(explained.signals[first], 24), ylabel=with_unit(explained.signals[second], 17))
     axes.set(xlim=_usual(across), ylim=_usual(up))
     lowest = total.where(across.notna() & up.notna()) <= total.quantile(0.1)
     settings = [setting(explained.signals[name], explained.values[name][lowest].median()) for name in (first, second)]
-    return canvas.chart(f"Lowest near {settings[0]} with {settings[1]}")
+    return canvas.chart(f"{explained.segment}: lowest near {settings[0]} with {settings[1]}")
 
 
 def _usual(values: "pd.Series[float]") -> tuple[float, float]:

@@ -38,7 +38,7 @@ class ConverterMonth(UnitMonth[HeatLog]):
             latest = f"; its latest is from {self.clock.date_time(log.latest_tap)}" if log.latest_tap else ""
             text = f"{self.name} has no heats on record for this month{latest}."
             return Summary(log.unit.name, Concern.WATCH, "no heats", [text], self._tiles(), [], None)
-        phrase = counted(len(log.heats), "heat")
+        phrase = counted(len(log.heats), "heat") + f", mean P {_mean_p(log)} ppm" * (_mean_p(log) != BLANK)
         if len(log.judged):
             phrase = f"{len(log.misses)} of {counted(len(log.judged), 'heat')} over P limit"
             phrase += f" (was {len(self.before.misses)})" * bool(len(self.before.judged))
@@ -64,7 +64,7 @@ class ConverterMonth(UnitMonth[HeatLog]):
         if len(log.misses):
             worst = log.misses.loc[(log.misses["limit_ppm"] / log.misses["actual_ppm"]).sort_values().index]
             title = f"{counted(len(worst), 'heat')} over the limit, the worst first"
-            blocks.append(heat_list(worst, title, self.clock.day_time, most_rows=10))
+            blocks.append(heat_list(worst, title, self.clock.day_time, most_rows=8))
         return [*blocks, *self._flag_record()]
 
     def advice(self) -> list[Block]:
@@ -130,7 +130,10 @@ class ConverterMonth(UnitMonth[HeatLog]):
         )
         return [
             Tile(
-                "Heats over the P limit", now, f"last month {earlier}", Concern.ACT if len(log.misses) else Concern.NONE
+                "Heats over the P limit",
+                now,
+                f"last month {earlier}" if log.unit.grades else "no limit in the plant file",
+                Concern.ACT if len(log.misses) else Concern.NONE,
             ),
             Tile("Heats tapped", f"{len(log.heats):,}", f"last month {len(before.heats):,}"),
             Tile("Mean P, ppm", _mean_p(log), f"last month {_mean_p(before)}"),

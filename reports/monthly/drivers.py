@@ -10,15 +10,15 @@ from models.permeability.labels import LAST_VALUE
 from reports.accuracy import HEADLINE_HORIZON_H
 from reports.charts.selection import heat_map
 from reports.charts.shap import Explained, beeswarm, coupling, dependence
-from reports.document import Block, Chart, Column, Heading, Note, Row, Table, in_rows
+from reports.document import Block, Chart, Column, Note, Row, Table, in_rows
 from reports.monthly.known_model import KnownModel
 from reports.wording import BLANK, clipped, decimals, fixed
 
 PAPER_PAIRS = [("lime_kg_t", "limestone_kg_t"), ("slag_kg_t", "lime_kg_t"), ("o2_main_nm3_t", "blow_time_s")]
 MOST_CORRELATED = 20
 COUPLING_NOTE = (
-    "First each signal alone, comparing its top and bottom quarters; then two together. Filled ▼ points are where the "
-    "pair's SHAP values sum to a lower prediction, open ○ points to a higher one; size shows how much."
+    "The first row shows how the prediction depends on one signal; high and low are its top and bottom quarters. "
+    "The second couples two: ▼ where their SHAP values sum to a lower prediction, ○ to a higher, sized by the sum."
 )
 # They dwarf the rest, and say only that the index stays near where it has been.
 INDEX_ITSELF = [LAST_VALUE, INDEX]
@@ -44,27 +44,21 @@ def forecast_drivers(model: KnownModel) -> list[Block]:
     blocks = _importance_table(model, "index units")
     samples = _samples(model, "index units")
     segment = f"{HEADLINE_HORIZON_H} h"
-    swarms = [
-        beeswarm(samples[name], f"{name} ahead, apart from the index itself")
-        for name in ("1 h", segment)
-        if name in samples
-    ]
-    blocks += in_rows(swarms, 2)
+    blocks += in_rows([beeswarm(samples[name]) for name in ("1 h", segment) if name in samples], 2)
     if segment in samples and (leading := samples[segment].varying[:3]):
         charts = [dependence(samples[segment], name) for name in leading]
         couplings = [coupling(samples[segment], *pair) for pair in combinations(leading, 2)]
-        blocks += [Heading(f"Dependence and coupling, {segment} ahead"), *in_rows(charts, 3), *in_rows(couplings, 3)]
+        blocks += [*in_rows(charts, 3), *in_rows(couplings, 3)]
         blocks += [Note(COUPLING_NOTE)] * bool(couplings)
     return blocks
 
 
 def heat_drivers(model: KnownModel) -> list[Block]:
     blocks = _importance_table(model, "ppm")
-    for regime, explained in _samples(model, "ppm").items():
-        name = "All heats" if regime == "all" else f"{regime} heats"
+    for explained in _samples(model, "ppm").values():
         charts: list[Chart] = [dependence(explained, signal) for signal in explained.varying[:3]]
         couplings = [coupling(explained, *pair) for pair in _pairs(explained)]
-        blocks += [beeswarm(explained, name, wide=True), *in_rows(charts, 3), *in_rows(couplings, 3)]
+        blocks += [beeswarm(explained, wide=True), *in_rows(charts, 3), *in_rows(couplings, 3)]
         blocks += [Note(COUPLING_NOTE)] * bool(couplings)
     return blocks
 
@@ -87,7 +81,8 @@ def _samples(model: KnownModel, unit: str) -> dict[str, Explained]:
         weight = shap.drop(columns=INDEX_ITSELF, errors="ignore").abs().mean().sort_values(ascending=False)
         if names := weight.index[weight > 0].tolist():
             signals = {name: model.signal(name) for name in names}
-            samples[str(segment)] = Explained(shap[names], values[names], signals, unit)
+            subject = "All heats" if segment == "all" else f"{segment} {'heats' if unit == 'ppm' else 'ahead'}"
+            samples[str(segment)] = Explained(subject, shap[names], values[names], signals, unit)
     return samples
 
 

@@ -1,0 +1,48 @@
+from datetime import UTC, datetime
+from math import inf, nan
+from zoneinfo import ZoneInfo
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from reports.document import Concern, Summary
+from reports.front_page import FrontPage
+from reports.wording import Clock, between, chance, clipped, figure, listed, origins, percent, plain
+
+BERLIN = Clock(ZoneInfo("Europe/Berlin"))
+CASES = {
+    "an index in thousands": (figure(1752.4, 4), "1,752"),
+    "a tiny index": (figure(0.0012345), "0.00123"),
+    "no negative zero": (figure(-1e-12), "0.00"),
+    "no value": (figure(nan), "–"),
+    "a round limit keeps its zeros": (plain(100.0), "100"),
+    "a near miss is not rounded to its limit": (plain(150.04), "150.04"),
+    "one miss in a thousand is not none": (percent(0.001), "0.1%"),
+    "nearly all is not all": (percent(0.998), "99.8%"),
+    "no chance is certain": (chance(1.0), ">99%"),
+    "an open range": (between(-inf, 40), "≤ 40.0"),
+    "a long list": (listed("abcde", 3), "a, b, c and 2 more"),
+    "Chinese is twice as wide": (clipped("一二三四五六", 8), "一二三…"),
+    "a label stays on one line": (clipped("a\r\nb", 9), "a b"),
+    "mixed origins": (origins(["live", "replay", "replay"], "forecast"), "Of 3 forecasts, 1 live and 2 replayed."),
+    "the repeated hour, first": (BERLIN.time(datetime(2024, 10, 27, 0, 30, tzinfo=UTC)), "02:30 CEST"),
+    "the repeated hour, second": (BERLIN.time(datetime(2024, 10, 27, 1, 30, tzinfo=UTC)), "02:30 CET"),
+}
+
+
+@pytest.mark.parametrize(("printed", "expected"), CASES.values(), ids=CASES)
+def test_wording(printed, expected):
+    assert printed == expected
+
+
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(st.lists(st.tuples(st.text(max_size=120), st.sampled_from(Concern), st.integers(1, 30)), max_size=12))
+def test_a_headline_fits_a_subject_line_and_leads_with_the_worst(units):
+    summaries = [Summary(name, concern, concern.name * length, [], [], [], None) for name, concern, length in units]
+
+    headline = FrontPage(summaries, simulated=False).headline
+
+    assert 0 < len(headline) < 90
+    assert len(headline.splitlines()) == 1
+    assert all(summary.concern.name in headline for summary in sorted(summaries, key=lambda each: each.concern)[:1])
