@@ -102,10 +102,9 @@ def forecast_table(log: FurnaceLog, title: str) -> Table:
         horizons.remove(0)
     rows = [_row(forecast_outcomes(log, horizon_h)) for horizon_h in horizons]
     shown = log.scored[log.scored["horizon_h"].isin(horizons)]
-    note = (
-        f"In index units. The naive guess repeats the last value. {origins(shown['origin'], 'prediction')}"
-        f"{' The same-hour estimate only cross-checks the instruments.' * (0 in horizons)}"
-    )
+    note = f"In index units. The naive guess repeats the last value. {origins(shown['origin'], 'prediction')}"
+    if 0 in horizons:
+        note += " The same-hour estimate only cross-checks the instruments."
     return Table(title, _columns("Horizon", "Hours"), [Row(cells) for cells in rows], note)
 
 
@@ -120,7 +119,7 @@ def heat_table(log: HeatLog, title: str) -> Table:
     tolerances = listed(f"±{hit_tolerance_ppm(name, log.unit):g}" for name in names or log.scored["regime"].unique())
     note = (
         f"In ppm. The naive guess is a moving average of earlier lab results. A hit is within {tolerances} ppm"
-        f"{', by regime' * bool(names)}. {origins(log.scored['origin'], 'prediction')}"
+        f"{', by regime' if names else ''}. {origins(log.scored['origin'], 'prediction')}"
     )
     return Table(title, [*_columns("Regime", "Heats"), Column("Hit rate", True)], rows, note)
 

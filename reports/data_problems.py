@@ -7,7 +7,7 @@ import pandas as pd
 from sqlalchemy import Connection
 
 from db import report_queries
-from models.permeability.hours import FLOW
+from models.permeability.hours import FLOW, HOUR
 from models.quality import sensor_faults
 from reports.document import Block, Column, Concern, Item, Row, Table, Text
 from reports.furnace_log import FurnaceLog
@@ -29,7 +29,8 @@ class Problem:
 
 def find_problems(connection: Connection, log: FurnaceLog | HeatLog, as_of: datetime, clock: Clock) -> list[Problem]:
     """The gravest first."""
-    problems = [*_gaps(log, clock), *_sensors(log, clock), *_recorded(connection, log, as_of), *_exclusions(log, clock)]
+    gaps = _furnace_gaps(log, clock) if isinstance(log, FurnaceLog) else _heat_gaps(log, clock)
+    problems = [*gaps, *_sensors(log, clock), *_recorded(connection, log, as_of), *_exclusions(log, clock)]
     return sorted(problems, key=lambda problem: problem.concern)
 
 
@@ -59,16 +60,23 @@ def _label(log: FurnaceLog | HeatLog, signal: str) -> str:
     return clipped(log.unit.measured[signal].label if signal in log.unit.measured else signal, 30) or "Whole rows"
 
 
-def _gaps(log: FurnaceLog | HeatLog, clock: Clock) -> list[Problem]:
-    if isinstance(log, FurnaceLog):
-        missing = log.hours.index[log.position == "missing"]
-        if missing.empty:
-            return []
-        detail = f"The first ended {clock.day_time(missing[0])}, the last {clock.day_time(missing[-1])}."
-        return [Problem("All signals", f"{counted(len(missing), 'hour')} without readings", detail)]
-    unpredicted = int(log.heats["predicted_ppm"].isna().sum())
-    detail = "No model had scored them, or the model was trained on them. They still count against their limits."
-    return [Problem("Predictions", f"{counted(unpredicted, 'heat')} without one", detail)] if unpredicted else []
+def _furnace_gaps(log: FurnaceLog, clock: Clock) -> list[Problem]:
+    missing = log.hours.index[log.position == "missing"]
+    if missing.empty:
+        return []
+    detail = f"Between {clock.day_time(missing[0] - HOUR)} and {clock.day_time(missing[-1])}."
+    return [Problem("All signals", f"{counted(len(missing), 'hour')} without readings", detail)]
+
+
+def _heat_gaps(log: HeatLog, clock: Clock) -> list[Problem]:
+    problems = []
+    if log.silent:
+        latest = f"The latest was tapped {clock.date_time(log.latest_tap)}." if log.latest_tap else "None is stored."
+        problems.append(Problem("All signals", "no recent heats", f"{latest} Is the unit down, or its feed?"))
+    if unpredicted := int(log.heats["predicted_ppm"].isna().sum()):
+        detail = "Not scored yet, or used to train the model. They still count against their limits."
+        problems.append(Problem("Predictions", f"{counted(unpredicted, 'heat')} without one", detail))
+    return problems
 
 
 def _sensors(log: FurnaceLog | HeatLog, clock: Clock) -> list[Problem]:

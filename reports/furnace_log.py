@@ -15,7 +15,7 @@ from plant.config import Event, Furnace
 
 LONGEST_HORIZON = timedelta(hours=8)
 WARNING_NAMES = {
-    "tight": "May run tight",
+    "tight": "Risk of running tight",
     "channelling": "Possible channelling",
     "high_pressure_drop": "High pressure drop",
     "reduced_wind": "Reduced wind",
@@ -35,6 +35,15 @@ class Episode:
     message: str
     """Both are the latest."""
     origin: str
+
+    @property
+    def name(self) -> str:
+        return WARNING_NAMES[self.kind]
+
+    @property
+    def rank(self) -> int:
+        """0 for the gravest kind."""
+        return list(WARNING_NAMES).index(self.kind)
 
 
 @dataclass(frozen=True)
@@ -120,7 +129,9 @@ def read_furnace_log(
     measured = hourly(readings, unit)
     last_hour = hour_ends(pd.DatetimeIndex([end]), unit)[0]
     grid = pd.date_range(end=last_hour, periods=(end - start + MEMORY) // HOUR + 2, freq="h", unit="us", name="time")
-    history = measured.reindex(index=grid[grid <= end], columns=measured.columns.union([FLOW, DROP], sort=False))
+    history = measured.reindex(
+        index=grid[grid <= pd.Timestamp(end)], columns=measured.columns.union([FLOW, DROP], sort=False)
+    )
     history["state"] = history["state"].astype(object).fillna("missing")
 
     until = min(end, as_of)

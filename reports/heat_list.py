@@ -39,7 +39,7 @@ def heat_list(heats: pd.DataFrame, title: str, when: Callable[[datetime], str], 
         )
         for heat in heats.to_dict("records")
     ]
-    note = "P in ppm, and in brackets the ppm that a reason adds." if any(row.detail for row in rows) else "P in ppm."
+    note = "P in ppm." if (heats["reasons"] == "").all() else "P in ppm; after a reason, the ppm that it adds."
     if (heats["origin"] == "replay").any():
         note += " Predictions marked r are replayed; any others are live."
     elif (heats["origin"] == "live").any():
@@ -52,7 +52,7 @@ def heat_list(heats: pd.DataFrame, title: str, when: Callable[[datetime], str], 
 def why(heat: Record) -> str:
     """The model's reasons explain a miss only as far as it saw the miss coming."""
     if pd.isna(heat["predicted_ppm"]):
-        return "No prediction was made, so no reason can be given."
+        return "It has no prediction, and so no reasons."
     reasons = f"Raised by {heat['reasons']}." if heat["reasons"] else "No recorded input stands out."
     return f"Higher than the recorded inputs explain. {reasons}" if heat["actual_ppm"] > heat["upper_ppm"] else reasons
 
@@ -65,7 +65,8 @@ def _prediction(heat: Record) -> str:
     if pd.isna(heat["predicted_ppm"]):
         return BLANK
     interval = f" ({fixed(heat['lower_ppm'])}–{fixed(heat['upper_ppm'])})" if pd.notna(heat["lower_ppm"]) else ""
-    return f"{fixed(heat['predicted_ppm'])}{interval}{' r' * (heat['origin'] == 'replay')}{' ?' * heat['unfamiliar']}"
+    marks = (" r" if heat["origin"] == "replay" else "") + (" ?" if heat["unfamiliar"] else "")
+    return f"{fixed(heat['predicted_ppm'])}{interval}{marks}"
 
 
 def _result(heat: Record) -> str:

@@ -54,12 +54,21 @@ class HeatLog:
         return self.heats.query("off_limit")
 
     @property
+    def miss_rate(self) -> float:
+        return float(self.judged["off_limit"].mean())
+
+    @property
     def pending(self) -> pd.DataFrame:
         return self.heats.query("pending")
 
     @property
     def scored(self) -> pd.DataFrame:
         return self.heats.dropna(subset=["actual_ppm", "predicted_ppm"])
+
+    @property
+    def silent(self) -> bool:
+        """Whether the latest heat was already stale when the log ends."""
+        return self.latest_tap is None or self.end - self.latest_tap > timedelta(hours=self.unit.stale_after_h)
 
     @property
     def events(self) -> list[Event]:

@@ -41,7 +41,7 @@ _templates.filters.update(base64=lambda content: b64encode(content).decode(), cl
 
 def render_pdf(template: str, most_pages: float = inf, **content: object) -> bytes:
     """Shortens the tables, where it must, to keep within `most_pages`."""
-    for room in (1, 0.6, 0.3):
+    for room in (1, 0.7, 0.45, 0.2):
         document = lay_out(_templates.get_template(template).render(content, room=room))
         if len(document.pages) <= most_pages:
             break

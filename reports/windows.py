@@ -13,7 +13,7 @@ from plant.config import Unit
 from reports.document import Block, Column, Concern, Item, Record, Row, Table, Text
 from reports.furnace_log import FurnaceLog
 from reports.heat_log import HeatLog
-from reports.wording import between, clipped, counted, fixed, listed, percent, plain, sentence
+from reports.wording import clipped, counted, decimals, fixed, listed, percent, plain, sentence
 
 KEY = ["regime", "signal"]
 
@@ -45,10 +45,10 @@ def departure_items(windows: pd.DataFrame, log: FurnaceLog | HeatLog) -> list[It
     for window, checks in _departures(windows[windows["is_advice"].astype(bool)], log):
         outside = checks[~checks["inside"]]
         if isinstance(log, FurnaceLog):
-            names.append(f"{_name(window)} for {len(outside)} h (window {_range(window)})")
+            names.append(f"{_name(window)} ({_range(window)}) for {len(outside)} h")
         elif outside["row"].isin(log.misses.index).any():
-            names.append(f"{_name(window)}, {_range(window)}")
-    opening = "Outside a window" if isinstance(log, FurnaceLog) else "Heats that missed had left a window"
+            names.append(f"{_name(window)} ({_range(window)})")
+    opening = "Outside a window" if isinstance(log, FurnaceLog) else "Outside a window in heats that missed"
     return [Item(Concern.WATCH, f"{opening}: {listed(names, 2)}.")] if names else []
 
 
@@ -68,7 +68,9 @@ def departure_block(windows: pd.DataFrame, log: FurnaceLog | HeatLog) -> Block:
         cells = [
             _name(window) + _standing(window, windows),
             _range(window),
-            between(values.min(), values.max()) if values.nunique() > 1 else plain(values.min(), 4),
+            " to ".join(
+                dict.fromkeys(plain(end) for end in values.agg(["min", "max"]).round(decimals(values.max(), 3)))
+            ),
             f"{len(values)} of {len(checks)}",
             fixed(window["effect"], 1, signed=True),
             clipped(window["cost"], 60),
@@ -119,7 +121,7 @@ def window_blocks(windows: pd.DataFrame, month: FurnaceLog | HeatLog, before: Fu
             words = f"{window['text']} {sentence(window['condition'])} Cost not modelled: {window['cost']}."
             cells = [name, _range(window), _effect(window), f"{window['support']:,}", *inside]
             rows.append(Row(cells, window["is_advice"], clipped(words, 480)))
-        title = counted(len(rows), "window") + f" for {regime} heats" * (regime != "all")
+        title = counted(len(rows), "window") + ("" if regime == "all" else f" for {regime} heats")
         blocks.append(Table(title, columns, rows, most_rows=12))
     return blocks
 
@@ -139,7 +141,7 @@ def _noun(log: FurnaceLog | HeatLog) -> str:
 
 def _name(window: Record) -> str:
     label = clipped(window["label"], 34)
-    return label if window["regime"] == "all" else f"{window['regime']}: {label}"
+    return label if window["regime"] == "all" else f"{label} for {window['regime']}"
 
 
 def _all_provisional(windows: pd.DataFrame) -> str:
@@ -148,8 +150,11 @@ def _all_provisional(windows: pd.DataFrame) -> str:
 
 def _standing(window: Record, windows: pd.DataFrame) -> str:
     """What sets this window apart from the others."""
-    remarks = ["observation"] * bool(not window["is_advice"] and windows["is_advice"].any())
-    remarks += ["provisional"] * bool(window["provisional"] and not _all_provisional(windows))
+    remarks = []
+    if not window["is_advice"] and windows["is_advice"].any():
+        remarks.append("observation")
+    if window["provisional"] and not windows["provisional"].all():
+        remarks.append("provisional")
     return f" ({', '.join(remarks)})" if remarks else ""
 
 

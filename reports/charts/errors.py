@@ -28,7 +28,7 @@ def error_distribution(outcomes: Outcomes, height_mm: float, width_mm: float = H
     canvas.legend()
     beyond = int((errors.abs() > reach).sum())
     note = f"The end bars include {beyond} beyond the axis; the largest is {outcomes.amount(errors.abs().max())}."
-    title = f"{outcomes.subject}: nine errors in ten are within ±{outcomes.amount(errors.abs().quantile(0.9))}"
+    title = f"{outcomes.subject}: nine errors in ten are within ±{outcomes.amount(float(errors.abs().quantile(0.9)))}"
     return canvas.chart(title, note if beyond else "")
 
 

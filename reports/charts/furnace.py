@@ -17,7 +17,7 @@ LOWER_PANELS = {FLOW: "Wind,\nNm³/min", DROP: "Pressure\ndrop, kPa"}
 
 
 def handover_trend(log: FurnaceLog, shift: Period, outlook: pd.DataFrame, title: str) -> Chart:
-    canvas = _trend(log, height_mm=74)
+    canvas = _trend(log, height_mm=70)
     if not outlook.empty:
         when = seconds(outlook["target_time"])
         axes = canvas.axes
@@ -74,7 +74,7 @@ def _trend(log: FurnaceLog, height_mm: float) -> Canvas:
 
 def _hatch(axes: Axes, hours: pd.DataFrame, states: list[str], pattern: str, label: str) -> None:
     edges = np.flatnonzero(np.diff(np.r_[False, hours["state"].isin(states), False])).reshape(-1, 2)
-    starts = seconds(hours.index - HOUR)
+    starts = seconds(hours.index) - HOUR.total_seconds()
     if spells := [(starts[first], (stop - first) * HOUR.total_seconds()) for first, stop in edges]:
         axes.broken_barh(
             spells,

@@ -11,7 +11,7 @@ from reports.heat_log import HeatLog
 
 def handover_heats(log: HeatLog, shift: Period, title: str) -> Chart:
     heats = log.heats
-    canvas = Canvas(FULL_MM, 48, Margins(left=18))
+    canvas = Canvas(FULL_MM, 46, Margins(left=18))
     axes, when = canvas.axes, seconds(heats["tapped_at"])
     size = 1.0 if len(heats) <= 40 else 0.65
     if heats["predicted_ppm"].notna().any():

@@ -22,7 +22,9 @@ def heat_map(matrix: pd.DataFrame, labels: list[str], title: str, note: str) -> 
     mesh = axes.pcolormesh(
         np.arange(count) + 1, np.arange(count) + 1, values, cmap="RdBu_r", vmin=-1, vmax=1, rasterized=True
     )
-    for row, column in np.argwhere((np.abs(values) >= PRINTED_FROM) | (np.isfinite(values) & (np.arange(count) == 0))):
+    for row, column in np.argwhere(
+        (np.abs(values) >= PRINTED_FROM) | (np.isfinite(values) & (np.arange(count) == 0))
+    ).tolist():
         value = values[row, column]
         text = f"{value:z.1f}".replace("-", "−")
         axes.text(

@@ -40,7 +40,7 @@ class Explained:
         return clipped(self.signals[name].label, 34)
 
     def amount(self, value: float) -> str:
-        return f"{figure(value, 2)}{' ppm' * (self.unit == 'ppm')}"
+        return f"{figure(value, 2)}{' ppm' if self.unit == 'ppm' else ''}"
 
 
 def beeswarm(explained: Explained, *, wide: bool = False) -> Chart:

@@ -21,7 +21,7 @@ MOST_MARKS = 6
 
 
 def seconds(times: Iterable[datetime]) -> Floats:
-    return np.asarray(pd.DatetimeIndex(times).as_unit("us").astype("int64"), float) / 1e6
+    return np.array([time.timestamp() for time in times], float)
 
 
 def by_day(rows: pd.DataFrame, log: FurnaceLog | HeatLog) -> "Resampler[pd.DataFrame]":
@@ -38,7 +38,7 @@ def time_axis(canvas: Canvas, unit: Unit, start: datetime, end: datetime, events
     """Labels the lowest panel, and marks dated events on all."""
     clock = Clock(ZoneInfo(unit.timezone))
     quarters = pd.date_range(pd.Timestamp(start).ceil("15min"), end, freq="15min").tz_convert(clock.zone)
-    hours = quarters[(quarters.minute == 0) & (quarters < end - (end - start) / 50)]
+    hours = quarters[(quarters.minute == 0) & (quarters < pd.Timestamp(end) - (end - start) / 50)]
     if end - start <= timedelta(days=4):
         ticks = hours[hours.hour % (6 if end - start > timedelta(hours=36) else 3) == 0]
         labels = [clock.time(tick) if tick.hour else clock.day(tick) for tick in ticks]

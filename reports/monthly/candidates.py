@@ -1,5 +1,7 @@
 """How the served model was chosen, and what the papers' own protocols give."""
 
+from math import nan
+
 import pandas as pd
 
 from reports.document import Block, Column, Row, Table, Text
@@ -27,10 +29,10 @@ def candidate_table(model: KnownModel, metric: str, unit: str) -> list[Block]:
     grid = scores.pivot_table(metric, "candidate", "segment")[segments]
     rank = grid["all"] if "all" in grid else (grid / grid.min()).drop(columns="0 h", errors="ignore").mean(axis=1)
     served = set(scores["candidate"][scores["served"]])
-    places = decimals(grid.median(axis=None), 3)
+    places = decimals(scores[metric].median(), 3)
     rows = [
         Row(
-            [f"{name}{' (serves)' * (name in served)}", *(fixed(value, places) for value in grid.loc[name])],
+            [f"{name}{' (serves)' if name in served else ''}", *(fixed(value, places) for value in grid.loc[name])],
             name in served,
         )
         for name in rank.sort_values().index
@@ -61,12 +63,12 @@ def protocol_table(model: KnownModel) -> list[Block]:
                 fixed(row["rmse"], places),
                 fixed(row["mae"], places),
                 fixed(row["r2"], 3),
-                *([percent(row["hit_rate"])] if by_regime else []),
+                percent(row.get("hit_rate", nan)),
             ]
         )
         for row in scores.to_dict("records")
     ]
-    figures = ["Test rows", "RMSE", "MAE", "R²", *["Hit rate"] * by_regime]
+    figures = ["Test rows", "RMSE", "MAE", "R²", "Hit rate"]
     columns = [
         Column("Regime" if by_regime else "Split"),
         Column("Model", width_mm=50),
@@ -106,14 +108,14 @@ def screening_table(model: KnownModel) -> list[Block]:
             [
                 str(name),
                 *(
-                    f"{'▸ ' * (value == least)}{fixed(value, 2)}"
+                    f"{'▸ ' if value == least else ''}{fixed(value, 2)}"
                     for value, least in zip(grid.loc[name], best, strict=True)
                 ),
             ]
         )
         for name in (grid / best).mean(axis=1).sort_values().index
     ]
-    columns = [Column("Family"), *(Column(_segment(segment), True, 22) for segment in grid)]
+    columns = [Column("Family"), *(Column(_segment(segment), True, 22) for segment in grid.columns)]
     return [
         Table("The paper's screening of model families: RMSE in ppm", columns, rows, "▸ marks the best of each column.")
     ]
@@ -159,8 +161,7 @@ def feature_table(model: KnownModel) -> list[Block]:
 
 
 def _labels(features: pd.DataFrame) -> str:
-    labels = [clipped(label, 34) for label in features["label"]]
-    return "; ".join(labels[:30] + [f"and {len(labels) - 30} more"] * (len(labels) > 30))
+    return clipped("; ".join(clipped(label, 34) for label in features["label"]), 600)
 
 
 def _segment(name: str) -> str:

@@ -46,7 +46,7 @@ def drift_blocks(model: KnownModel) -> list[Block]:
     ]
     for status, alike in drift[~drifted & ~stable].groupby("status"):
         names = listed((_label(model, signal) for signal in alike["signal"]), 5)
-        reason = f"{'The first: ' * (len(alike) > 1)}{alike['detail'].iloc[0] or ''}"
+        reason = f"{'The first: ' if len(alike) > 1 else ''}{alike['detail'].iloc[0] or ''}"
         rows.append(Row([names, str(status), BLANK, BLANK, clipped(reason, 160)]))
     columns = [
         Column("Signal", width_mm=50),

@@ -18,8 +18,7 @@ from reports.document import Block, Column, Concern, Item, Row, Summary, Table, 
 from reports.heat_list import heat_list
 from reports.heat_log import HeatLog, read_heat_log
 from reports.monthly import candidates, drivers, recipes, regimes
-from reports.monthly.unit_month import UnitMonth
-from reports.windows import window_blocks
+from reports.monthly.unit_month import UnitMonth, against_last_month
 from reports.wording import BLANK, Clock, clipped, counted, fixed, listed, origins, percent, plain, share_of
 
 P = Signal("p_pct", "End-point P")
@@ -38,10 +37,12 @@ class ConverterMonth(UnitMonth[HeatLog]):
             latest = f"; its latest is from {self.clock.date_time(log.latest_tap)}" if log.latest_tap else ""
             text = f"{self.name} has no heats on record for this month{latest}."
             return Summary(log.unit.name, Concern.WATCH, "no heats", [text], self._tiles(), [], None)
-        phrase = counted(len(log.heats), "heat") + f", mean P {_mean_p(log)} ppm" * (_mean_p(log) != BLANK)
+        phrase = counted(len(log.heats), "heat")
         if len(log.judged):
-            phrase = f"{len(log.misses)} of {counted(len(log.judged), 'heat')} over P limit"
-            phrase += f" (was {len(self.before.misses)})" * bool(len(self.before.judged))
+            rates = against_last_month(log.miss_rate, self.before.miss_rate)
+            phrase = f"{counted(len(log.misses), 'heat')} over P limit {rates}"
+        elif len(log.pending) < len(log.heats):
+            phrase += f", mean P {_mean_p(log)} ppm"
         return Summary(
             log.unit.name,
             Concern.ACT if len(log.misses) else Concern.NONE,
@@ -69,7 +70,7 @@ class ConverterMonth(UnitMonth[HeatLog]):
 
     def advice(self) -> list[Block]:
         return [
-            *window_blocks(self.model.windows, self.log, self.before),
+            *super().advice(),
             *recipes.joint_table(self.model.finding("joint_recipe")),
             *recipes.charge_table(self.model.finding("charge_recipes")),
         ]
@@ -106,15 +107,18 @@ class ConverterMonth(UnitMonth[HeatLog]):
         log, before = self.log, self.before
         if len(log.judged):
             text = f"{self.name} missed the P limit on {len(log.misses)} of {counted(len(log.judged), 'analysed heat')}"
-            text += f" ({_miss_rate(log)})"
+            text += f" ({percent(log.miss_rate)})"
             return text + (
-                f", against {_miss_rate(before)} last month." if len(before.judged) else "; last month has no record."
+                f", against {percent(before.miss_rate)} last month."
+                if len(before.judged)
+                else "; last month has no record."
             )
         text = f"{self.name} tapped {counted(len(log.heats), 'heat')}"
         if len(log.pending) == len(log.heats):
             return f"{text}, none with a lab result yet."
         text += f" with a mean P of {_mean_p(log)} ppm"
-        text += f", against {_mean_p(before)} last month" * (_mean_p(before) != BLANK)
+        if len(before.pending) < len(before.heats):
+            text += f", against {_mean_p(before)} last month"
         return f"{text}; the plant file sets no P limit for them."
 
     def _worst_grades(self) -> list[Item]:
@@ -126,7 +130,7 @@ class ConverterMonth(UnitMonth[HeatLog]):
     def _tiles(self) -> list[Tile]:
         log, before = self.log, self.before
         now, earlier = (
-            f"{len(each.misses)} ({_miss_rate(each)})" if len(each.judged) else BLANK for each in (log, before)
+            f"{len(each.misses)} ({percent(each.miss_rate)})" if len(each.judged) else BLANK for each in (log, before)
         )
         return [
             Tile(
@@ -152,7 +156,7 @@ class ConverterMonth(UnitMonth[HeatLog]):
                 f"{heats['pending'].sum():,}",
                 plain(limit_ppm),
                 fixed(p_ppm.mean()),
-                fixed(p_ppm.quantile(0.95)),
+                fixed(float(p_ppm.quantile(0.95))),
                 f"{missed} ({percent(share_of(missed, p_ppm.count()))})" if limit_ppm > 0 else BLANK,
                 percent(earlier.get(str(grade), float("nan"))),
             ]
@@ -177,10 +181,6 @@ class ConverterMonth(UnitMonth[HeatLog]):
             f"and a lab result count here. {origins(predicted['origin'], 'prediction')}"
         )
         return [Table(title, columns, [Row([f"{count:,}" for count in counts])], note)]
-
-
-def _miss_rate(log: HeatLog) -> str:
-    return percent(share_of(len(log.misses), len(log.judged)))
 
 
 def _mean_p(log: HeatLog) -> str:

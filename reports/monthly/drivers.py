@@ -10,7 +10,7 @@ from models.permeability.labels import LAST_VALUE
 from reports.accuracy import HEADLINE_HORIZON_H
 from reports.charts.selection import heat_map
 from reports.charts.shap import Explained, beeswarm, coupling, dependence
-from reports.document import Block, Chart, Column, Note, Row, Table, in_rows
+from reports.document import Beside, Block, Column, Note, Row, Table, in_rows
 from reports.monthly.known_model import KnownModel
 from reports.wording import BLANK, clipped, decimals, fixed
 
@@ -45,21 +45,20 @@ def forecast_drivers(model: KnownModel) -> list[Block]:
     samples = _samples(model, "index units")
     segment = f"{HEADLINE_HORIZON_H} h"
     blocks += in_rows([beeswarm(samples[name]) for name in ("1 h", segment) if name in samples], 2)
-    if segment in samples and (leading := samples[segment].varying[:3]):
-        charts = [dependence(samples[segment], name) for name in leading]
-        couplings = [coupling(samples[segment], *pair) for pair in combinations(leading, 2)]
-        blocks += [*in_rows(charts, 3), *in_rows(couplings, 3)]
-        blocks += [Note(COUPLING_NOTE)] * bool(couplings)
-    return blocks
+    return blocks + (_dependence_and_coupling(samples[segment]) if segment in samples else [])
 
 
 def heat_drivers(model: KnownModel) -> list[Block]:
     blocks = _importance_table(model, "ppm")
     for explained in _samples(model, "ppm").values():
-        charts: list[Chart] = [dependence(explained, signal) for signal in explained.varying[:3]]
-        couplings = [coupling(explained, *pair) for pair in _pairs(explained)]
-        blocks += [beeswarm(explained, wide=True), *in_rows(charts, 3), *in_rows(couplings, 3)]
-        blocks += [Note(COUPLING_NOTE)] * bool(couplings)
+        blocks += [beeswarm(explained, wide=True), *_dependence_and_coupling(explained)]
+    return blocks
+
+
+def _dependence_and_coupling(explained: Explained) -> list[Block]:
+    blocks = in_rows([dependence(explained, signal) for signal in explained.varying[:3]], 3)
+    if couplings := [coupling(explained, *pair) for pair in _pairs(explained)]:
+        blocks += [Beside(couplings), Note(COUPLING_NOTE)]
     return blocks
 
 
@@ -100,7 +99,7 @@ def _importance_table(model: KnownModel, unit: str) -> list[Block]:
     )
     labels = dict(zip(summary["signal"], summary["label"], strict=True))
     leading = (size / size.sum()).max(axis=1).nlargest(12).index
-    places = decimals(size.max(axis=None), 3)
+    places = decimals(summary["mean_abs_shap"].max(), 3)
     rows = [
         Row(
             [

@@ -15,8 +15,7 @@ from reports.charts.furnace import month_trend
 from reports.document import Block, Column, Concern, Row, Summary, Table, Text, Tile
 from reports.furnace_log import WARNING_NAMES, FurnaceLog, read_furnace_log
 from reports.monthly import candidates, drivers
-from reports.monthly.unit_month import UnitMonth
-from reports.windows import window_blocks
+from reports.monthly.unit_month import UnitMonth, against_last_month
 from reports.wording import BLANK, Clock, counted, figure, fixed, origins, percent, share_of
 
 HOURS = {
@@ -27,6 +26,7 @@ HOURS = {
     "Stopped or restarting": ("stopped", "restart"),
     "Without readings": ("missing",),
 }
+PATCHY = 0.05
 LEVELS = {INDEX: "Mean index", FLOW: "Mean wind, Nm³/min", DROP: "Mean pressure drop, kPa"}
 
 
@@ -50,11 +50,15 @@ class FurnaceMonth(UnitMonth[FurnaceLog]):
         tight, earlier = (share_of(each.count("tight"), each.judged_h) for each in (log, self.before))
         first = f"{self.name} ran tight for {log.count('tight')} of {log.judged_h} running hours ({percent(tight)})"
         first += f", against {percent(earlier)} last month." if self.before.judged_h else "; last month has no record."
+        sentences = [first, self._accuracy_sentence(outcomes, f"Forecasts of the index {HEADLINE_HORIZON_H} h ahead")]
+        patchy = log.count("missing") > PATCHY * len(log.hours)
+        if patchy:
+            sentences[0] += f" {log.count('missing')} hours have no readings."
         return Summary(
             log.unit.name,
-            Concern.WATCH if tight > earlier else Concern.NONE,
-            f"tight {log.count('tight')} h" + f" (was {self.before.count('tight')})" * bool(self.before.judged_h),
-            [first, self._accuracy_sentence(outcomes, f"Forecasts of the index {HEADLINE_HORIZON_H} h ahead")],
+            Concern.WATCH if tight > earlier or patchy else Concern.NONE,
+            f"tight {log.count('tight')} h {against_last_month(tight, earlier)}",
+            sentences,
             self._tiles(),
             self._attention(outcomes),
             hours_by_day(log, self.clock),
@@ -72,9 +76,6 @@ class FurnaceMonth(UnitMonth[FurnaceLog]):
                 f"and ranged from {figure(index.min(), 4)} to {figure(index.max(), 4)}"
             )
         return [month_trend(log, title), self._hours_table(), *self._events(), *self._warning_record()]
-
-    def advice(self) -> list[Block]:
-        return window_blocks(self.model.windows, self.log, self.before)
 
     def accuracy(self) -> list[Block]:
         outcomes = forecast_outcomes(self.log)
@@ -96,14 +97,17 @@ class FurnaceMonth(UnitMonth[FurnaceLog]):
         return drivers.forecast_drivers(self.model)
 
     def _tiles(self) -> list[Tile]:
+        counts = {
+            "Hours tight": ["tight"],
+            "Hours above band": ["high"],
+            "Hours stopped, restarting": ["stopped", "restart"],
+        }
+        recorded = len(self.before.hours) - self.before.count("missing")
         tiles = []
-        for label, positions in (
-            ("Hours tight", ["tight"]),
-            ("Hours above band", ["high"]),
-            ("Hours stopped, restarting", ["stopped", "restart"]),
-        ):
-            now, earlier = (_hours(log, *positions) for log in (self.log, self.before))
-            tiles.append(Tile(label, now, f"last month {earlier}"))
+        for label, positions in counts.items():
+            earlier = f"last month {self.before.count(*positions)} of {recorded}" if recorded else "last month unknown"
+            now = BLANK if (self.log.position == "missing").all() else str(self.log.count(*positions))
+            tiles.append(Tile(label, now, earlier))
         outcomes = [forecast_outcomes(log) for log in (self.log, self.before)]
         return [*tiles, self._error_tile(f"Mean error, {HEADLINE_HORIZON_H} h ahead", *outcomes)]
 
@@ -160,8 +164,3 @@ class FurnaceMonth(UnitMonth[FurnaceLog]):
 
 def _running(log: FurnaceLog) -> pd.DataFrame:
     return log.hours[log.hours["state"] == "running"]
-
-
-def _hours(log: FurnaceLog, *positions: str) -> str:
-    """A month with no readings had not zero such hours, but an unknown number."""
-    return BLANK if (log.position == "missing").all() else str(log.count(*positions))

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from datetime import datetime
+from math import isfinite
 
 from sqlalchemy import Connection
 
@@ -11,12 +12,12 @@ from plant.shifts import Period
 from reports.accuracy import Outcomes
 from reports.charts.errors import error_distribution, error_trend, predicted_against_measured
 from reports.data_problems import find_problems, problem_block, problem_items
-from reports.document import Beside, Block, Concern, Item, Summary, Tile
+from reports.document import Beside, Block, Concern, Item, Summary, Text, Tile
 from reports.furnace_log import FurnaceLog
 from reports.heat_log import HeatLog
 from reports.monthly.changes import change_blocks, drift_blocks, drift_items, event_blocks
 from reports.monthly.known_model import read_known_model
-from reports.windows import window_items
+from reports.windows import window_blocks, window_items
 from reports.wording import ORIGIN, Clock, clipped, percent
 
 LOW_COVERAGE = 0.8
@@ -47,9 +48,6 @@ class UnitMonth[Log: (FurnaceLog, HeatLog)](ABC):
     def running(self) -> list[Block]: ...
 
     @abstractmethod
-    def advice(self) -> list[Block]: ...
-
-    @abstractmethod
     def accuracy(self) -> list[Block]: ...
 
     @abstractmethod
@@ -57,6 +55,11 @@ class UnitMonth[Log: (FurnaceLog, HeatLog)](ABC):
 
     @abstractmethod
     def drivers(self) -> list[Block]: ...
+
+    def advice(self) -> list[Block]:
+        if self.model.record is None:
+            return [Text("Windows are derived with each model, and there was no model yet.")]
+        return window_blocks(self.model.windows, self.log, self.before)
 
     def upkeep(self) -> list[Block]:
         return [
@@ -69,19 +72,23 @@ class UnitMonth[Log: (FurnaceLog, HeatLog)](ABC):
         return event_blocks([each for each in self.log.events if self.log.start <= each.at < self.log.end], self.clock)
 
     def _attention(self, outcomes: Outcomes) -> list[Item]:
-        items = []
+        items: list[Item] = []
         if outcomes.enough and outcomes.gain < -0.02:
             items.append(Item(Concern.WATCH, f"The model's error was {outcomes.against_naive()}: trust it no further."))
         if outcomes.enough and outcomes.scores.coverage < LOW_COVERAGE:
             items.append(
                 Item(Concern.WATCH, f"The 90% interval held only {percent(outcomes.scores.coverage)} of outcomes.")
             )
-        windows = window_items(self.model.windows, self.log)
-        return [*items, *windows, *problem_items(self.problems), *drift_items(self.model)]
+        return [
+            *items,
+            *window_items(self.model.windows, self.log),
+            *problem_items(self.problems),
+            *drift_items(self.model),
+        ]
 
     def _accuracy_sentence(self, outcomes: Outcomes, subject: str) -> str:
         if not outcomes.enough:
-            return "Too few predictions have an outcome to judge their accuracy."
+            return "There are too few predictions to judge their accuracy."
         made = " and ".join(ORIGIN[origin] for origin in sorted(outcomes.rows["origin"].unique()))
         error = outcomes.amount(outcomes.scores.mae)
         return f"{subject} ({made}) were off by {error} on average, {outcomes.against_naive()}."
@@ -95,3 +102,8 @@ class UnitMonth[Log: (FurnaceLog, HeatLog)](ABC):
             return []
         pair = Beside([predicted_against_measured(outcomes, 52), error_distribution(outcomes, 52)])
         return [pair, error_trend(outcomes, self.log)] if outcomes.naive.rows else [pair]
+
+
+def against_last_month(share: float, earlier: float) -> str:
+    """In shares, since months differ in length and in how much of them is on record."""
+    return f"({percent(share)}, was {percent(earlier)})" if isfinite(earlier) else f"({percent(share)})"

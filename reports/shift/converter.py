@@ -32,11 +32,10 @@ class ConverterShift:
         self.late_misses = earlier.misses[earlier.misses["lab_at"] >= period.start]
         self.still_pending = earlier.pending[earlier.pending["tapped_at"] >= period.start - AWAITED]
         self.at_risk = pd.concat([self.still_pending, self.log.pending]).query("flagged")
-        self.silent = trail.latest_tap is None or period.end - trail.latest_tap > timedelta(hours=unit.stale_after_h)
 
     def summary(self) -> Summary:
         attention = [*self._heat_items(), *departure_items(self.windows, self.log), *problem_items(self.problems)]
-        concern = min([Concern.WATCH if self.silent else Concern.NONE, *(item.concern for item in attention)])
+        concern = min([Concern.WATCH if self.log.silent else Concern.NONE, *(item.concern for item in attention)])
         return Summary(
             self.log.unit.name, concern, self._phrase(), self._sentences(), self._tiles(), attention, self._chart()
         )
@@ -78,7 +77,7 @@ class ConverterShift:
                 (len(log.misses), "missed the P limit"),
                 (met, "met it" if len(log.misses) else "met the P limit"),
                 (unlimited, f"{'has' if unlimited == 1 else 'have'} no P limit in the plant file"),
-                (len(log.pending), f"await{'s' * (len(log.pending) == 1)} the lab"),
+                (len(log.pending), "awaits the lab" if len(log.pending) == 1 else "await the lab"),
             ]
             results = listed(f"{count} {words}" for count, words in outcomes if count)
             first = f"{self.name} tapped {counted(len(log.heats), 'heat')}: {results}."
@@ -124,13 +123,13 @@ class ConverterShift:
             Tile(
                 "Over the P limit",
                 str(len(log.misses)) if len(log.judged) else BLANK,
-                f"of {len(log.judged)} with result and limit",
+                f"of {len(log.judged)} with result and limit" if log.unit.grades else "no limit in the plant file",
                 Concern.ACT if len(log.misses) else Concern.NONE,
             ),
             Tile(
                 "Awaiting the lab",
                 str(len(log.pending)),
-                f"and {len(self.still_pending)} from the day before" * bool(len(self.still_pending)),
+                f"and {len(self.still_pending)} from earlier shifts",
                 Concern.WATCH if len(self.at_risk) else Concern.NONE,
             ),
             Tile(
@@ -162,9 +161,8 @@ class ConverterShift:
             blocks.append(Text("No heat is on record for this shift."))
         else:
             ordered = heats.sort_values(["off_limit", "pending", "flagged"], ascending=False, kind="stable")
-            title = f"The shift's {counted(len(heats), 'heat')}" + ", misses and pending results first" * bool(
-                len(self.log.misses) + len(self.log.pending)
-            )
+            title = f"The shift's {counted(len(heats), 'heat')}"
+            title += "" if ordered.index.is_monotonic_increasing else ", misses and pending results first"
             blocks.append(heat_list(ordered, title, self.clock.time, most_rows=20))
         carried = pd.concat(
             [self.late_misses, self.still_pending.sort_values("flagged", ascending=False, kind="stable")]

@@ -127,7 +127,7 @@ def test_a_month_of_3000_heats_stays_short_and_small(works):
 
     report = plant.month("2024-06-01 07:00")
 
-    assert report.headline == f"BOF1 {(p_ppm > 150).sum()} of 3,000 heats over P limit"
+    assert report.headline == f"BOF1 {(p_ppm > 150).sum()} heats over P limit ({(p_ppm > 150).mean():.0%})"
     assert len(report.pages) <= 6
     assert len(report.pdf) < 1_000_000
 

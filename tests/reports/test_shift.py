@@ -26,7 +26,7 @@ def frozen(hours):
 
 FURNACE_CASES = {
     "steady": (lambda hours: hours, "BF1 in band", ["25.00 for 18:00 (90%: 24.80 to 25.20), and no warning stands"]),
-    "tight": (tight, "BF1 tight 3 h", ["ran tight for 3 h and was in band for 5 h", "outside its band for 3 h"]),
+    "tight": (tight, "BF1 tight 3 h", ["ran tight for 3 h and was in band for 5 h", "Tight at handover"]),
     "stopped": (stopped, "BF1 stopped", ["stopped for the whole shift", "no forecast: the furnace is off blast"]),
     "stale feed": (
         lambda hours: hours.iloc[:-5],
@@ -109,11 +109,11 @@ def test_heats_stand_against_their_limits_as_known_at_the_time(works, window):
     assert "2 missed the P limit, 1 met it, 1 has no P limit in the plant file and 1 awaits the lab" in report.verdict
     for phrase in (
         "MISS (X65) at 150.4 ppm against 150. Raised by End temperature 1,690 °C (+30).",
-        "UNSEEN (X65) at 200 ppm against 150. No prediction was made",
+        "UNSEEN (X65) at 200 ppm against 150. It has no prediction",
         "earlier shift: LATE (X65) at 180 ppm",
         "WAITS (70% chance of missing)",
         "145 (125–165) 40%",
-        "End temperature 1,620 to 1,660 1,690 2 of 2",
+        "End temperature for LP 1,620 to 1,660 1,690 2 of 2",
     ):
         assert phrase in report.text
     assert [word for word in ("TOLD", "NEXT", "777", "888", "999", "111", "Later window") if word in report.text] == []
