@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from cli import data, demo, init, models, running, serving, sql, status
+from cli import backup, data, demo, init, models, running, serving, sql, status
 from plant.errors import TuyereError
 
 app = typer.Typer(
@@ -28,6 +28,8 @@ for command in (
     status.status,
     sql.sql,
     sql.sql_user,
+    backup.backup,
+    backup.restore,
 ):
     app.command()(command)
 app.add_typer(models.app, name="models")

@@ -72,10 +72,7 @@ class Cluster:
 
     def program(self, name: str) -> Path:
         """The build that matches the cluster's major version, or for a new cluster the newest."""
-        on_path = shutil.which("pg_ctl")
-        folders = [Path(folder) for pattern in BINARY_FOLDERS for folder in glob(pattern)]  # noqa: PTH207
-        folders += [Path(on_path).resolve().parent] if on_path else []
-        by_major = {_major_version(folder): folder for folder in folders if (folder / "initdb").exists()}
+        by_major = installed_versions(name)
         stamp = self.data / "PG_VERSION"
         major = int(stamp.read_text()) if stamp.exists() else max(by_major, default=None)
         if major is None or major not in by_major:
@@ -141,8 +138,16 @@ def stop_cluster(home: Path) -> bool:
     return True
 
 
-def _major_version(folder: Path) -> int:
-    words = subprocess.run([folder / "pg_ctl", "--version"], capture_output=True, text=True, check=True).stdout.split()
+def installed_versions(program: str) -> dict[int, Path]:
+    """The folders that hold a Postgres program, by major version."""
+    on_path = shutil.which(program)
+    folders = [Path(folder) for pattern in BINARY_FOLDERS for folder in glob(pattern)]  # noqa: PTH207
+    folders += [Path(on_path).resolve().parent] if on_path else []
+    return {_major_version(folder / program): folder for folder in folders if (folder / program).exists()}
+
+
+def _major_version(program: Path) -> int:
+    words = subprocess.run([program, "--version"], capture_output=True, text=True, check=True).stdout.split()
     return int(words[2].partition(".")[0])
 
 

@@ -1,6 +1,6 @@
 """Frames to and from tables."""
 
-from typing import Any
+from typing import Any, Final
 
 import pandas as pd
 from psycopg import postgres, sql
@@ -8,7 +8,7 @@ from sqlalchemy import Connection, text
 
 from db.engine import driver
 
-UTC_TIME = "datetime64[us, UTC]"
+UTC_TIME: Final = "datetime64[us, UTC]"
 _DTYPES = {postgres.types["timestamptz"].oid: UTC_TIME, postgres.types["float8"].oid: "float64"}
 
 

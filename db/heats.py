@@ -1,8 +1,8 @@
 """Heats, lab results and their versions."""
 
 from datetime import datetime, timedelta
+from math import nan
 
-import numpy as np
 import pandas as pd
 from sqlalchemy import Connection, text
 
@@ -19,8 +19,10 @@ _HEAT_VERSIONS = "select heat_id, version, tapped_at, grade, readings from heats
 
 def _latest(versions: pd.DataFrame, names: list[str]) -> pd.DataFrame:
     """By heat id: version, tapped_at, grade and the latest value of each signal."""
-    values = pd.DataFrame(versions["readings"].tolist(), dtype=float).reindex(columns=range(len(names)))
-    frame = pd.concat([versions.drop(columns="readings"), values.set_axis(names, axis=1)], axis=1)
+    # A version stored before a signal was added has a shorter array.
+    padded = [[*readings, *[nan] * len(names)][: len(names)] for readings in versions["readings"]]
+    values = pd.DataFrame(padded, columns=names, dtype=float)
+    frame = pd.concat([versions.drop(columns="readings"), values], axis=1)
     return frame.sort_values("version").groupby("heat_id").last()
 
 
@@ -67,7 +69,7 @@ def store_heats(connection: Connection, unit: Converter, rows: pd.DataFrame, now
     stored = stored.assign(version=stored["version"].fillna(0).astype(int), grade=stored["grade"].fillna(""))
     _refuse_reused_ids(incoming, stored)
 
-    grade = incoming["grade"].fillna("")
+    grade = incoming["grade"].astype(str).fillna("")
     keys = pd.DataFrame(
         {
             "tapped_at": incoming["tapped_at"].fillna(stored["tapped_at"]),
@@ -84,6 +86,7 @@ def store_heats(connection: Connection, unit: Converter, rows: pd.DataFrame, now
         | (regraded & (stored["grade"] != ""))
     )
     changes.describe(stored[names], corrections)
+    changes.waiting = int((~is_tapped).sum())
     # A version that only fills blanks is known at tap, so it must not carry a corrected time or grade.
     first_keys = pd.DataFrame(
         {
@@ -113,8 +116,8 @@ def _refuse_reused_ids(incoming: pd.DataFrame, stored: pd.DataFrame) -> None:
     if len(reused):
         heat = reused[0]
         raise InputError(
-            f"Heat {heat} is stored as tapped on {stored.at[heat, 'tapped_at']:%Y-%m-%d}, and now comes as tapped on "
-            f"{incoming.at[heat, 'tapped_at']:%Y-%m-%d} ({len(reused)} such heats). If heat numbers start again each "
+            f"Heat {heat} is stored as tapped on {stored['tapped_at'][heat]:%Y-%m-%d}, and now comes as tapped on "
+            f"{incoming['tapped_at'][heat]:%Y-%m-%d} ({len(reused)} such heats). If heat numbers start again each "
             "year or campaign, add the year or campaign to them. Nothing was stored."
         )
 
@@ -138,7 +141,7 @@ def _store_labs(
         ids=incoming.index.tolist(),
     )
     stored = stored.set_index("heat_id").reindex(incoming.index)
-    p_ppm = np.round(incoming[["p_pct"]].astype(float).set_axis(["p_ppm"], axis=1) * PPM_PER_PCT, 9)
+    p_ppm = (incoming["p_pct"].astype(float) * PPM_PER_PCT).round(9).to_frame("p_ppm")
     fills, corrections = split_changes(p_ppm, stored[["p_ppm"]])
     changes.describe(stored[["p_ppm"]], corrections)
     filled, corrected = fills["p_ppm"].notna(), corrections["p_ppm"].notna()

@@ -107,7 +107,7 @@ def load_findings(connection: Connection, record: ModelRecord) -> Findings:
         text("select name, content from findings where model_id in (:search, :id) order by model_id"),
         {"search": record.search_model_id, "id": record.id},
     )
-    return {name: pd.read_parquet(BytesIO(content)) for name, content in dict(stored.tuples().all()).items()}
+    return {name: pd.read_parquet(BytesIO(content)) for name, content in stored}
 
 
 def prune_models(connection: Connection, unit: str, keep: int) -> int:

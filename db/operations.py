@@ -53,4 +53,4 @@ def record_report(
 def reported_periods(connection: Connection, kind: str) -> dict[datetime, datetime]:
     """When each period's first report was issued, by the period's end."""
     query = text("select period_end, issued_at from issued_reports where kind = :kind")
-    return dict(connection.execute(query, {"kind": kind}).tuples().all())
+    return {row.period_end: row.issued_at for row in connection.execute(query, {"kind": kind})}

@@ -25,7 +25,8 @@ class Message:
 def queue(connection: Connection, message: Message, recipients: Iterable[str]) -> bool:
     """Says whether the message was new."""
     statement = """insert into messages
-                   values (:key, :kind, :created_at, :subject, :body, :attachment_name, :attachment) on conflict do nothing"""
+                   values (:key, :kind, :created_at, :subject, :body, :attachment_name, :attachment)
+                   on conflict do nothing"""
     addresses = [{"key": message.key, "recipient": recipient} for recipient in set(recipients)]
     if not addresses or not connection.execute(text(statement), vars(message)).rowcount:
         return False

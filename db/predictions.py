@@ -75,11 +75,11 @@ def store_predictions(
     return added
 
 
-def _layout(connection: Connection, names: list[str]) -> UUID:
+def _layout(connection: Connection, names: list[str]) -> str:
     layout = UUID(bytes=hashlib.sha256(json.dumps(names).encode()).digest()[:16])
     statement = text("insert into shap_layouts values (:id, :names) on conflict do nothing")
     connection.execute(statement, {"id": layout, "names": names})
-    return layout
+    return str(layout)
 
 
 def _insert(

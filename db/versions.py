@@ -23,6 +23,8 @@ class Changes:
     """Stored rows that gained values where they had none."""
     corrected: int = 0
     unchanged: int = 0
+    waiting: int = 0
+    """Rows of heats that are not stored and come without a tap time."""
     examples: tuple[str, ...] = ()
     """The first few corrections."""
     earliest: datetime | None = None
@@ -35,8 +37,8 @@ class Changes:
         self.unchanged += int((~is_new & ~corrected & ~gained).sum())
 
     def describe(self, stored: pd.DataFrame, corrections: pd.DataFrame) -> None:
-        for row, column in np.argwhere(corrections.notna().to_numpy())[: max(0, 5 - len(self.examples))]:
-            change = f"{stored.iat[row, column]:g} → {corrections.iat[row, column]:g}"
+        for row, column in np.argwhere(corrections.notna().to_numpy())[: max(0, 5 - len(self.examples))].tolist():
+            change = f"{stored.to_numpy()[row, column]:g} → {corrections.to_numpy()[row, column]:g}"
             self.examples += (f"{corrections.index[row]} {corrections.columns[column]}: {change}",)
 
 

@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 from typing import Any, cast
+from uuid import UUID
 
 from prefect import Flow, get_client, serve
 from prefect.automations import Automation
@@ -62,7 +63,7 @@ def _deploy(flow: Flow[..., Any], schedules: list[Schedule], **options: Any) -> 
 
 def serve_schedules(plant: Plant) -> None:
     served = deployments(plant)
-    ids = {deployment.name: deployment.apply() for deployment in served}
+    ids = {deployment.name: cast(UUID, deployment.apply()) for deployment in served}
     _crash_silent_runs()
     with get_client(sync_client=True) as client:
         # Runs that piled up during an outage give way to one catch-up.

@@ -36,5 +36,5 @@ def excluded(times: pd.DatetimeIndex, unit: Unit) -> NDArray[np.bool_]:
     """The times that the plant file keeps out of training."""
     mask = np.zeros(len(times), bool)
     for period in unit.exclusions:
-        mask |= (times >= period.start) & (times <= period.end)
+        mask |= (times >= pd.Timestamp(period.start)) & (times <= pd.Timestamp(period.end))
     return mask

@@ -12,9 +12,12 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from plant.config import Plant, Unit
+from plant.config import Converter, Plant, Unit
 from plant.errors import InputError, PlantFileError
 from plant.shifts import plant_time
+from plant.units import check_units
+
+RESERVED_NAMES = {"base", "state", "band_low", "band_high", "last_value", "p_ppm", "version", "known_at", "readings"}
 
 
 def load_plant(path: Path) -> Plant:
@@ -114,9 +117,24 @@ def _contradictions(plant: Plant) -> Iterator[str]:
             yield f"email.recipients.units: there is no unit {name!r}. Use one of {', '.join(plant.units)}."
     for unit in plant.units.values():
         yield from (f"{unit.kind}s.{unit.name}.{mistake}" for mistake in _unit_contradictions(unit))
+        try:
+            check_units(unit)
+        except PlantFileError as error:
+            yield str(error)
 
 
 def _unit_contradictions(unit: Unit) -> Iterator[str]:
     for column, uses in Counter(source.column for source in unit.signals.values()).items():
         if uses > 1:
             yield f"signals: column {column!r} is given to {uses} signals. Keep one."
+    for name in unit.signals.keys() & RESERVED_NAMES - {*unit.keys, *unit.catalogue}:
+        yield f"signals.{name}: tuyere uses this name itself. Rename the signal; its column may keep its name."
+    limitable = list(unit.measured)
+    if isinstance(unit, Converter):
+        limitable += [
+            "basicity",
+            "lime_share",
+            *(f"{name}_t" for name in unit.catalogue if name.endswith(("_kg", "_nm3"))),
+        ]
+    for name in unit.limits.keys() - limitable:
+        yield f"limits.{name}: there is no such signal.{suggestion(name, limitable)}"

@@ -4,7 +4,7 @@ PLANT_FILE = """\
 # A simulated works. No figure in its reports comes from a real plant.
 name = "Simulated Works"
 timezone = "Europe/Berlin"
-# Labels every report as simulated, and keeps all email from being sent.
+# Labels every report and email as simulated.
 simulated = true
 # When each shift starts, in plant time.
 shifts = { Early = "06:00", Late = "14:00", Night = "22:00" }

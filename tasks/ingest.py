@@ -19,16 +19,23 @@ def import_files(
     """All the files or none. Says what was added, changed and set aside."""
     from plant.exports.reading import read_exports
 
-    batch = read_exports(paths, unit, options)
+    with site.engine.connect() as connection:
+        heats_stored = latest_time(connection, unit) is not None
+    batch = read_exports(paths, unit, options, heats_stored=heats_stored)
     log.info("%s: %s %s rows", unit.name, "checking" if dry_run else "storing", f"{len(batch.rows):,}")
     with site.engine.connect() as connection, connection.begin() as transaction:
         changes = store_batch(connection, unit, batch, site.now)
         if dry_run:
             transaction.rollback()
     set_aside = sum(remark.count for remark in batch.remarks if remark.rows_set_aside)
+    name_source = len(paths) > 1 or len({remark.source for remark in batch.remarks}) > 1
     lines = [f"{unit.name}: {_counts(changes)}, {set_aside:,} set aside."]
+    if changes.waiting:
+        lines.append(
+            f"  {changes.waiting:,} rows name a heat that has no tap time yet; only their lab P is kept for it"
+        )
     lines += [f"  corrected, keeping the earlier value: {example}" for example in changes.examples]
-    lines += [f"  {_describe(remark, len(paths) > 1)}" for remark in batch.remarks]
+    lines += [f"  {_describe(remark, name_source)}" for remark in batch.remarks]
     return [*lines, "This was a dry run: nothing was stored."] if dry_run else lines
 
 

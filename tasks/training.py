@@ -113,7 +113,7 @@ def store_retrain(site: Site, order: Order, result: Fit) -> str:
             _fill_gaps(connection, unit, result, replace(lineage, search_model_id=lineage.search_model_id or model_id))
         prune_models(connection, unit.name, site.plant.keep_models)
     summary = result.training.model.recipe["summary"]
-    return f"model {model_id} {action or 'stored'} ({summary}; {len(result.windows)} operating windows). {reason}"
+    return f"model {model_id} {action or 'stored'}: {summary}. {reason} Operating windows: {len(result.windows)}."
 
 
 def save_fit(connection: Connection, order: Order, result: Fit, lineage: Lineage) -> int:
