@@ -63,6 +63,11 @@ class Habits(Stored):
 
     def clean(self, features: pd.DataFrame) -> Cleaned:
         """A blank takes its expected value given the heat's other features."""
+        if "age" in features:
+            # A lining outgrows every age seen in its first campaign, which is neither an error nor a surprise.
+            features = features.assign(
+                age=features["age"].clip(upper=self.scaler.high[self.scaler.features.index("age")])
+            )
         gross = _gross(features, self.gross_low, self.gross_high)
         scaled = np.where(gross, np.nan, self.scaler.scale(features))
         blank = np.isnan(scaled)

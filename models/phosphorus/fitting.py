@@ -22,6 +22,8 @@ from plant.errors import NotEnoughData
 
 MIN_MODEL_HEATS = 30
 """With fewer, any recipe is fitted as the moving average."""
+MAX_HEATS = 20_000
+"""A fit takes the latest, which bounds its memory."""
 MIN_BOOSTER_HEATS = 300
 BOOSTER_HEATS = 4000
 CALIBRATION_HEATS = 600
@@ -33,7 +35,7 @@ class Fitter:
 
     def __init__(self, history: History, targets_ppm: Floats, partition: Partition) -> None:
         self.history = history
-        self.rows = analysed_rows(history, targets_ppm)
+        self.rows = analysed_rows(history, targets_ppm)[-MAX_HEATS:]
         self.p_ppm = targets_ppm[self.rows]
         self._forced_in = forced(history.unit, "force_in")
         self._fitted: dict[str, Predictor] = {}

@@ -96,11 +96,12 @@ class History:
         hours = (self.tapped_at - pd.Timestamp(0, tz="UTC")).total_seconds() / 3600
         return np.column_stack([np.arange(len(self)), steps.cumsum(), hours])
 
-    def clocks_ahead(self, heats: int) -> Floats:
-        """The clocks after so many more heats at the recent pace."""
-        if len(self) < 2:
-            return np.asarray(self.clocks.sum(axis=0) + heats)
-        return np.asarray(self.clocks[-1] + heats * np.median(np.diff(self.clocks[-RECENT_RESULTS:], axis=0), axis=0))
+    def clocks_ahead(self, rows: Positions, heats: int) -> Floats:
+        """The clocks expected so many heats after each of these ascending rows, at the pace before the first."""
+        if not len(self):
+            return np.zeros((len(rows), self.clocks.shape[1]))
+        steps = np.diff(self.clocks[: rows[0] + 1][-RECENT_RESULTS:], axis=0)
+        return np.asarray(self.clocks[rows] + heats * (np.median(steps, axis=0) if len(steps) else 1))
 
     @cached_property
     def campaign_start(self) -> Positions:

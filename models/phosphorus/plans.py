@@ -117,10 +117,9 @@ def prepare_plans(
 def estimate_as_planned(predictor: Predictor, practice: Practice, history: History, rows: Positions) -> Estimates:
     """Finished heats as they would have been estimated beforehand, which validates the intervals of plans."""
     plans = history.inputs.iloc[rows].drop(columns=AFTER_BLOW, errors="ignore")
+    clocks = history.clocks_ahead(np.maximum(rows - LEAD_HEATS, 0), LEAD_HEATS)
     recent = history.recent(np.maximum(rows - LEAD_HEATS + 1, 0))
-    return predictor.estimate(
-        prepare_plans(predictor, practice, plans, history.clocks[rows], history.unit).heats, history, recent
-    )
+    return predictor.estimate(prepare_plans(predictor, practice, plans, clocks, history.unit).heats, history, recent)
 
 
 def _set_by(given: pd.DataFrame, features: list[str]) -> Mask:

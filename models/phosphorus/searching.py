@@ -12,7 +12,7 @@ from models.phosphorus.history import History
 from models.phosphorus.labels import labels
 from models.phosphorus.partition import Partition, hit_tolerance_ppm
 from models.phosphorus.recipe import Choice, Recipe, forced, usable_features
-from models.phosphorus.scores import metrics_table
+from models.phosphorus.scores import MOVING_AVERAGE, metrics_table
 from models.phosphorus.selection import Selection, select
 from models.phosphorus.stored import Positions
 from models.promotion import beats
@@ -20,7 +20,7 @@ from plant.config import Converter
 
 FOLDS = 3
 TEST_SHARE = 0.36
-INCUMBENT = "incumbent"
+USUAL = "pooled splines + lab correction"
 
 
 def search(history: History, incumbent: Recipe | None, progress: Progress) -> Search:
@@ -76,7 +76,7 @@ def _enter_incumbent(candidates: dict[str, Recipe], incumbent: Recipe | None, pa
     twin = candidates.get(incumbent.name)
     if twin and (not incumbent.core.startswith("paper") or twin.choices == incumbent.choices):
         return incumbent.name
-    name = f"{incumbent.name} ({INCUMBENT})"
+    name = f"{incumbent.name} (incumbent)"
     candidates[name] = incumbent.model_copy(update={"partition": partition})
     return name
 
@@ -92,24 +92,22 @@ def _forward(recipe: Recipe, fitters: list[Fitter], folds: list[Positions]) -> p
 
 
 def _decide(losses: dict[str, Floats], holder: str | None) -> tuple[str, str]:
-    """The lowest mean absolute error wins, but a lead within chance does not displace the incumbent."""
+    """The lowest mean absolute error wins, but a lead within chance does not displace the incumbent.
+
+    Nor, among so many candidates, does it displace the usual model, which follows drift and is light to run.
+    """
     heats = len(next(iter(losses.values())))
     if not heats:
-        return holder or next(iter(losses)), "There are too few heats with a lab result to compare candidates."
+        return holder or MOVING_AVERAGE, "There are too few heats with a lab result to compare candidates."
     mae_ppm = {name: float(loss.mean()) for name, loss in losses.items()}
     best = min(mae_ppm, key=lambda name: mae_ppm[name])
-    if holder and holder != best and not beats(losses[best], losses[holder]):
-        return holder, (
-            f"The incumbent, {holder}, stays: its mean error of {mae_ppm[holder]:.2f} ppm on {heats} later heats is "
-            f"not clearly beaten by the {mae_ppm[best]:.2f} ppm of {best}."
-        )
-    # A booster costs every scoring run its library's import, so it too must lead by more than chance.
-    unboosted = best.removesuffix(" + booster")
-    if unboosted in losses and best not in (unboosted, holder) and not beats(losses[best], losses[unboosted]):
-        return unboosted, (
-            f"The mean error of {unboosted} is {mae_ppm[unboosted]:.2f} ppm on {heats} later heats, and adding a "
-            f"booster does not clearly lower it ({mae_ppm[best]:.2f} ppm)."
-        )
+    defenders = {"incumbent": holder, "usual model": None if best in (holder, MOVING_AVERAGE) else USUAL}
+    for role, name in defenders.items():
+        if name is not None and name in losses and name != best and not beats(losses[best], losses[name]):
+            return name, (
+                f"The {role}, {name}, serves: its mean error of {mae_ppm[name]:.2f} ppm on {heats} later heats is "
+                f"not clearly beaten by the {mae_ppm[best]:.2f} ppm of {best}."
+            )
     return best, f"The lowest mean error on {heats} later heats, {mae_ppm[best]:.2f} ppm, is that of {best}."
 
 

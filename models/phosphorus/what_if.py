@@ -33,7 +33,7 @@ def what_if(model: Model, history: Heats, unit: Converter, plans: pd.DataFrame) 
     if "age" in past.inputs and past.inputs["age"].notna().any():
         plans["age"] = plans.reindex(columns=["age"])["age"].fillna(past.inputs["age"].dropna().iloc[-1])
     planned = prepare_plans(
-        predictor, state.practice, plans, np.tile(past.clocks_ahead(LEAD_HEATS), (len(plans), 1)), unit
+        predictor, state.practice, plans, past.clocks_ahead(np.full(len(plans), len(past) - 1), LEAD_HEATS), unit
     )
     estimates = predictor.estimate(planned.heats, past, past.latest(len(plans)), explain=True)
     spread = state.plan_errors.spread(pd.DatetimeIndex([ALL_KNOWN_BY] * len(plans)), estimates, state.fit.log_spread)

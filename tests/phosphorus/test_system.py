@@ -16,7 +16,7 @@ from models.phosphorus.fitting import Fitter
 from models.phosphorus.history import History
 from models.phosphorus.labels import labels
 from models.phosphorus.recipe import Recipe
-from models.phosphorus.searching import _decide
+from models.phosphorus.searching import USUAL, _decide
 from plant.records import Heats
 
 
@@ -166,7 +166,9 @@ def test_effects_against_chemistry_are_flagged(signal, direction, size, flagged)
         pytest.param({"a": 0, "b": 0.01}, None, "b", id="lowest error"),
         pytest.param({"a": 0, "b": 0.01}, "a", "a", id="incumbent stays"),
         pytest.param({"a": 0, "b": 1}, "a", "b", id="incumbent beaten"),
-        pytest.param({"a": 0, "a + booster": 0.01}, None, "a", id="booster must earn its place"),
+        pytest.param({USUAL: 0, "b": 0.01}, None, USUAL, id="a slight lead over the usual model"),
+        pytest.param({USUAL: 0, "b": 1}, None, "b", id="a clear lead over the usual model"),
+        pytest.param({USUAL: 0, "moving average": 0.01}, None, "moving average", id="the baseline wins"),
     ],
 )
 def test_the_winner(gains, holder, winner):
