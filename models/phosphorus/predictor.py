@@ -124,7 +124,7 @@ class Predictor:
         which = np.maximum(which - np.sum(known < 0), 0)
 
         def of_recent(values: Floats | Positions) -> Floats:
-            return np.where(recent.heat >= 0, np.r_[values, np.nan][which], np.nan)
+            return np.asarray(np.where(recent.heat >= 0, np.r_[values, np.nan][which], np.nan))
 
         # The naive guess: an exponentially weighted mean of the regime's known results.
         alike_ppm = np.where(of_recent(earlier.places.regime) == regime[:, None], recent.p_ppm, np.nan)
