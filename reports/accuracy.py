@@ -98,7 +98,8 @@ def forecast_table(log: FurnaceLog, title: str) -> Table:
     """The same-hour estimate comes last: it is nearly arithmetic, and says little about the forecasts."""
     horizons = sorted(log.scored["horizon_h"].unique(), key=lambda horizon_h: (horizon_h == 0, horizon_h))
     # Where the index is derived from flow and pressure drop, its estimate is the same division.
-    if forecast_outcomes(log, 0).scores.mae < 1e-9:
+    same_hour = forecast_outcomes(log, 0)
+    if same_hour.scores.mae < 0.001 * same_hour.naive.mae:
         horizons.remove(0)
     rows = [_row(forecast_outcomes(log, horizon_h)) for horizon_h in horizons]
     shown = log.scored[log.scored["horizon_h"].isin(horizons)]

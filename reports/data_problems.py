@@ -7,7 +7,7 @@ import pandas as pd
 from sqlalchemy import Connection
 
 from db import report_queries
-from models.permeability.hours import FLOW, HOUR
+from models.permeability.hours import HOUR
 from models.quality import sensor_faults
 from reports.document import Block, Column, Concern, Item, Row, Table, Text
 from reports.furnace_log import FurnaceLog
@@ -85,12 +85,14 @@ def _sensors(log: FurnaceLog | HeatLog, clock: Clock) -> list[Problem]:
         values = log.history
     else:
         values = log.all_inputs[log.all_inputs["tapped_at"] < log.end].set_index("tapped_at")
-    faults = sensor_faults(values.reindex(columns=_expected(log, values)), log.start)
+    values = values.reindex(columns=_expected(log, values))
+    faults = sensor_faults(values, log.start)
     problems = []
     for fault in faults.to_dict("records"):
         signal = log.unit.measured.get(fault["signal"])
-        # A control that stands still is more often a held set-point than a dead instrument.
-        held = fault["problem"] == "frozen" and signal is not None and signal.control and signal.name != FLOW
+        # A control that stands still at a round number is more often a set-point than a dead instrument.
+        first = values[fault["signal"]][values.index >= fault["since"]].iloc[0]
+        held = fault["problem"] == "frozen" and signal is not None and signal.control and first == float(f"{first:.3g}")
         problems.append(
             Problem(
                 _label(log, fault["signal"]),

@@ -122,6 +122,10 @@ class Section:
     title: str
     blocks: Sequence[Block]
 
+    @property
+    def table_rows(self) -> int:
+        return sum(len(block.shown(1)) for block in self.blocks if isinstance(block, Table))
+
 
 @dataclass(frozen=True)
 class Tile:

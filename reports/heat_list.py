@@ -39,7 +39,7 @@ def heat_list(heats: pd.DataFrame, title: str, when: Callable[[datetime], str], 
         )
         for heat in heats.to_dict("records")
     ]
-    note = "P in ppm." if (heats["reasons"] == "").all() else "P in ppm; after a reason, the ppm that it adds."
+    note = "P in ppm."
     if (heats["origin"] == "replay").any():
         note += " Predictions marked r are replayed; any others are live."
     elif (heats["origin"] == "live").any():

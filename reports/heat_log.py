@@ -3,7 +3,6 @@
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from math import nan
 
 import pandas as pd
 from sqlalchemy import Connection
@@ -114,14 +113,17 @@ def read_heat_log(connection: Connection, unit: Converter, start: datetime, end:
 def _what_raised_p(
     connection: Connection, unit: Converter, heats: pd.DataFrame, inputs: pd.DataFrame
 ) -> "pd.Series[str]":
-    """The largest upward contributions, each with the heat's own value: "Ore 0 kg/t (+65); Lime 21 kg/t (+27)"."""
+    """The largest upward contributions, as in "low Lime 21 kg/t (+27 ppm)". Low and high are for the grade."""
     shap = report_queries.heat_contributions(connection, unit.name, heats["heat_id"].tolist())
     shap = shap[(shap["shap"] >= SMALLEST_REASON_PPM) & ~shap["signal"].isin([BASE, REGIME])]
     shap = shap.merge(heats[["heat_id", "origin"]].reset_index(names="row")).groupby("row").head(MOST_REASONS)
-    values, signals, label = heat_features(inputs, unit).loc[heats.index], feature_signals(unit), labels(unit)
+    values, signals, label = heat_features(inputs, unit), feature_signals(unit), labels(unit)
+    usual = values.groupby(inputs["grade"]).transform("median")
     reasons = defaultdict(list)
     for row, name, ppm in zip(shap["row"], shap["signal"], shap["shap"], strict=True):
-        value = values[name][row] if name in values else nan
-        words = setting(signals[name], value) if pd.notna(value) else clipped(label.get(name, name), 34)
-        reasons[row].append(f"{words} (+{ppm:.0f})")
+        words = clipped(label.get(name, name), 34)
+        if name in values and pd.notna(value := values[name][row]):
+            side = "low " if value < usual[name][row] else "high " if value > usual[name][row] else ""
+            words = side + setting(signals[name], value)
+        reasons[row].append(f"{words} (+{ppm:.0f} ppm)")
     return pd.Series({row: "; ".join(parts) for row, parts in reasons.items()}, dtype=str)

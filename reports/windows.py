@@ -13,7 +13,7 @@ from plant.config import Unit
 from reports.document import Block, Column, Concern, Item, Record, Row, Table, Text
 from reports.furnace_log import FurnaceLog
 from reports.heat_log import HeatLog
-from reports.wording import clipped, counted, decimals, fixed, listed, percent, plain, sentence
+from reports.wording import clipped, counted, fixed, listed, percent, plain, sentence
 
 KEY = ["regime", "signal"]
 
@@ -64,23 +64,20 @@ def departure_block(windows: pd.DataFrame, log: FurnaceLog | HeatLog) -> Block:
         return Text(f"No departure from the windows in force, in the {counted(checked, _noun(log))} that they covered.")
     rows = []
     for window, checks in departures:
-        values = checks["value"][~checks["inside"]]
         cells = [
             _name(window) + _standing(window, windows),
             _range(window),
-            " to ".join(
-                dict.fromkeys(plain(end) for end in values.agg(["min", "max"]).round(decimals(values.max(), 3)))
-            ),
-            f"{len(values)} of {len(checks)}",
+            _furthest(window, checks["value"]),
+            f"{(~checks['inside']).sum()} of {len(checks)}",
             fixed(window["effect"], 1, signed=True),
             clipped(window["cost"], 60),
         ]
         rows.append(Row(cells))
     columns = [
         Column("Control"),
-        Column("Window", True, 34),
-        Column("Ran at", True, 26),
-        Column(f"{_noun(log).capitalize()}s outside", True, 15),
+        Column("Window", True, 31),
+        Column("Ran", True, 30),
+        Column("Hours outside" if isinstance(log, FurnaceLog) else "Heats outside", True, 15),
         Column("Effect inside", True, 12),
         Column("Cost not modelled", width_mm=52),
     ]
@@ -130,8 +127,10 @@ def window_items(windows: pd.DataFrame, month: FurnaceLog | HeatLog) -> list[Ite
     """The most urgent piece of advice that the month did not already follow."""
     for window, checks in _departures(windows[windows["is_advice"].astype(bool)], month):
         if (share := checks["inside"].mean()) < 0.8:
-            text = f"{_name(window)} at {_range(window)}: only {percent(share)} of {_noun(month)}s ran there."
-            return [Item(Concern.TRY, f"{text} Expected effect: {_effect(window)} {window['effect_unit']}.")]
+            setting = f"{_name(window)} at {_range(window)}{' (provisional)' if window['provisional'] else ''}"
+            effect = f"{_effect(window)} {window['effect_unit']}"
+            text = f"{setting}: {effect}. {percent(share)} of {_noun(month)}s ran there. Mind: {window['cost']}."
+            return [Item(Concern.TRY, text)]
     return []
 
 
@@ -160,6 +159,12 @@ def _standing(window: Record, windows: pd.DataFrame) -> str:
 
 def _range(window: Record) -> str:
     return f"{plain(window['low'])} to {plain(window['high'])} {clipped(window['signal_unit'] or '', 12)}".strip()
+
+
+def _furthest(window: Record, values: "pd.Series[float]") -> str:
+    below = [f"down to {plain(values.min(), 4)}"] if values.min() < window["low"] else []
+    above = [f"up to {plain(values.max(), 4)}"] if values.max() > window["high"] else []
+    return ", ".join(below + above)
 
 
 def _effect(window: Record) -> str:

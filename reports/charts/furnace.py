@@ -21,7 +21,9 @@ def handover_trend(log: FurnaceLog, shift: Period, outlook: pd.DataFrame, title:
     if not outlook.empty:
         when = seconds(outlook["target_time"])
         axes = canvas.axes
-        axes.fill_between(when, outlook["band_low"], outlook["band_high"], color=PALE, linewidth=0)
+        first = outlook.iloc[0]
+        ahead = [first["issued_at"].timestamp(), when[-1]]
+        axes.fill_between(ahead, first["band_low"], first["band_high"], color=PALE, linewidth=0)
         axes.fill_between(when, outlook["lower"], outlook["upper"], color=PALE_BLUE, alpha=0.6, linewidth=0)
         for edge in ("lower", "upper"):
             axes.plot(when, outlook[edge], color=BLUE, linewidth=0.4)

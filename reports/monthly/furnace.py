@@ -44,7 +44,11 @@ class FurnaceMonth(UnitMonth[FurnaceLog]):
             latest = (
                 f"; its latest reading is from {self.clock.date_time(log.latest_reading)}" if log.latest_reading else ""
             )
-            text = f"was stopped for {stopped} h and has no running hour" if stopped else f"has no running hour{latest}"
+            text = (
+                f"was stopped for {stopped} h and has no running hour"
+                if stopped
+                else f"has no running hour on record for this month{latest}"
+            )
             phrase = "stopped" if stopped else "no data"
             return Summary(log.unit.name, Concern.WATCH, phrase, [f"{self.name} {text}."], self._tiles(), [], None)
         tight, earlier = (share_of(each.count("tight"), each.judged_h) for each in (log, self.before))

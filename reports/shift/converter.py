@@ -60,6 +60,8 @@ class ConverterShift:
                 if len(log.judged)
                 else counted(len(log.heats), "heat")
             ]
+        if log.judged.empty and len(log.pending) < len(log.heats):
+            parts.append(f"P {_p_range(log.heats)}")
         if len(self.late_misses):
             parts.append(f"{len(self.late_misses)} earlier over")
         if len(self.at_risk) or len(log.pending):
@@ -72,14 +74,17 @@ class ConverterShift:
             latest = f"; its latest is from {self.clock.date_time(log.latest_tap)}" if log.latest_tap else ""
             first = f"{self.name} has no heats on record for this shift{latest}."
         else:
-            met, unlimited = len(log.judged) - len(log.misses), len(log.heats) - len(log.judged) - len(log.pending)
+            met = len(log.judged) - len(log.misses)
+            unlimited = log.heats[log.heats["limit_ppm"].isna() & ~log.heats["pending"]]
             outcomes = [
                 (len(log.misses), "missed the P limit"),
                 (met, "met it" if len(log.misses) else "met the P limit"),
-                (unlimited, f"{'has' if unlimited == 1 else 'have'} no P limit in the plant file"),
+                (len(unlimited), f"ended at {_p_range(unlimited)} with no P limit in the plant file"),
                 (len(log.pending), "awaits the lab" if len(log.pending) == 1 else "await the lab"),
             ]
             results = listed(f"{count} {words}" for count, words in outcomes if count)
+            if met == len(log.heats) > 1:
+                results = "all met the P limit"
             first = f"{self.name} tapped {counted(len(log.heats), 'heat')}: {results}."
         sentences = [first]
         if len(self.late_misses):
@@ -144,12 +149,11 @@ class ConverterShift:
         day = self.log.during(min(self.period.start, self.period.end - TREND), self.period.end)
         if day.heats[["actual_ppm", "predicted_ppm"]].isna().all(axis=None):
             return None
-        results = day.heats["actual_ppm"].dropna()
         if len(day.judged):
             analysed = counted(len(day.judged), "heat")
             title = f"{len(day.misses) or 'None'} of {analysed} analysed in the last 24 hours missed the P limit"
-        elif len(results):
-            title = f"P lay between {fixed(results.min())} and {fixed(results.max())} ppm in the last 24 hours"
+        elif len(day.pending) < len(day.heats):
+            title = f"Heats ended at {_p_range(day.heats)} in the last 24 hours"
         else:
             title = "No heat of the last 24 hours has a lab result yet"
         return handover_heats(day, self.period, title)
@@ -160,10 +164,12 @@ class ConverterShift:
         if heats.empty:
             blocks.append(Text("No heat is on record for this shift."))
         else:
-            ordered = heats.sort_values(["off_limit", "pending", "flagged"], ascending=False, kind="stable")
+            ordered = heats.assign(nearness=heats["actual_ppm"] / heats["limit_ppm"]).sort_values(
+                ["off_limit", "pending", "nearness", "chance_over_limit"], ascending=False
+            )
             title = f"The shift's {counted(len(heats), 'heat')}"
-            title += "" if ordered.index.is_monotonic_increasing else ", misses and pending results first"
-            blocks.append(heat_list(ordered, title, self.clock.time, most_rows=20))
+            title += "" if ordered.index.is_monotonic_increasing else ", the most worrying first"
+            blocks.append(heat_list(ordered, title, self.clock.time, most_rows=26))
         carried = pd.concat(
             [self.late_misses, self.still_pending.sort_values("flagged", ascending=False, kind="stable")]
         )
@@ -174,6 +180,11 @@ class ConverterShift:
             )
             blocks.append(heat_list(carried, title, self.clock.day_time, most_rows=6))
         return blocks
+
+
+def _p_range(heats: pd.DataFrame) -> str:
+    ends = dict.fromkeys([fixed(heats["actual_ppm"].min()), fixed(heats["actual_ppm"].max())])
+    return f"{' to '.join(ends)} ppm"
 
 
 def _names(heats: pd.DataFrame, most: int = 3) -> str:

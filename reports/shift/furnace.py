@@ -118,10 +118,7 @@ class FurnaceShift:
         return f"{text}. Warnings at handover: {listed(each.name.lower() for each in self.standing)}."
 
     def _warning_items(self) -> list[Item]:
-        items = [
-            Item(_concern(episode), f"Since {self.clock.day_time(episode.first)}: {episode.message}")
-            for episode in self.standing
-        ]
+        items = [Item(_concern(episode), f"({self._span(episode)}) {episode.message}") for episode in self.standing]
         ended = [
             f"{episode.name.lower()} ({self._span(episode)})"
             for episode in reversed(self.episodes)
@@ -153,10 +150,9 @@ class FurnaceShift:
             tiles.append(Tile("Forecast", "None", "", Concern.WATCH))
         else:
             ahead = headline_forecast(self.outlook)
+            risk = f"chance tight {chance(ahead['chance_low'])}, above {chance(ahead['chance_high'])}"
             label = f"Forecast for {self.clock.time(ahead['target_time'])}, {ORIGIN[ahead['origin']]}"
-            tiles.append(
-                Tile(label, figure(ahead["predicted"], 4), f"chance of running tight {chance(ahead['chance_low'])}")
-            )
+            tiles.append(Tile(label, figure(ahead["predicted"], 4), risk))
         week = log.history[log.history["state"] == "running"].loc[self.period.end - WEEK :]
         for name, label in ((FLOW, "Wind, Nm³/min"), (DROP, "Pressure drop, kPa")):
             if pd.notna(last[name]):

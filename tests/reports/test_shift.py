@@ -77,7 +77,7 @@ def test_a_protective_wind_cut_is_no_departure(works, window):
 
     report = plant.shift(AS_OF)
 
-    assert "Coal injection 34 to 40 44 2 of 6" in report.text
+    assert "Coal injection 34 to 40 up to 44 2 of 6" in report.text
     assert report.headline == "BF1 in band, reduced wind"
     assert "Outside a window" not in report.text
 
@@ -106,14 +106,17 @@ def test_heats_stand_against_their_limits_as_known_at_the_time(works, window):
     report = plant.shift(AS_OF)
 
     assert report.headline == "BOF1 2 of 5 heats over P limit, 1 earlier over, 1 at risk"
-    assert "2 missed the P limit, 1 met it, 1 has no P limit in the plant file and 1 awaits the lab" in report.verdict
+    assert (
+        "2 missed the P limit, 1 met it, 1 ended at 300 ppm with no P limit in the plant file and 1 awaits"
+        in report.text
+    )
     for phrase in (
-        "MISS (X65) at 150.4 ppm against 150. Raised by End temperature 1,690 °C (+30).",
+        "MISS (X65) at 150.4 ppm against 150. Raised by End temperature 1,690 °C (+30 ppm).",
         "UNSEEN (X65) at 200 ppm against 150. It has no prediction",
         "earlier shift: LATE (X65) at 180 ppm",
         "WAITS (70% chance of missing)",
         "145 (125–165) 40%",
-        "End temperature for LP 1,620 to 1,660 1,690 2 of 2",
+        "End temperature for LP 1,620 to 1,660 up to 1,690 2 of 2",
     ):
         assert phrase in report.text
     assert [word for word in ("TOLD", "NEXT", "777", "888", "999", "111", "Later window") if word in report.text] == []
