@@ -48,7 +48,7 @@ def end(child: subprocess.Popen[bytes], patience_s: float) -> None:
 
 def _end_with_parent(lifeline: int) -> None:
     os.read(lifeline, 1)
-    os.killpg(0, signal.SIGKILL)
+    os.killpg(os.getpid(), signal.SIGKILL)
 
 
 def _be(role: str, *arguments: str) -> None:

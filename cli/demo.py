@@ -31,10 +31,13 @@ def demo(
     from cli.output import show_progress
     from cli.running import call
     from plant import clock
+    from plant.errors import ServiceError
     from tasks.simulated import advance
     from tasks.site import log, open_site
 
     settings = _enter_demo_home(mail_catcher)
+    if session.running_service(settings):
+        raise ServiceError("The demo is being served already. `tuyere stop` ends it.")
     start_file = settings.home / "simulated-from"
     if not start_file.exists():
         start_file.write_text((clock.now() - HISTORY).replace(minute=0, second=0, microsecond=0).isoformat())

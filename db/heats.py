@@ -58,7 +58,7 @@ def store_heats(connection: Connection, unit: Converter, rows: pd.DataFrame, now
     if rows.empty:
         return changes
     incoming = rows.set_index("heat_id")
-    signals = [name for name in incoming.columns if name not in (*unit.keys, "p_pct")]
+    signals = [name for name in incoming.columns if name not in (*unit.key_columns, "p_pct")]
     names = signal_names(connection, unit, signals)
     incoming = incoming.reindex(columns=["tapped_at", "grade", "lab_at", "p_pct", *names])
     for column in ("tapped_at", "lab_at"):

@@ -19,7 +19,6 @@ from plant.exports.merging import Part, merge_parts, to_batch
 from plant.exports.options import ReadOptions
 from plant.loading import suggestion
 from plant.records import Batch, Remark
-from plant.units import check_units
 
 OVERLAP = timedelta(days=2)
 DEEP_OVERLAP = timedelta(days=62)
@@ -32,7 +31,6 @@ def pull(
     """Every finished row from an overlap before `latest_stored` on, so that late and corrected rows come too."""
     if unit.table is None:
         raise PlantFileError(f'{unit.kind}s.{unit.name}.table: is needed to pull. Add table = "schema.name".')
-    check_units(unit)
     since = None
     if latest_stored is not None:
         since = (

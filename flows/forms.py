@@ -7,13 +7,11 @@ from pydantic import Field
 
 AsOf = Annotated[
     datetime | None,
-    Field(
-        title="As of", description="Hide what was known later. Empty means now. A past time never changes the champion."
-    ),
+    Field(description="Hide what was known later. Empty means now. A past time never changes the champion."),
 ]
-UnitName = Annotated[str | None, Field(title="Unit", description="A unit's name in the plant file. Empty means all.")]
-Resend = Annotated[bool, Field(title="Resend", description="Email the report even if this period was reported before.")]
+UnitName = Annotated[str | None, Field(description="A unit's name in the plant file. Empty means all.")]
+Resend = Annotated[bool, Field(description="Email the report even if this period was reported before.")]
 OnlyIfDue = Annotated[
     bool,
-    Field(title="Only if due", description="Do nothing if the database shows this as done. Scheduled runs set it."),
+    Field(description="Do nothing if the database shows this as done. Scheduled runs set it."),
 ]

@@ -26,7 +26,7 @@ def score(as_of: AsOf = None, unit: UnitName = None) -> Summary:
 def retrain(
     as_of: AsOf = None,
     unit: UnitName = None,
-    search: Annotated[bool, Field(title="Search", description="Choose regimes, features and parameters anew.")] = False,
+    search: Annotated[bool, Field(description="Choose regimes, features and parameters anew.")] = False,
 ) -> Summary:
     """Check the data, refit and validate each unit's model, derive its windows, and decide on promotion."""
     with running("retrain", as_of) as run:

@@ -19,12 +19,8 @@ from tasks.planning import CAVEAT, read_plan
 
 @flow(name="backtest")
 def backtest(
-    start: Annotated[
-        datetime, Field(title="From", description="Fit on what was known before this time; predict from it on.")
-    ],
-    retrain_every: Annotated[
-        str, Field(title="Retrain every", description="Days or hours between refits, as 7d or 36h, or never.")
-    ] = "7d",
+    start: Annotated[datetime, Field(description="Fit on what was known before this time; predict from it on.")],
+    retrain_every: Annotated[str, Field(description="Days or hours between refits, as 7d or 36h, or never.")] = "7d",
     unit: UnitName = None,
 ) -> Summary:
     """Replay history through the production code, and store the predictions as replay."""
@@ -44,15 +40,13 @@ def backtest(
 
 @flow(name="what-if")
 def what_if(
-    unit: Annotated[str, Field(title="Unit", description="The furnace's or converter's name in the plant file.")],
+    unit: Annotated[str, Field(description="The furnace's or converter's name in the plant file.")],
     settings: Annotated[
-        str, Field(title="Settings", description="NAME=VALUE pairs, separated by semicolons: grade=X70; lime_kg=8000")
+        str, Field(description="NAME=VALUE pairs, separated by semicolons: grade=X70; lime_kg=8000")
     ] = "",
     file: Annotated[
         str,
-        Field(
-            title="File of planned heats", description="The name of a CSV or Excel file in the service's plans folder."
-        ),
+        Field(description="The name of a CSV or Excel file in the service's plans folder."),
     ] = "",
     as_of: AsOf = None,
 ) -> Summary:

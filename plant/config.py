@@ -85,7 +85,7 @@ class Unit(Section):
     """What furnaces and converters share. The loader sets `name` and `timezone`, and gives every time a zone."""
 
     kind: ClassVar[str]
-    keys: ClassVar[tuple[str, ...]]
+    key_columns: ClassVar[tuple[str, ...]]
     catalogue: ClassVar[dict[str, Signal]]
 
     name: str
@@ -103,7 +103,7 @@ class Unit(Section):
         """Every numeric signal that this unit may have: the catalogue's, then the plant's own."""
         measured = dict(self.catalogue)
         for name, source in self.signals.items():
-            if name not in self.keys:
+            if name not in self.key_columns:
                 signal = measured.get(name, Signal(name, name, source.unit or ""))
                 control = signal.control if source.control is None else source.control
                 measured[name] = replace(signal, label=source.label or signal.label, control=control)
@@ -114,7 +114,7 @@ class Furnace(Unit):
     """A blast furnace. `tag_column` and `value_column` describe a historian table of (time, tag, value)."""
 
     kind = "furnace"
-    keys = FURNACE_KEYS
+    key_columns = FURNACE_KEYS
     catalogue = FURNACE_SIGNALS
 
     tag_column: str | None = None
@@ -157,7 +157,7 @@ class Converter(Unit):
     """A converter, or any shop that taps heats and has their P analysed."""
 
     kind = "converter"
-    keys = CONVERTER_KEYS
+    key_columns = CONVERTER_KEYS
     catalogue = CONVERTER_SIGNALS
 
     lab_table: str | None = None

@@ -127,7 +127,7 @@ def _unit_contradictions(unit: Unit) -> Iterator[str]:
     for column, uses in Counter(source.column for source in unit.signals.values()).items():
         if uses > 1:
             yield f"signals: column {column!r} is given to {uses} signals. Keep one."
-    for name in unit.signals.keys() & RESERVED_NAMES - {*unit.keys, *unit.catalogue}:
+    for name in unit.signals.keys() & RESERVED_NAMES - {*unit.key_columns, *unit.catalogue}:
         yield f"signals.{name}: tuyere uses this name itself. Rename the signal; its column may keep its name."
     limitable = list(unit.measured)
     if isinstance(unit, Converter):

@@ -52,7 +52,7 @@ def _checked(plans: pd.DataFrame, recorded: list[str], unit: Converter) -> pd.Da
         raise InputError(f"Give between 1 and {MAX_PLANS} planned heats, not {len(plans)}.")
     plans = plans.reset_index(drop=True)
     checked = plans.reindex(columns=["grade"]).astype("string").fillna("").astype(str)
-    for name in plans.columns.drop([*unit.keys, "p_pct"], errors="ignore"):
+    for name in plans.columns.drop([*unit.key_columns, "p_pct"], errors="ignore"):
         given = plans[name].dropna()
         if given.empty:
             continue

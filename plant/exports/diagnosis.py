@@ -24,7 +24,7 @@ def missing_columns(layout: Layout, unit: Unit) -> list[str]:
     header = layout.header
     if not header.names:
         return ["It is empty."]
-    key = unit.keys[0]
+    key = unit.key_columns[0]
     problems = []
     if key not in layout.keys:
         likely = header.meaning(key) or (time_columns(header) if key == "time" else [])

@@ -116,9 +116,9 @@ def _keys(unit: _UnitDraft) -> list[Proposal]:
             proposal = Proposal(key, column, doubt=f"taken for {key} from its cells" if key in found.guessed else "")
             if key == "tapped_at" and _is_lab(found, unit):
                 proposal = replace(proposal, signal="lab_at", doubt="taken for the time when the lab reported P")
-            if key in unit.kind.keys and all(each.column != column for each in keys.values()):
+            if key in unit.kind.key_columns and all(each.column != column for each in keys.values()):
                 keys.setdefault(proposal.signal, proposal)
-    return [keys[key] for key in unit.kind.keys if key in keys]
+    return [keys[key] for key in unit.kind.key_columns if key in keys]
 
 
 def _gaps(unit: _UnitDraft, known: set[str]) -> Iterator[str]:
@@ -137,13 +137,13 @@ def _gaps(unit: _UnitDraft, known: set[str]) -> Iterator[str]:
 def _rehearse(draft: _UnitDraft, unit: Furnace | Converter, options: ReadOptions) -> Iterator[str]:
     """Reads each grid as an import would. No edit of the draft can make up for missing times, so that is an error."""
     layouts = [(found.grid, find_layout(found.grid, unit)) for found in draft.surveys]
-    for key in unit.keys[:2]:
+    for key in unit.key_columns[:2]:
         if all(key not in layout.keys for _, layout in layouts):
             missing = {"time": ["It has no column of dates and times."], "heat_id": ["It has no heat numbers."]}
             raise refusal(*layouts[0], unit, missing.get(key, []) if layouts[0][1].header.names else ["It is empty."])
     for grid, layout in layouts:
         try:
-            if unit.keys[0] in layout.keys:
+            if unit.key_columns[0] in layout.keys:
                 rows = GridReader(grid, layout, unit, options).read().rows.reset_index()
                 for key in layout.keys.keys() & {"time", "tapped_at"} if len(rows) else ():
                     draft.last_times.append(rows[key].max())

@@ -64,7 +64,7 @@ class Layout:
 
 def source_names(unit: Unit) -> dict[str, str]:
     """The column or tag of everything that the unit may have."""
-    return {name: name for name in (*unit.keys, *unit.measured)} | {
+    return {name: name for name in (*unit.key_columns, *unit.measured)} | {
         name: source.column for name, source in unit.signals.items()
     }
 
@@ -136,7 +136,7 @@ def find_layout(grid: Grid, unit: Unit) -> Layout:
     header = find_header(grid, [*source_names(unit).values(), *tags])
     layout = Layout(header)
     for name, positions in match_names(header.names, unit).items():
-        (layout.keys if name in unit.keys else layout.signals)[name] = positions[0]
+        (layout.keys if name in unit.key_columns else layout.signals)[name] = positions[0]
         if len(positions) > 1:
             columns = " and ".join(str(position + 1) for position in positions)
             layout.problems.append(
@@ -146,7 +146,11 @@ def find_layout(grid: Grid, unit: Unit) -> Layout:
     if isinstance(unit, Furnace) and not layout.signals:
         layout.keys |= find_tag_columns(header, tags)
     # The lab and the shop seldom give the heat number the same header.
-    if "heat_id" in unit.keys and "heat_id" not in layout.keys and len(numbers := header.meaning("heat_id")) == 1:
+    if (
+        "heat_id" in unit.key_columns
+        and "heat_id" not in layout.keys
+        and len(numbers := header.meaning("heat_id")) == 1
+    ):
         layout.keys["heat_id"] = numbers[0]
     main_time = "time" if isinstance(unit, Furnace) else "tapped_at"
     # The lone time in a file of lab results is not the tap's, so a converter's is never assumed there.

@@ -51,7 +51,7 @@ def propose(
     by_column = {candidate.name: candidate for candidate in candidates}
     target_name = "p_pct" if kind is Converter else "permeability"
     target = by_column[known[target_name].column] if target_name in known else None
-    taken = {*kind.keys, *kind.catalogue}
+    taken = {*kind.key_columns, *kind.catalogue}
     own = []
     for candidate in candidates:
         if all(candidate.name != proposal.column for proposal in known.values()):

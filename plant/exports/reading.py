@@ -17,7 +17,6 @@ from plant.exports.options import ReadOptions
 from plant.exports.workbooks import open_workbook
 from plant.loading import suggestion
 from plant.records import Batch, Remark
-from plant.units import check_units
 
 
 def read_exports(
@@ -27,13 +26,12 @@ def read_exports(
 
     Without tap times a file can only be lab results, unless there are `heats_stored` for it to add to.
     """
-    check_units(unit)
     parts: list[Part] = []
     untapped: list[tuple[Grid, Layout]] = []
     for path in paths:
         layouts = _layouts(path, unit, options)
         parts.append(_read_file(path, layouts, unit, options))
-        if "tapped_at" in unit.keys and "tapped_at" not in parts[-1].rows:
+        if "tapped_at" in unit.key_columns and "tapped_at" not in parts[-1].rows:
             untapped += [(grid, layout) for grid, layout in layouts if is_readable(layout, unit)]
     merged = merge_parts(parts, unit, later_wins=True)
     for grid, layout in () if "tapped_at" in merged.rows else untapped:
@@ -51,7 +49,6 @@ def read_plans(path: Path, unit: Furnace | Converter, options: ReadOptions) -> p
 
     A value that an import would only blank is refused here, since the answer would be for another plan.
     """
-    check_units(unit)
     grid, layout = max(_layouts(path, unit, options), key=lambda found: len(found[1].signals))
     if not layout.signals:
         raise InputError(f"{grid.source} has no column that {unit.name} knows or lists: {quoted(layout.unread, 8)}.")
@@ -65,7 +62,11 @@ def read_plans(path: Path, unit: Furnace | Converter, options: ReadOptions) -> p
     if part.rows.empty:
         raise InputError(f"{grid.source} has no rows below its header.")
     plans = part.rows.reset_index(drop=True)
-    return plans.assign(grade=plans["grade"].fillna("") if "grade" in plans else "") if "grade" in unit.keys else plans
+    return (
+        plans.assign(grade=plans["grade"].fillna("") if "grade" in plans else "")
+        if "grade" in unit.key_columns
+        else plans
+    )
 
 
 def open_grids(path: Path, options: ReadOptions) -> list[Grid]:
@@ -102,6 +103,8 @@ def _read_file(path: Path, layouts: list[tuple[Grid, Layout]], unit: Unit, optio
     for grid, layout in layouts:
         if layout.header.names and not is_readable(layout, unit):
             sheet = grid.source.removeprefix(f"{path.name}, ")
-            reason = f"{sheet} is not read: it lacks {unit.keys[0]} or any signal that {unit.name} knows or lists"
+            reason = (
+                f"{sheet} is not read: it lacks {unit.key_columns[0]} or any signal that {unit.name} knows or lists"
+            )
             merged.remarks.append(Remark(path.name, reason))
     return merged

@@ -73,7 +73,7 @@ def _find_keys(header: Header, kind: type[Furnace] | type[Converter]) -> tuple[d
     def variety(position: int) -> int:
         return len(set(header.samples[position]))
 
-    keys = {key: max(named, key=variety) for key in kind.keys if (named := header.meaning(key))}
+    keys = {key: max(named, key=variety) for key in kind.key_columns if (named := header.meaning(key))}
     guessed = set()
     main_time = "time" if kind is Furnace else "tapped_at"
     times = [position for position in time_columns(header) if position not in keys.values()]

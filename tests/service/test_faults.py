@@ -75,7 +75,8 @@ def test_two_missed_days_give_one_retrain_every_hour_scored_and_one_email(served
     note_night_done(last_run)
     served.rows("delete from tuyere_store.deliveries")
     served.rows(
-        "insert into tuyere_store.issued_reports select 'monthly', date_trunc('month', now(), 'Europe/Berlin'), now(), '', ''"
+        """insert into tuyere_store.issued_reports
+           select 'monthly', date_trunc('month', now(), 'Europe/Berlin'), now(), '', ''"""
     )
     served.edit_plant("[email]", "[schedules]\nshift_report_delay_min = 0\n[email]")
     served.advance()
