@@ -40,16 +40,7 @@ class FurnaceMonth(UnitMonth[FurnaceLog]):
     def summary(self) -> Summary:
         log, outcomes = self.log, forecast_outcomes(self.log)
         if not log.judged_h:
-            stopped = log.count("stopped", "restart")
-            latest = (
-                f"; its latest reading is from {self.clock.date_time(log.latest_reading)}" if log.latest_reading else ""
-            )
-            text = (
-                f"was stopped for {stopped} h and has no running hour"
-                if stopped
-                else f"has no running hour on record for this month{latest}"
-            )
-            phrase = "stopped" if stopped else "no data"
+            phrase, text = self._nothing_to_judge()
             return Summary(log.unit.name, Concern.WATCH, phrase, [f"{self.name} {text}."], self._tiles(), [], None)
         tight, earlier = (share_of(each.count("tight"), each.judged_h) for each in (log, self.before))
         first = f"{self.name} ran tight for {log.count('tight')} of {log.judged_h} running hours ({percent(tight)})"
@@ -73,7 +64,7 @@ class FurnaceMonth(UnitMonth[FurnaceLog]):
         if (log.position == "missing").all():
             return [Text("There is no reading for this month.")]
         index = _running(log)[INDEX].dropna()
-        title = "The furnace gave no running index"
+        title = "No running hour had both an index and a band"
         if log.judged_h:
             title = (
                 f"The index stayed in band for {percent(log.count('in band') / log.judged_h)} of running hours, "
@@ -99,6 +90,16 @@ class FurnaceMonth(UnitMonth[FurnaceLog]):
 
     def drivers(self) -> list[Block]:
         return drivers.forecast_drivers(self.model)
+
+    def _nothing_to_judge(self) -> tuple[str, str]:
+        """In a few words, and in full."""
+        log = self.log
+        if unjudged := log.count("unjudged"):
+            return "no band yet", f"ran for {unjudged} h on record, with no index or band to judge them by"
+        if stopped := log.count("stopped", "restart"):
+            return "stopped", f"was stopped for {stopped} h and has no running hour"
+        latest = f"; its latest is from {self.clock.date_time(log.latest_reading)}" if log.latest_reading else ""
+        return "no data", f"has no readings for this month{latest}"
 
     def _tiles(self) -> list[Tile]:
         counts = {

@@ -30,7 +30,11 @@ class ConverterShift:
         self.problems = find_problems(connection, self.log, as_of, clock)
         earlier = trail.during(trail.start, period.start)
         self.late_misses = earlier.misses[earlier.misses["lab_at"] >= period.start]
-        self.still_pending = earlier.pending[earlier.pending["tapped_at"] >= period.start - AWAITED]
+        day_before = trail.during(period.start - AWAITED, period.start)
+        self.still_pending = day_before.pending
+        # A result with no time of its own is dated by the lab delay, and may in truth have come after the last report.
+        told = day_before.misses[day_before.misses["lab_at"] < period.start]
+        self.undated_misses = told[told["lab_at"] - told["tapped_at"] == timedelta(minutes=unit.lab_delay_min)]
         self.at_risk = pd.concat([self.still_pending, self.log.pending]).query("flagged")
 
     def summary(self) -> Summary:
@@ -114,6 +118,9 @@ class ConverterShift:
                 for heat in self.at_risk.sort_values("chance_over_limit", ascending=False).to_dict("records")
             )
             items.append(Item(Concern.ACT, f"At risk, so wait for the lab: {listed(risks, 3)}."))
+        if len(self.undated_misses):
+            misses = listed(map(_against_limit, self.undated_misses[::-1].to_dict("records")), 3)
+            items.append(Item(Concern.WATCH, f"Over the limit in the day before: {misses}."))
         unflagged = pd.concat([self.still_pending, self.log.pending]).query("not flagged")
         if len(unflagged):
             items.append(Item(Concern.WATCH, f"Lab result pending: {_names(unflagged, 6)}."))
@@ -170,15 +177,16 @@ class ConverterShift:
             title = f"The shift's {counted(len(heats), 'heat')}"
             title += "" if ordered.index.is_monotonic_increasing else ", the most worrying first"
             blocks.append(heat_list(ordered, title, self.clock.time, most_rows=26))
-        carried = pd.concat(
-            [self.late_misses, self.still_pending.sort_values("flagged", ascending=False, kind="stable")]
-        )
-        if len(carried):
-            counts = {"found over the limit": len(self.late_misses), "still pending": len(self.still_pending)}
-            title = (
-                f"Carried from earlier shifts: {listed(f'{count} {what}' for what, count in counts.items() if count)}"
+        kinds = {
+            "newly over the limit": self.late_misses,
+            "over the limit": self.undated_misses[::-1],
+            "still pending": self.still_pending.sort_values("chance_over_limit", ascending=False),
+        }
+        if counts := listed(f"{len(heats)} {kind}" for kind, heats in kinds.items() if len(heats)):
+            carried = pd.concat(kinds.values())
+            blocks.append(
+                heat_list(carried, f"Carried from earlier shifts: {counts}", self.clock.day_time, most_rows=6)
             )
-            blocks.append(heat_list(carried, title, self.clock.day_time, most_rows=6))
         return blocks
 
 

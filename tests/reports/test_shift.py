@@ -85,7 +85,8 @@ def test_a_protective_wind_cut_is_no_departure(works, window):
 def test_heats_stand_against_their_limits_as_known_at_the_time(works, window):
     plant = works(CONVERTER)
     heats = [
-        ("TOLD", "2024-05-10 02:00", "X65", 190, "2024-05-10 02:30"),
+        ("TOLD", "2024-05-10 02:00", "X65", 190, "2024-05-10 02:20"),
+        ("UNDATED", "2024-05-10 03:00", "X65", 170, None),
         ("LATE", "2024-05-10 05:00", "X65", 180, "2024-05-10 07:00"),
         ("FIRST", "2024-05-10 06:00", "X65", 150, None),
         ("MISS", "2024-05-10 08:00", "X65", 150.4, None),
@@ -114,6 +115,7 @@ def test_heats_stand_against_their_limits_as_known_at_the_time(works, window):
         "MISS (X65) at 150.4 ppm against 150. Raised by End temperature 1,690 °C (+30 ppm).",
         "UNSEEN (X65) at 200 ppm against 150. It has no prediction",
         "earlier shift: LATE (X65) at 180 ppm",
+        "UNDATED X65 10 May 03:00 170 150",
         "WAITS (70% chance of missing)",
         "145 (125–165) 40%",
         "End temperature for LP 1,620 to 1,660 up to 1,690 2 of 2",
