@@ -1,0 +1,91 @@
+import csv
+import re
+from datetime import datetime
+from pathlib import Path
+
+import pytest
+from distributed import LocalCluster
+
+from db.readers import read_only_query
+from simulator.converter import simulate_converter
+from tests.service.works import DAY, START, TRAINED_AT, Works
+
+EXAMPLES = re.findall(
+    r"```sql\n(select.*?)```", Path(__file__).parents[2].joinpath("docs/sql.md").read_text(), re.DOTALL
+)
+ALL_ROWS = "select (select count(*) from tuyere.heat_values), (select count(*) from tuyere.data_quality)"
+
+
+def test_an_import_is_all_or_nothing_and_changes_nothing_twice(database_url, tmp_path):
+    works = Works(tmp_path, database_url)
+    good, bad = tmp_path / "heats.csv", tmp_path / "bad.csv"
+    heats = simulate_converter(START, START + 5 * DAY).assign(later_lab=1)
+    heats.to_csv(good, index=False)
+    bad.write_text("heat_id,tapped_at,p_pct\nA1,01/02/2024 10:00,0.01\n")
+    assert "--date-order" in works.run("import", "BOF1", good, bad, exits=1)
+    assert "dry run" in works.run("import", "BOF1", good, "--dry-run")
+    assert works.rows(ALL_ROWS) == [(0, 0)]
+    first = works.run("import", "BOF1", good)
+    assert f"{len(heats)} rows added" in first
+    assert "later_lab" in first
+    stored = works.rows(ALL_ROWS)
+    assert f"0 rows added, 0 changed (0 corrected), {len(heats)} unchanged" in works.run("import", "BOF1", good)
+    assert works.rows(ALL_ROWS) == stored
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["import", "BOF9", "x.csv"], "Its units: BF1, BOF1"),
+        (["run", "score", "--as-of", "yesterday"], "is not a time"),
+        (["run", "retrain", "--as-of", "2999-01-01"], "in the future"),
+        (["run", "score", "--search"], "takes no --search"),
+        (["backtest", "--from", "2020-01-01", "--retrain-every", "often"], "7d"),
+        (["what-if", "BOF1", "lime=3"], "Did you mean 'lime_kg'"),
+        (["sql", "select nothing"], 'column "nothing" does not exist'),
+    ],
+)
+def test_a_mistake_is_named_without_a_traceback(served, arguments, cause):
+    assert cause in served.run(*arguments, exits=1)
+
+
+def test_piped_sql_is_csv_with_full_precision_offsets_and_no_formulas(works):
+    header, row = works.sql("select 0.1::float8 + 0.2 as sum, '2026-07-01 00:00Z'::timestamptz as at, null, '=1+1', -1")
+    assert header[:2] == ["sum", "at"]
+    assert row == ["0.30000000000000004", "2026-07-01 02:00:00+02:00", "", "'=1+1", "-1"]
+    assert works.sql("select unit from tuyere.models where false") == [["unit"]]
+
+
+@pytest.mark.parametrize("query", EXAMPLES, ids=range(len(EXAMPLES)))
+def test_the_documented_queries_run(works, query):
+    with read_only_query(works.site().engine, query, "UTC") as cursor:
+        # A month of data need not hold a warning, a window or an email.
+        assert cursor.fetchall() or re.search("warnings|windows|deliveries|data_quality", query)
+
+
+def test_what_if_takes_a_campaign_file_and_a_furnace_setting(works):
+    (works.home / "plan.csv").write_text("grade;lime_kg\nS235JR;7000\nX7Ni9;15000\nX7Ni9;50000\n")
+    plain, clean, wild = csv.DictReader(works.run("what-if", "BOF1", "plan.csv", "end_temp_c=1640").splitlines())
+    assert float(plain["lower_ppm"]) < float(plain["predicted_ppm"]) < float(plain["upper_ppm"])
+    assert float(clean["predicted_ppm"]) < float(plain["predicted_ppm"])
+    assert (clean["limit_ppm"], wild["unfamiliar"]) == ("40.0", "true")
+    assert "ppm" in clean["similar_cases"]
+    forecasts = list(csv.DictReader(works.run("what-if", "BF1", "coal_injection_t_h=33").splitlines()))
+    assert [row["horizon_h"] for row in forecasts] == ["0", "1", "2", "4", "8"]
+    assert datetime.fromisoformat(forecasts[0]["issued_at"]) <= TRAINED_AT
+
+
+def test_two_dask_workers_give_the_same_models_as_threads(copy_of_works, prefect):
+    query = """select unit, segment, rmse from tuyere.model_metrics where is_champion and stage = 'validation'
+               union all select unit, signal, mean_abs_shap from tuyere.shap_summaries where is_champion
+               order by 1, 2, 3"""
+    results = []
+    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster:
+        for scheduler in ("", cluster.scheduler_address):
+            works = copy_of_works()
+            works.environment |= {**prefect, "TUYERE_DASK_SCHEDULER": scheduler}
+            works.advance(TRAINED_AT + DAY)
+            assert works.run("run", "retrain").count("promoted") == 2
+            results.append(works.rows(query))
+        assert cluster.scheduler.n_tasks >= 2
+    assert results[0] == results[1]
