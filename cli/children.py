@@ -17,14 +17,16 @@ from typing import IO
 def spawn(
     arguments: Sequence[str],
     environment: Mapping[str, str],
-    folder: Path,
+    home: Path,
     log: IO[bytes] | None,
     sockets: Sequence[int] = (),
 ) -> subprocess.Popen[bytes]:
+    # tuyere's packages have common names, and Prefect puts the working folder first on the module path.
+    folder = home / "prefect"
+    folder.mkdir(exist_ok=True)
     return subprocess.Popen(
         [sys.executable, "-m", __name__, *arguments],
-        # tuyere's packages have common names, so the working folder must stay off the module path.
-        env={**os.environ, **environment, "PYTHONSAFEPATH": "1"},
+        env={**os.environ, **environment},
         cwd=folder,
         stdin=subprocess.PIPE,
         stdout=log,

@@ -53,13 +53,16 @@ def retrain_units(run: Run, only: str | None, *, search: bool) -> None:
 
     site = run.site
     with exclusive(site.engine, "retrain"), fitting_runner(site.settings) as runner:
-        fits = []
-        for unit in site.units(only):
-            order = run.attempt(
-                "retrain", unit.name, partial(training_steps.plan, site, unit, search=search), final=False
-            )
-            if order is not None and not isinstance(order, str):
-                fits.append((order, runner.submit(training_steps.fit, {"order": quote(order)})))
-        for order, future in fits:
-            if result := run.attempt("retrain", order.unit.name, future.result, final=False):
+        plans = [
+            run.attempt("retrain", unit.name, partial(training_steps.plan, site, unit, search=search), final=False)
+            for unit in site.units(only)
+        ]
+        orders = [plan for plan in plans if plan is not None and not isinstance(plan, str)]
+        futures = [runner.submit(training_steps.fit, {"order": quote(order)}) for order in orders]
+        results = [
+            run.attempt("retrain", order.unit.name, future.result, final=False)
+            for order, future in zip(orders, futures, strict=True)
+        ]
+        for order, result in zip(orders, results, strict=True):
+            if result:
                 run.attempt("retrain", order.unit.name, partial(training_steps.store, site, order, result))

@@ -1,16 +1,26 @@
 """The computing part of a retrain. It touches no database, so that it can run on a Dask worker."""
 
 from dataclasses import dataclass, field
+from importlib import import_module
+from threading import Lock
 
 import pandas as pd
 
 from db.model_store import Lineage
 from db.registry import Purpose
 from models.contracts import Json, Model, Search, Training
+from models.permeability.hours import hourly
+from models.phosphorus.system import regimes
+from models.windows.converter import converter_windows
+from models.windows.furnace import furnace_windows
 from plant.config import Converter, Furnace
 from plant.records import Heats
 from tasks.history import AnyUnit, History, data_hash, known_until, raw_signals, settings_hash, system_of
 from tasks.site import Site, log
+
+# The models import these on first use. Two threads that enter scikit-learn's import cycles at once can fail.
+LAZY_IMPORTS = ("lightgbm", "xgboost", "models.permeability.system", "models.phosphorus.searching")
+_importing = Lock()
 
 
 @dataclass(frozen=True)
@@ -37,6 +47,9 @@ class Fit:
 
 
 def fit(order: Order) -> Fit:
+    with _importing:
+        for name in LAZY_IMPORTS:
+            import_module(name)
     unit, system = order.unit, system_of(order.unit)
 
     def progress(message: str) -> None:
@@ -57,11 +70,6 @@ def fit(order: Order) -> Fit:
 
 
 def _windows(order: Order, model: Model, previous: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, pd.DataFrame]]:
-    from models.permeability.hours import hourly
-    from models.phosphorus.system import regimes
-    from models.windows.converter import converter_windows
-    from models.windows.furnace import furnace_windows
-
     match order.history, order.unit:
         case Heats() as heats, Converter() as converter:
             advice = converter_windows(heats, converter, regimes(model, heats.inputs, converter), previous)
