@@ -7,13 +7,13 @@ from datetime import datetime
 
 import numpy as np
 import pandas as pd
-from flaml import AutoML
 from lightgbm import LGBMRegressor
 from sklearn.ensemble import VotingRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from xgboost import XGBRegressor
 
+from benchmarks.automl import flaml_predictions
 from models.contracts import SEED, Floats, silent
 from models.metrics import score
 from models.permeability import paper, system
@@ -65,7 +65,7 @@ def compare(readings: Readings, unit: Furnace, cut: datetime) -> pd.DataFrame:
     rivals: dict[str, Callable[[Task], Floats]] = {
         PERSISTENCE: lambda task: inputs.design(task.horizon_h).persistence[later].to_numpy(),
         "paper's recipe, stock libraries": _stock_recipe,
-        "FLAML, raw columns": lambda task: _flaml(task.raw, task.target, later, share_s),
+        "FLAML, raw columns": lambda task: flaml_predictions(task.raw, task.target, later, share_s, "rmse"),
         "FLAML, tuyere's features": lambda task: _flaml_on_our_features(task, share_s),
     }
     served = [ours[ours["horizon_h"] == task.horizon_h].set_index("issued_at") for task in tasks]
@@ -109,29 +109,5 @@ def _stock_recipe(task: Task) -> Floats:
 
 def _flaml_on_our_features(task: Task, cpu_s: float) -> Floats:
     design = task.inputs.design(task.horizon_h)
-    return _flaml(design.features, task.target - design.start, task.later, cpu_s) + design.start[task.later].to_numpy()
-
-
-def _flaml(features: pd.DataFrame, target: "pd.Series[float]", later: "pd.Series[bool]", cpu_s: float) -> Floats:
-    """FLAML's budget is wall time, so on a busy machine it is raised until the search has had its CPU time."""
-    known = target.notna()
-    table = features.set_axis([f"x{place}" for place in range(features.shape[1])], axis=1)
-    budget_s = 1.1 * cpu_s
-    for _ in range(4):
-        automl, started = AutoML(), time.process_time()
-        automl.fit(
-            table[known].reset_index(drop=True),
-            target[known].to_numpy(),
-            task="regression",
-            metric="rmse",
-            split_type="time",
-            time_budget=budget_s,
-            n_jobs=1,
-            seed=SEED,
-            verbose=0,
-        )
-        used_s = time.process_time() - started
-        if used_s >= cpu_s:
-            break
-        budget_s *= 1.2 * cpu_s / used_s
-    return np.asarray(automl.predict(table[later].reset_index(drop=True)), float)
+    change = flaml_predictions(design.features, task.target - design.start, task.later, cpu_s, "rmse")
+    return change + design.start[task.later].to_numpy()

@@ -35,11 +35,16 @@ for command in (
 app.add_typer(models.app, name="models")
 
 
-def main() -> None:
+def tune_process() -> None:
+    """Comes before the first import of NumPy."""
     # Units are fitted side by side on a thread each, and one thread also makes results repeat exactly.
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1", VECLIB_MAXIMUM_THREADS="1")
     # Importing the libraries makes many objects that live for good, so collecting often only wastes time.
     gc.set_threshold(200_000, 20, 20)
+
+
+def main() -> None:
+    tune_process()
     try:
         app()
     except TuyereError as error:

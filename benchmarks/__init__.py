@@ -1,0 +1,1 @@
+"""Comparisons and timings; docs/benchmarks.md gives the results."""

@@ -1,0 +1,76 @@
+"""`make bench`. With no command it runs all but the year, on the simulator."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from cli.main import tune_process
+
+if TYPE_CHECKING:
+    from benchmarks.installation import Tables
+
+app = typer.Typer(help=__doc__, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+
+@app.callback(invoke_without_command=True)
+def _all_by_default(context: typer.Context) -> None:
+    if context.invoked_subcommand is None:
+        for benchmark in (models, commands, imports):
+            benchmark()
+
+
+@app.command()
+def models() -> None:
+    """Accuracy and CPU time beside the papers' recipes and FLAML, on the simulator."""
+    from benchmarks import accuracy
+
+    _show(accuracy.on_simulator())
+
+
+@app.command()
+def files(
+    plant_file: Path,
+    unit: str,
+    exports: list[Path],
+    cut: Annotated[str, typer.Option(help="Fit on what was known before this time; score from it on.")],
+) -> None:
+    """The same comparison on one unit's own exports."""
+    from benchmarks import accuracy
+
+    _show(accuracy.on_files(plant_file, unit, exports, cut))
+
+
+@app.command()
+def commands(large: Annotated[bool, typer.Option(help="Also at ten times the data, with the SQL.")] = True) -> None:
+    """Time and memory of whole commands."""
+    from benchmarks.commands import time_commands
+
+    for scale in (1, 10) if large else (1,):
+        _show(time_commands(scale))
+
+
+@app.command()
+def imports(rows: int = 1_000_000) -> None:
+    """`tuyere import` beside pandas."""
+    from benchmarks.importing import compare
+
+    _show(compare(rows))
+
+
+@app.command()
+def year(days: int = 365) -> None:
+    """A simulated year through the flows."""
+    from benchmarks.year import drive
+
+    _show(drive(days))
+
+
+def _show(tables: "Tables") -> None:
+    for title, table in tables.items():
+        print(f"{title}\n{table.to_string(index=False, na_rep='', float_format='{:.4g}'.format)}\n", flush=True)
+
+
+if __name__ == "__main__":
+    tune_process()
+    app()
