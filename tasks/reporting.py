@@ -41,11 +41,11 @@ def issue_report(site: Site, kind: Kind, *, resend: bool = False) -> tuple[Path,
                 record_report(connection, kind, done.end, str(done_path), done_report.headline, site.now)
             for message, recipients in messages:
                 outbox.queue(connection, message, recipients)
-    notes = [report.verdict]
+    notes = [report.verdict, *_where_the_data_is(site, kind, period)]
     if missed:
         notes.append(f"Also filed {len(missed)} earlier reports that were missed.")
     if not sends:
-        notes.append("This period was reported before, so nothing is emailed. Ask for a resend to send it again.")
+        notes.append("This period was reported before, so nothing is emailed. To send it again, add --resend.")
     elif not messages:
         notes.append(f"The plant file lists no recipient of {kind} reports, so nothing is emailed.")
     return path, notes
@@ -77,6 +77,29 @@ def prepare_model_pages(site: Site, unit: AnyUnit) -> str:
 
 def _last_period(site: Site, kind: Kind) -> Period:
     return (last_shift if kind == "shift" else last_month)(site.plant, site.as_of)
+
+
+def _where_the_data_is(site: Site, kind: Kind, period: Period) -> list[str]:
+    """For a period with no data at all, the command that reports the last one that has some."""
+    with site.engine.connect() as connection:
+
+        def latest(until: datetime) -> datetime | None:
+            return max(filter(None, (latest_time(connection, unit, until) for unit in site.units())), default=None)
+
+        def has_data(span: Period) -> bool:
+            return (latest(span.end) or span.start) > span.start
+
+        if has_data(period) or (newest := latest(site.now)) is None:
+            return []
+        finished_by = last_shift if kind == "shift" else last_month
+        full = finished_by(site.plant, newest)
+        # Data that began within its last period fills none.
+        ends = (finished_by(site.plant, newest + timedelta(hours=hours)).end for hours in range(1, 32 * 24))
+        end = full.end if has_data(full) else next(end for end in ends if end > full.end)
+    note = f"This period has no data. The latest is from {site.plant.local(newest)}."
+    if end <= site.now:
+        note += f" To report on it: tuyere run {kind}-report --as-of '{end.astimezone(site.plant.zone):%Y-%m-%d %H:%M}'"
+    return [note]
 
 
 def _missed(site: Site, kind: Kind, period: Period, reported: dict[datetime, datetime]) -> list[Period]:
