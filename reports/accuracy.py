@@ -6,6 +6,7 @@ from math import isfinite, nan
 import pandas as pd
 
 from models.metrics import Scores, score
+from models.permeability.hours import INDEX
 from models.phosphorus.partition import hit_tolerance_ppm
 from reports.document import Column, Row, Table
 from reports.furnace_log import FurnaceLog
@@ -65,7 +66,7 @@ class Outcomes:
         return f"{self.number(value, signed=signed)}{' ppm' if self.unit == 'ppm' else ''}"
 
     def finding(self, span: str) -> str:
-        comparison = self.against_naive() if self.enough else "from too few to judge"
+        comparison = self.against_naive() if self.enough else "but are too few to judge"
         what = "Predictions of P" if self.unit == "ppm" else f"Forecasts {self.subject}"
         return f"{what} were off by {self.amount(self.scores.mae)} on average {span}, {comparison}"
 
@@ -91,6 +92,8 @@ def heat_outcomes(log: HeatLog, regime: str | None = None) -> Outcomes:
 def regimes_of(log: HeatLog) -> list[str]:
     """Highest P first; none for a shop of one regime."""
     names = log.scored.groupby("regime")["predicted_ppm"].mean().sort_values(ascending=False).index.tolist()
+    # A few odd heats can lift a regime's mean above its neighbour's, but not its tolerance.
+    names.sort(key=lambda name: -hit_tolerance_ppm(name, log.unit))
     return names if len(names) > 1 else []
 
 
@@ -103,10 +106,22 @@ def forecast_table(log: FurnaceLog, title: str) -> Table:
         horizons.remove(0)
     rows = [_row(forecast_outcomes(log, horizon_h)) for horizon_h in horizons]
     shown = log.scored[log.scored["horizon_h"].isin(horizons)]
-    note = f"In index units. The naive guess repeats the last value. {origins(shown['origin'], 'prediction')}"
+    note = f"In index units. The naive guess repeats the last value.{_against_daily_mean(log)}"
+    note += f" {origins(shown['origin'], 'prediction')}"
     if 0 in horizons:
         note += " The same-hour estimate only cross-checks the instruments."
     return Table(title, _columns("Horizon", "Hours"), [Row(cells) for cells in rows], note)
+
+
+def _against_daily_mean(log: FurnaceLog) -> str:
+    """Hours ahead, a day's mean is often a better guess than the last value, which would flatter the model."""
+    running = log.history[INDEX].where(log.history["state"] == "running")
+    outcomes = forecast_outcomes(log)
+    means = running.rolling(24, min_periods=1).mean().reindex(outcomes.rows["issued_at"]).to_numpy(float)
+    rival = replace(outcomes, rows=outcomes.rows.assign(baseline=means))
+    if not (rival.enough and rival.naive.mae < outcomes.naive.mae):
+        return ""
+    return f" The mean of the last 24 h is harder to beat: its MAE {rival.subject} is {rival.number(rival.naive.mae)}."
 
 
 def heat_table(log: HeatLog, title: str) -> Table:
@@ -114,15 +129,25 @@ def heat_table(log: HeatLog, title: str) -> Table:
     for regime in [None, *regimes_of(log)]:
         outcomes = heat_outcomes(log, regime)
         tolerance_ppm = [hit_tolerance_ppm(name, log.unit) for name in outcomes.rows["regime"]]
-        hit_rate = score(outcomes.rows["actual"], outcomes.rows["predicted"], tolerance=tolerance_ppm).hit_rate
-        rows.append(Row([*_row(outcomes), percent(hit_rate)]))
+        hit_rates = (
+            score(outcomes.rows["actual"], outcomes.rows[guess], tolerance=tolerance_ppm).hit_rate
+            for guess in ("predicted", "baseline")
+        )
+        rows.append(Row([*_row(outcomes), *map(percent, hit_rates)]))
     names = regimes_of(log)
-    tolerances = listed(f"±{hit_tolerance_ppm(name, log.unit):g}" for name in names or log.scored["regime"].unique())
-    note = (
-        f"In ppm. The naive guess is a moving average of earlier lab results. A hit is within {tolerances} ppm"
-        f"{', by regime' if names else ''}. {origins(log.scored['origin'], 'prediction')}"
+    tolerances = listed(
+        (
+            f"±{hit_tolerance_ppm(name, log.unit):g} ppm{f' for {name}' if names else ''}"
+            for name in names or log.scored["regime"].unique()
+        ),
+        7,
     )
-    return Table(title, [*_columns("Regime", "Heats"), Column("Hit rate", True)], rows, note)
+    note = (
+        f"In ppm. The naive guess is a moving average of earlier lab results. A hit is within {tolerances}. "
+        f"{origins(log.scored['origin'], 'prediction')}"
+    )
+    hits = [Column("Hit rate", True), Column("Naive hit rate", True)]
+    return Table(title, [*_columns("Regime", "Heats"), *hits], rows, note)
 
 
 def origin_table(outcomes: Outcomes, noun: str) -> list[Table]:
@@ -148,7 +173,7 @@ def _row(outcomes: Outcomes) -> list[str]:
         f"{scores.rows:,}",
         number(scores.mae),
         number(naive.mae),
-        f"{fixed(-100 * outcomes.gain, signed=True)}%" if isfinite(outcomes.gain) else BLANK,
+        f"{fixed(-100 * outcomes.gain, signed=True)}%" if outcomes.enough and isfinite(outcomes.gain) else BLANK,
         number(scores.rmse),
         number(naive.rmse),
         number(scores.bias, signed=True),

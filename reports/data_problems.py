@@ -12,7 +12,7 @@ from models.quality import sensor_faults
 from reports.document import Block, Column, Concern, Item, Row, Table, Text
 from reports.furnace_log import FurnaceLog
 from reports.heat_log import HeatLog
-from reports.wording import Clock, clipped, counted, listed, sentence
+from reports.wording import Clock, clipped, counted, in_sentence, listed, sentence
 
 NIGHTLY_SENSOR_CHECK = "sensor check"
 TRAINING_CHECK = "training check"
@@ -25,6 +25,7 @@ class Problem:
     what: str
     detail: str
     concern: Concern = Concern.NONE
+    since: str = ""
 
 
 def find_problems(connection: Connection, log: FurnaceLog | HeatLog, as_of: datetime, clock: Clock) -> list[Problem]:
@@ -41,30 +42,37 @@ def problem_items(problems: list[Problem]) -> list[Item]:
         for problem in problems
         if problem.concern is Concern.ACT
     ]
-    faulty = [f"{problem.subject} ({problem.what})" for problem in problems if problem.concern is Concern.WATCH]
+    faulty = [
+        f"{in_sentence(problem.subject)} ({problem.what} from {problem.since})"
+        for problem in problems
+        if problem.concern is Concern.WATCH
+    ]
     return items[:1] + ([Item(Concern.WATCH, f"Check the instruments: {listed(faulty, 3)}.")] if faulty else [])
 
 
 def problem_block(problems: list[Problem], most_rows: int) -> Block:
     if not problems:
         return Text("No data problem was found.")
-    columns = [Column("Concerns", width_mm=42), Column("Problem", width_mm=48), Column("Detail")]
+    columns = [Column("Concerns", width_mm=42), Column("Problem", width_mm=58), Column("Detail")]
     rows = [
-        Row([problem.subject, clipped(problem.what, 58), clipped(problem.detail, 125)], problem.concern < Concern.NONE)
+        Row([problem.subject, clipped(problem.what, 110), clipped(problem.detail, 160)], problem.concern < Concern.NONE)
         for problem in problems
     ]
     return Table(f"{counted(len(problems), 'data problem')}", columns, rows, most_rows=most_rows)
 
 
 def _label(log: FurnaceLog | HeatLog, signal: str) -> str:
-    return clipped(log.unit.measured[signal].label if signal in log.unit.measured else signal, 30) or "Whole rows"
+    return clipped(log.unit.measured[signal].label if signal in log.unit.measured else signal, 30) or "All signals"
 
 
 def _furnace_gaps(log: FurnaceLog, clock: Clock) -> list[Problem]:
     missing = log.hours.index[log.position == "missing"]
     if missing.empty:
         return []
-    detail = f"Between {clock.day_time(missing[0] - HOUR)} and {clock.day_time(missing[-1])}."
+    hours = missing.to_series()
+    gaps = hours.groupby((hours.diff() > HOUR).cumsum()).agg(["first", "size"])
+    longest = gaps.sort_values("size", ascending=False, kind="stable").itertuples(index=False)
+    detail = sentence(listed((f"{size} h from {clock.day_time(first - HOUR)}" for first, size in longest), 3))
     return [Problem("All signals", f"{counted(len(missing), 'hour')} without readings", detail)]
 
 
@@ -75,7 +83,7 @@ def _heat_gaps(log: HeatLog, clock: Clock) -> list[Problem]:
         problems.append(Problem("All signals", "no recent heats", f"{latest} Is the unit down, or its feed?"))
     if unpredicted := int(log.heats["predicted_ppm"].isna().sum()):
         detail = "Not scored yet, or used to train the model. They still count against their limits."
-        problems.append(Problem("Predictions", f"{counted(unpredicted, 'heat')} without one", detail))
+        problems.append(Problem("Predictions", f"none for {counted(unpredicted, 'heat')}", detail))
     return problems
 
 
@@ -99,6 +107,7 @@ def _sensors(log: FurnaceLog | HeatLog, clock: Clock) -> list[Problem]:
                 "frozen, or held on purpose" if held else fault["problem"],
                 f"{sentence(fault['detail'])} From {clock.day_time(fault['since'])}.",
                 Concern.NONE if held or fault["problem"] == "new" else Concern.WATCH,
+                clock.day_time(fault["since"]),
             )
         )
     return problems
@@ -118,7 +127,8 @@ def _recorded(connection: Connection, log: FurnaceLog | HeatLog, as_of: datetime
             detail = f"Kept out of training. {sentence(row['detail'])}"
             problems.append(Problem(_label(log, row["signal"]), row["problem"], detail, Concern.ACT))
         else:
-            detail = f"{row['count']:,} in {clipped(row['source'], 40)}. {sentence(row['detail'])}"
+            where = f"{row['count']:,} times in" if row["count"] > 1 else "In"
+            detail = f"{where} {clipped(row['source'], 40)}. {sentence(row['detail'])}"
             problems.append(Problem(_label(log, row["signal"]), row["problem"], detail))
     return problems
 

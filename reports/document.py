@@ -38,14 +38,6 @@ class Text:
 
 
 @dataclass(frozen=True)
-class Note:
-    """Small print."""
-
-    kind: ClassVar[str] = "note"
-    text: str
-
-
-@dataclass(frozen=True)
 class Column:
     title: str
     numeric: bool = False
@@ -86,8 +78,9 @@ class Table:
         left_out = self.rows[len(self.shown(room)) :]
         if not left_out:
             return self.note
-        marked = listed((row.cells[0] for row in left_out if row.marked), 12)
-        return f"{len(left_out):,} more not shown{marked and ', among them '}{marked}. {self.note}"
+        marked = [row.cells[0] for row in left_out if row.marked]
+        lead = ": " if len(marked) == len(left_out) else ", among them " if marked else ""
+        return f"{len(left_out):,} more not shown{lead}{listed(marked, 12)}. {self.note}"
 
 
 @dataclass(frozen=True)
@@ -106,9 +99,11 @@ class Beside:
 
     kind: ClassVar[str] = "beside"
     charts: Sequence[Chart]
+    caption: str = ""
+    """How to read them all."""
 
 
-type Block = Text | Note | Table | Chart | Beside
+type Block = Text | Table | Chart | Beside
 
 
 def in_rows(charts: Sequence[Chart], across: int) -> list[Block]:

@@ -21,6 +21,11 @@ class FrontPage:
         return len(self.summaries) <= ROOM_FOR_UNITS
 
     @property
+    def fills_page(self) -> bool:
+        """Otherwise what follows starts on page one."""
+        return not self.roomy or sum(summary.chart is not None for summary in self.summaries) > 1
+
+    @property
     def concern(self) -> Concern:
         return min((summary.concern for summary in self.summaries), default=Concern.NONE)
 

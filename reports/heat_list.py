@@ -6,13 +6,13 @@ from datetime import datetime
 import pandas as pd
 
 from reports.document import Column, Record, Row, Table
-from reports.wording import BLANK, chance, clipped, fixed, plain
+from reports.wording import BLANK, ORIGIN, chance, clipped, fixed, plain
 
 _COLUMNS = [
     Column("Heat"),
     Column("Grade", width_mm=24),
     Column("Tapped", width_mm=21),
-    Column("Lab", True, 14),
+    Column("Lab P", True, 14),
     Column("Limit", True, 12),
     Column("Predicted (90%)", True, 29),
     Column("Chance over", True, 19),
@@ -22,6 +22,7 @@ _COLUMNS = [
 
 def heat_list(heats: pd.DataFrame, title: str, when: Callable[[datetime], str], most_rows: int) -> Table:
     """In the order given. Reasons are printed for misses and for heats at risk."""
+    made = set(heats["origin"]) - {""}
     rows = [
         Row(
             [
@@ -30,7 +31,7 @@ def heat_list(heats: pd.DataFrame, title: str, when: Callable[[datetime], str], 
                 when(heat["tapped_at"]),
                 "pending" if heat["pending"] else plain(heat["actual_ppm"]),
                 plain(heat["limit_ppm"]),
-                _prediction(heat),
+                _prediction(heat, mark_replay=len(made) > 1),
                 chance(heat["chance_over_limit"]),
                 _result(heat),
             ],
@@ -40,10 +41,10 @@ def heat_list(heats: pd.DataFrame, title: str, when: Callable[[datetime], str], 
         for heat in heats.to_dict("records")
     ]
     note = "P in ppm."
-    if (heats["origin"] == "replay").any():
-        note += " Predictions marked r are replayed; any others are live."
-    elif (heats["origin"] == "live").any():
-        note += " Predictions are live."
+    if len(made) > 1:
+        note += " Predictions marked r are replayed; the others are live."
+    elif made:
+        note += f" Predictions are {ORIGIN[made.pop()]}."
     if heats["unfamiliar"].any():
         note += " ? marks a heat unlike any that the model has seen."
     return Table(title, _COLUMNS, rows, note, most_rows)
@@ -61,11 +62,11 @@ def _worrying(heat: Record) -> bool:
     return bool(heat["off_limit"] or (heat["pending"] and heat["flagged"]))
 
 
-def _prediction(heat: Record) -> str:
+def _prediction(heat: Record, *, mark_replay: bool) -> str:
     if pd.isna(heat["predicted_ppm"]):
         return BLANK
     interval = f" ({fixed(heat['lower_ppm'])}–{fixed(heat['upper_ppm'])})" if pd.notna(heat["lower_ppm"]) else ""
-    marks = (" r" if heat["origin"] == "replay" else "") + (" ?" if heat["unfamiliar"] else "")
+    marks = (" r" if mark_replay and heat["origin"] == "replay" else "") + (" ?" if heat["unfamiliar"] else "")
     return f"{fixed(heat['predicted_ppm'])}{interval}{marks}"
 
 

@@ -15,7 +15,7 @@ from models.phosphorus.features import feature_signals, heat_features
 from models.phosphorus.labels import REGIME, labels
 from models.phosphorus.limits import FLAG_CHANCE
 from plant.config import Converter, Event
-from reports.wording import clipped, setting
+from reports.wording import clipped, in_sentence, setting
 
 MOST_REASONS = 3
 SMALLEST_REASON_PPM = 0.5
@@ -51,6 +51,12 @@ class HeatLog:
     @property
     def misses(self) -> pd.DataFrame:
         return self.heats.query("off_limit")
+
+    @property
+    def worst_misses(self) -> pd.DataFrame:
+        """The furthest over its limit first."""
+        misses = self.misses
+        return misses.loc[(misses["limit_ppm"] / misses["actual_ppm"]).sort_values(kind="stable").index]
 
     @property
     def miss_rate(self) -> float:
@@ -113,7 +119,9 @@ def read_heat_log(connection: Connection, unit: Converter, start: datetime, end:
 def _what_raised_p(
     connection: Connection, unit: Converter, heats: pd.DataFrame, inputs: pd.DataFrame
 ) -> "pd.Series[str]":
-    """The largest upward contributions, as in "low Lime 21 kg/t (+27 ppm)". Low and high are for the grade."""
+    """The largest upward contributions, as in "low lime 21 kg/t (+27 ppm)". Low and high are for the grade."""
+    if heats.empty:
+        return pd.Series(dtype=str)
     shap = report_queries.heat_contributions(connection, unit.name, heats["heat_id"].tolist())
     shap = shap[(shap["shap"] >= SMALLEST_REASON_PPM) & ~shap["signal"].isin([BASE, REGIME])]
     shap = shap.merge(heats[["heat_id", "origin"]].reset_index(names="row")).groupby("row").head(MOST_REASONS)
@@ -121,7 +129,7 @@ def _what_raised_p(
     usual = values.groupby(inputs["grade"]).transform("median")
     reasons = defaultdict(list)
     for row, name, ppm in zip(shap["row"], shap["signal"], shap["shap"], strict=True):
-        words = clipped(label.get(name, name), 34)
+        words = clipped(in_sentence(label.get(name, name)), 34)
         if name in values and pd.notna(value := values[name][row]):
             side = "low " if value < usual[name][row] else "high " if value > usual[name][row] else ""
             words = side + setting(signals[name], value)

@@ -1,7 +1,6 @@
 """Operating windows in the reports, and whether heats and hours kept to them."""
 
 from datetime import datetime
-from math import nan
 
 import pandas as pd
 from sqlalchemy import Connection
@@ -13,9 +12,12 @@ from plant.config import Unit
 from reports.document import Block, Column, Concern, Item, Record, Row, Table, Text
 from reports.furnace_log import FurnaceLog
 from reports.heat_log import HeatLog
-from reports.wording import clipped, counted, fixed, listed, percent, plain, sentence
+from reports.wording import BLANK, clipped, counted, fixed, in_sentence, listed, percent, plain
 
 KEY = ["regime", "signal"]
+FEWEST_FOR_A_SHARE = 10
+KEPT_TO = 0.8
+"""A window that this share of the month ran in is already the plant's practice."""
 
 
 def windows_in_force(connection: Connection, unit: Unit, moment: datetime) -> pd.DataFrame:
@@ -32,40 +34,40 @@ def adherence(windows: pd.DataFrame, log: FurnaceLog | HeatLog) -> pd.DataFrame:
     return checks[checks["row"].isin(log.hours.index)]
 
 
-def _departures(windows: pd.DataFrame, log: FurnaceLog | HeatLog) -> list[tuple[Record, pd.DataFrame]]:
+def _departures(windows: pd.DataFrame, checked: pd.DataFrame) -> list[tuple[Record, pd.DataFrame]]:
     """Each window that was left, with all its checks."""
-    checks = dict(list(adherence(windows, log).groupby(KEY)))
+    checks = dict(list(checked.groupby(KEY)))
     pairs = [(window, checks.get((window["regime"], window["signal"]))) for window in windows.to_dict("records")]
     return [(window, rows) for window, rows in pairs if rows is not None and not rows["inside"].all()]
 
 
-def departure_items(windows: pd.DataFrame, log: FurnaceLog | HeatLog) -> list[Item]:
+def departure_items(windows: pd.DataFrame, checked: pd.DataFrame, log: FurnaceLog | HeatLog) -> list[Item]:
     """Page one names only departures from advice; of heats, only in those that missed their limit."""
     names = []
-    for window, checks in _departures(windows[windows["is_advice"].astype(bool)], log):
+    for window, checks in _departures(windows[windows["is_advice"].astype(bool)], checked):
         outside = checks[~checks["inside"]]
         if isinstance(log, FurnaceLog):
-            names.append(f"{_name(window)} ({_range(window)}) for {len(outside)} h")
+            names.append(f"{_name(window, in_sentence(window['label']))} ({_range(window)}) for {len(outside)} h")
         elif outside["row"].isin(log.misses.index).any():
-            names.append(f"{_name(window)} ({_range(window)})")
+            names.append(f"{_name(window, in_sentence(window['label']))} ({_range(window)})")
     opening = "Outside a window" if isinstance(log, FurnaceLog) else "Outside a window in heats that missed"
     return [Item(Concern.WATCH, f"{opening}: {listed(names, 2)}.")] if names else []
 
 
-def departure_block(windows: pd.DataFrame, log: FurnaceLog | HeatLog) -> Block:
+def departure_block(windows: pd.DataFrame, checked: pd.DataFrame, log: FurnaceLog | HeatLog) -> Block:
     """Advice before observations."""
     if windows.empty:
-        return Text("No operating window was in force.")
-    departures = _departures(windows.sort_values("is_advice", ascending=False, kind="stable"), log)
+        return Text("No operating window had been derived when the shift began.")
+    departures = _departures(windows.sort_values("is_advice", ascending=False, kind="stable"), checked)
     if not departures:
-        checked = adherence(windows, log)["row"].nunique()
-        if not checked:
+        if checked.empty:
             return Text(f"The operating windows applied to no {_noun(log)} of this shift.")
-        return Text(f"No departure from the windows in force, in the {counted(checked, _noun(log))} that they covered.")
+        covered = counted(checked["row"].nunique(), _noun(log))
+        return Text(f"No departure from the operating windows, in the {covered} that they covered.")
     rows = []
     for window, checks in departures:
         cells = [
-            _name(window) + _standing(window, windows),
+            _name(window, window["label"]) + _standing(window, windows),
             _range(window),
             _furthest(window, checks["value"]),
             f"{(~checks['inside']).sum()} of {len(checks)}",
@@ -76,46 +78,43 @@ def departure_block(windows: pd.DataFrame, log: FurnaceLog | HeatLog) -> Block:
     columns = [
         Column("Control"),
         Column("Window", True, 31),
-        Column("Ran", True, 30),
+        Column("Ran", True, 25),
         Column("Hours outside" if isinstance(log, FurnaceLog) else "Heats outside", True, 15),
         Column("Effect inside", True, 12),
-        Column("Cost not modelled", width_mm=52),
+        Column("Cost not modelled", width_mm=48),
     ]
     note = f"Effects are in {windows['effect_unit'].iloc[0]}. Windows come from observation, and want a plant trial. "
     note += "" if windows["is_advice"].any() else "None is advice: no plant limit guards their controls. "
     note += _all_provisional(windows)
     if isinstance(log, FurnaceLog):
         note += " They do not apply in a wind cut, out of band or while a warning stands."
-    return Table(f"Departures from {len(rows)} of {counted(len(windows), 'window')} in force", columns, rows, note, 5)
+    applied = counted(len(checked.drop_duplicates(KEY)), "operating window")
+    return Table(f"Departures from {len(rows)} of the {applied} that applied", columns, rows, note, 8)
 
 
 def window_blocks(windows: pd.DataFrame, month: FurnaceLog | HeatLog, before: FurnaceLog | HeatLog) -> list[Block]:
     """A table a regime, the most threatened first."""
     if windows.empty:
-        return [Text("There is no window: no range of a control has held on later data that did not choose it.")]
-    shares = [adherence(windows, log).groupby(KEY)["inside"].mean().to_dict() for log in (month, before)]
+        return [
+            Text("There is no window: no range of a control did better on data later than that which suggested it.")
+        ]
+    shares = [{key: _share(checks) for key, checks in adherence(windows, log).groupby(KEY)} for log in (month, before)]
     columns = [
         Column("Control"),
         Column("Window", True, 36),
-        Column(f"Effect, {windows['effect_unit'].iloc[0]} (interval)", True, 36),
+        Column(f"Effect, {windows['effect_unit'].iloc[0]} (interval)", True, 34),
         Column(f"Support, {_noun(month)}s", True, 20),
         Column("Inside this month", True, 18),
         Column("Inside last month", True, 18),
     ]
-    unguarded = "the plant file sets no limit that guards the control"
-    opening = f"These are observations and not advice, since {unguarded}."
-    if windows["is_advice"].any():
-        opening = f"Shaded rows are advice. Any other is only an observation, since {unguarded}."
-    opening += f" Both months are judged by these windows. {_all_provisional(windows)}"
-    if isinstance(month, FurnaceLog):
-        opening += " They hold for steady running on full wind: set them aside while a warning stands."
-    blocks: list[Block] = [Text(opening)]
+    blocks: list[Block] = [Text(_how_to_read(windows, month))]
     for regime, own in windows.groupby("regime", sort=False):
         rows = []
         for window in own.sort_values("is_advice", ascending=False, kind="stable").to_dict("records"):
-            inside = [percent(share.get((regime, window["signal"]), nan)) for share in shares]
+            inside = [share.get((regime, window["signal"]), BLANK) for share in shares]
             name = clipped(window["label"], 34) + _standing(window, windows)
-            words = f"{window['text']} {sentence(window['condition'])} Cost not modelled: {window['cost']}."
+            conditions = window["condition"] and f"Conditions: {in_sentence(window['condition'])}."
+            words = f"{window['text']} {conditions} Cost not modelled: {window['cost']}."
             cells = [name, _range(window), _effect(window), f"{window['support']:,}", *inside]
             rows.append(Row(cells, window["is_advice"], clipped(words, 480)))
         title = counted(len(rows), "window") + ("" if regime == "all" else f" for {regime} heats")
@@ -124,22 +123,55 @@ def window_blocks(windows: pd.DataFrame, month: FurnaceLog | HeatLog, before: Fu
 
 
 def window_items(windows: pd.DataFrame, month: FurnaceLog | HeatLog) -> list[Item]:
-    """The most urgent piece of advice that the month did not already follow."""
-    for window, checks in _departures(windows[windows["is_advice"].astype(bool)], month):
-        if (share := checks["inside"].mean()) < 0.8:
-            setting = f"{_name(window)} at {_range(window)}{' (provisional)' if window['provisional'] else ''}"
-            effect = f"{_effect(window)} {window['effect_unit']}"
-            text = f"{setting}: {effect}. {percent(share)} of {_noun(month)}s ran there. Mind: {window['cost']}."
-            return [Item(Concern.TRY, text)]
+    """The most urgent window that the month did not already keep to. An observation stands in for want of advice."""
+    ranked = windows.sort_values("is_advice", ascending=False, kind="stable")
+    for window, checks in _departures(ranked, adherence(windows, month)):
+        if len(checks) < FEWEST_FOR_A_SHARE or checks["inside"].mean() >= KEPT_TO:
+            continue
+        setting = f"{clipped(in_sentence(window['label']), 34)} at {_range(window)}"
+        setting += "" if window["regime"] == "all" else f" in {window['regime']} heats"
+        setting += " (provisional)" if window["provisional"] else ""
+        size = fixed(abs(window["effect"]), 1)
+        ends = " to ".join(fixed(end, 1) for end in sorted(abs(window[name]) for name in ("effect_low", "effect_high")))
+        gain = f"P was {size} ppm lower ({ends})"
+        if isinstance(month, FurnaceLog):
+            gain = f"the following hours were steady {size} percentage points more often ({ends})"
+        lead = f"Keep {setting}: there," if window["is_advice"] else f"An observation, not advice: with {setting},"
+        text = (
+            f"{lead} {gain}. This month {_share(checks)} ran there. Cost not modelled: {clipped(window['cost'], 60)}."
+        )
+        return [Item(Concern.TRY if window["is_advice"] else Concern.NONE, text)]
     return []
+
+
+def _how_to_read(windows: pd.DataFrame, month: FurnaceLog | HeatLog) -> str:
+    unguarded = "not advice, since the plant file sets no safe limit for their controls."
+    sentences = ["These windows come from observation, and each wants a plant trial."]
+    if not windows["is_advice"].any():
+        sentences.append(f"They are {unguarded}")
+    elif not windows["is_advice"].all():
+        sentences.append(f"Shaded rows are advice. The others are {unguarded}")
+    if windows["regime"].duplicated().any():
+        sentences.append("Their effects overlap, so do not add them up.")
+    if windows["provisional"].any():
+        sentences.append(_all_provisional(windows) or "A provisional one has little data since a change to the unit.")
+    if isinstance(month, FurnaceLog):
+        sentences.append("They hold for steady running on full wind: set them aside while a warning stands.")
+    return " ".join([*sentences, "Last month is judged by the same ranges."])
+
+
+def _share(checks: pd.DataFrame) -> str:
+    """Counts, where a percentage would hide how few they are."""
+    inside = checks["inside"]
+    return percent(inside.mean()) if len(inside) >= FEWEST_FOR_A_SHARE else f"{inside.sum()} of {len(inside)}"
 
 
 def _noun(log: FurnaceLog | HeatLog) -> str:
     return "steady hour" if isinstance(log, FurnaceLog) else "heat"
 
 
-def _name(window: Record) -> str:
-    label = clipped(window["label"], 34)
+def _name(window: Record, label: str) -> str:
+    label = clipped(label, 34)
     return label if window["regime"] == "all" else f"{label} for {window['regime']}"
 
 
@@ -151,7 +183,7 @@ def _standing(window: Record, windows: pd.DataFrame) -> str:
     """What sets this window apart from the others."""
     remarks = []
     if not window["is_advice"] and windows["is_advice"].any():
-        remarks.append("observation")
+        remarks.append("not advice")
     if window["provisional"] and not windows["provisional"].all():
         remarks.append("provisional")
     return f" ({', '.join(remarks)})" if remarks else ""

@@ -1,5 +1,6 @@
 """Numbers, lists and times as the reports print them."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -89,14 +90,21 @@ def sentence(text: str) -> str:
     return f"{text[:1].upper()}{text[1:].rstrip('.')}." if text else ""
 
 
+def in_sentence(label: str) -> str:
+    """Mid-sentence, "Oxygen, total" is "total oxygen". Formulas, abbreviations and other scripts keep their case."""
+    if not re.match(r"[A-Z][a-z]{2,}\b", label):
+        return label
+    return re.sub(r"^([^,]+), ([a-z]+(?: [a-z]+)?)$", r"\2 \1", label[0].lower() + label[1:])
+
+
 def with_unit(signal: Signal, width: int = 32) -> str:
     label = clipped(signal.label, width)
     return f"{label}, {clipped(signal.unit, 12)}" if signal.unit else label
 
 
 def setting(signal: Signal, value: float) -> str:
-    """As in "Lime 38.2 kg/t"."""
-    return f"{clipped(signal.label, 34)} {plain(value, 3)} {clipped(signal.unit, 12)}".rstrip()
+    """As in "lime 38.2 kg/t"."""
+    return f"{clipped(in_sentence(signal.label), 34)} {plain(value, 3)} {clipped(signal.unit, 12)}".rstrip()
 
 
 def origins(origin: Iterable[str], noun: str) -> str:

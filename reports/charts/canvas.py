@@ -108,7 +108,7 @@ class Canvas:
         axes.yaxis.set_label_coords(-(left_mm - 3.2 * label_lines) / width_mm, 0.5)
         return axes
 
-    def legend(self, marker_scale: float = 1) -> None:
+    def legend(self, marker_scale: float = 1, *, left: bool = False) -> None:
         """One line above the first panel, naming what any panel labelled."""
         entries = {
             label: handle
@@ -119,8 +119,8 @@ class Canvas:
             self.axes.legend(
                 entries.values(),
                 entries,
-                loc="lower right",
-                bbox_to_anchor=(1, 1.02),
+                loc="lower left" if left else "lower right",
+                bbox_to_anchor=(0 if left else 1, 1.02),
                 ncols=len(entries),
                 markerscale=marker_scale,
             )

@@ -36,7 +36,7 @@ def hours_by_day(log: FurnaceLog, clock: Clock) -> Chart:
     if "tight" not in counts:
         return canvas.chart("No day had a tight hour")
     worst = f"{counts['tight'].idxmax()} {log.start.astimezone(clock.zone):%B}"
-    return canvas.chart(f"Tight hours fell on {counted((counts['tight'] > 0).sum(), 'day')}, most of all on {worst}")
+    return canvas.chart(f"The furnace ran tight on {counted((counts['tight'] > 0).sum(), 'day')}, longest on {worst}")
 
 
 def heats_by_day(log: HeatLog, clock: Clock) -> Chart | None:

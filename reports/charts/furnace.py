@@ -30,7 +30,7 @@ def handover_trend(log: FurnaceLog, shift: Period, outlook: pd.DataFrame, title:
         axes.plot(when, outlook["predicted"], "o--", color=BLUE, mfc="white", label="Forecast, 90% interval")
     time_axis(canvas, log.unit, log.start, log.end + LONGEST_HORIZON + timedelta(hours=1), log.events)
     mark_shift(canvas, shift)
-    canvas.legend()
+    canvas.legend(left=True)
     return canvas.chart(title)
 
 

@@ -29,7 +29,7 @@ def handover_heats(log: HeatLog, shift: Period, title: str) -> Chart:
     axes.set_ylabel("End-point P,\nppm")
     time_axis(canvas, log.unit, log.start, log.end + (log.end - log.start) / 40, log.events)
     mark_shift(canvas, shift)
-    canvas.legend()
+    canvas.legend(left=True)
     return canvas.chart(title)
 
 

@@ -53,7 +53,9 @@ def regime_map(points: pd.DataFrame) -> Chart:
     if len(sizes) == 1:
         return canvas.chart("The heats form one group")
     canvas.legend(marker_scale=2)
-    return canvas.chart(f"The rarest regime, {sizes.index[-1]}, holds {sizes.iloc[-1] / sizes.sum():.0%} of the heats")
+    return canvas.chart(
+        f"The smallest regime, {sizes.index[-1]}, holds {sizes.iloc[-1] / sizes.sum():.0%} of the heats"
+    )
 
 
 def choice_of_k(scores: pd.DataFrame) -> Chart:
@@ -86,7 +88,8 @@ def elimination(curves: pd.DataFrame) -> Chart:
         axes.plot(
             curve["features"], curve["rmse"], f"{marker}-", color=colour, mfc="white", linewidth=0.7, label=segment
         )
-        best.append(f"{curve['features'].iloc[int(curve['rmse'].argmin())]} for {segment}")
+        count = curve["features"].iloc[int(curve["rmse"].argmin())]
+        best.append(f"{count} for {'all heats' if segment == 'global' else str(segment)}")
     axes.set(xlabel="Features left by recursive elimination (RFECV)", ylabel="Cross-validated\nRMSE, ppm")
     axes.locator_params("x", integer=True)
     canvas.legend()

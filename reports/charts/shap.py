@@ -10,7 +10,7 @@ from models.contracts import Floats
 from plant.catalogue import Signal
 from reports.charts.canvas import BLUE, FULL_MM, GREY, HALF_MM, RED, THIRD_MM, Canvas, Margins
 from reports.document import Chart
-from reports.wording import clipped, figure, setting, with_unit
+from reports.wording import clipped, figure, in_sentence, setting, with_unit
 
 LIGHT_TO_DARK = LinearSegmentedColormap.from_list("value", ["#f2c45a", "#c4573a", "#1b2450"]).with_extremes(
     bad="#c5cad1"
@@ -37,7 +37,11 @@ class Explained:
         return self.values.columns[spread & (self.values.count() >= FEWEST_VALUES)].tolist()
 
     def label(self, name: str) -> str:
-        return clipped(self.signals[name].label, 34)
+        return clipped(in_sentence(self.signals[name].label), 34)
+
+    @property
+    def quantity(self) -> str:
+        return "predicted P" if self.unit == "ppm" else "the forecast"
 
     def amount(self, value: float) -> str:
         return f"{figure(value, 2)}{' ppm' if self.unit == 'ppm' else ''}"
@@ -46,7 +50,7 @@ class Explained:
 def beeswarm(explained: Explained, *, wide: bool = False) -> Chart:
     names = explained.shap.columns[:10]
     margins = Margins(left=48, right=20, top=1) if wide else Margins(left=37, right=11, top=1)
-    canvas = Canvas(FULL_MM if wide else HALF_MM, 12 + 4.2 * max(len(names), 4), margins)
+    canvas = Canvas(FULL_MM if wide else HALF_MM, 12 + 4.2 * max(len(names), 6), margins)
     axes, shap = canvas.axes, explained.shap[names]
     # A few extreme contributions would press all others into the zero line.
     reach = 1.25 * shap.abs().quantile(0.99).max() or shap.abs().max().max()
@@ -70,9 +74,9 @@ def beeswarm(explained: Explained, *, wide: bool = False) -> Chart:
     axes.set(ylim=(len(names) - 0.4, -0.6), xlabel=f"SHAP value, {explained.unit}")
     axes.tick_params("y", length=0)
     canvas.colour_scale(points, "Signal's value", {0: "low", 1: "high"})
-    mean = explained.amount(shap[names[0]].abs().mean())
     return canvas.chart(
-        f"{explained.segment}: of the inputs, {explained.label(names[0])} counts most, {mean} on average"
+        f"{explained.segment}: of the inputs, {explained.label(names[0])} moves the prediction most",
+        f"A point for each of {len(shap):,} sampled predictions. Right of zero, the input raised {explained.quantity}.",
     )
 
 
@@ -86,7 +90,7 @@ def dependence(explained: Explained, name: str) -> Chart:
     low, high = values.quantile([0.25, 0.75])
     change = shap[values >= high].mean() - shap[values <= low].mean()
     amount = f"{explained.amount(abs(change))} {'higher' if change > 0 else 'lower'}"
-    return canvas.chart(f"{explained.segment}: {amount} at high {explained.label(name)} than at low")
+    return canvas.chart(f"{explained.segment}: {explained.quantity} is {amount} at high {explained.label(name)}")
 
 
 def coupling(explained: Explained, first: str, second: str) -> Chart:
@@ -111,7 +115,7 @@ def coupling(explained: Explained, first: str, second: str) -> Chart:
     axes.set(xlim=_usual(across), ylim=_usual(up))
     lowest = total.where(across.notna() & up.notna()) <= total.quantile(0.1)
     settings = [setting(explained.signals[name], explained.values[name][lowest].median()) for name in (first, second)]
-    return canvas.chart(f"{explained.segment}: lowest near {settings[0]} with {settings[1]}")
+    return canvas.chart(f"{explained.segment}: {explained.quantity} is lowest near {settings[0]} with {settings[1]}")
 
 
 def _usual(values: "pd.Series[float]") -> tuple[float, float]:

@@ -75,5 +75,6 @@ def _label(canvas: Canvas, moment: datetime, text: str, height: float, side: str
         ha=side,
         va="top",
         style="italic",
+        bbox={"facecolor": "white", "linewidth": 0, "pad": 0.5, "alpha": 0.8},
         annotation_clip=False,
     )

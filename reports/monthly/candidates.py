@@ -43,8 +43,12 @@ def candidate_table(model: KnownModel, metric: str, unit: str) -> list[Block]:
     title = f"{counted(len(grid), 'candidate')} on the same forward folds: {metric.upper()} in {unit}"
     note = (
         "Replayed, each fold by a fit on earlier rows only. These folds chose the winner, which flatters it a little: "
-        "live predictions are the fairer test."
+        'live predictions are the fairer test. "The paper" is the published method that this model is compared with. '
     )
+    if "0 h" in segments:
+        note += "Persistence is the naive guess. The same hour is nearly arithmetic: flow over pressure drop."
+    else:
+        note += "The moving average is the naive guess."
     return [Table(title, columns, rows, note)]
 
 

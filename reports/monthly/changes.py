@@ -57,7 +57,8 @@ def drift_blocks(model: KnownModel) -> list[Block]:
     ]
     title = f"Drift at the latest retrain: {drifted.sum()} drifted, {stable.sum()} stable"
     title += f", {unjudged} not judged" if (unjudged := (~drifted & ~stable).sum()) else ""
-    return [Table(title, columns, rows, "Shifts and limits are in standard deviations of the earlier values.", 20)]
+    note = "Shifts and limits are in standard deviations of the earlier values." if drifted.any() else ""
+    return [Table(title, columns, rows, note, 20)]
 
 
 def change_blocks(decisions: pd.DataFrame, clock: Clock) -> list[Block]:

@@ -1,6 +1,7 @@
 """One converter's month."""
 
 from datetime import datetime
+from math import nan
 
 from sqlalchemy import Connection
 
@@ -10,7 +11,7 @@ from plant.catalogue import Signal
 from plant.config import Converter
 from plant.shifts import Period
 from reports.accuracy import heat_outcomes, heat_table, origin_table, regimes_of
-from reports.charts.canvas import THIRD_MM
+from reports.charts.canvas import HALF_MM, THIRD_MM
 from reports.charts.days import heats_by_day
 from reports.charts.errors import error_distribution
 from reports.charts.heats import month_of_heats
@@ -61,11 +62,11 @@ class ConverterMonth(UnitMonth[HeatLog]):
         if len(log.judged):
             level = (log.judged["actual_ppm"] / log.judged["limit_ppm"]).median()
             title = f"The median heat ended at {level:.0%} of its P limit, and {len(log.misses) or 'none'} went over"
-        blocks = [month_of_heats(log, title), self._grade_table(), *self._events()]
+        blocks = [month_of_heats(log, title), *self._grade_table(), *self._events()]
         if len(log.misses):
-            worst = log.misses.loc[(log.misses["limit_ppm"] / log.misses["actual_ppm"]).sort_values().index]
+            worst = log.worst_misses
             title = f"{counted(len(worst), 'heat')} over the limit, the worst first"
-            blocks.append(heat_list(worst, title, self.clock.day_time, most_rows=8))
+            blocks.append(heat_list(worst, title, self.clock.day_time, most_rows=10))
         return [*blocks, *self._flag_record()]
 
     def advice(self) -> list[Block]:
@@ -84,8 +85,11 @@ class ConverterMonth(UnitMonth[HeatLog]):
             *origin_table(outcomes, "Heats"),
             *self._error_charts(outcomes),
         ]
-        by_regime = [heat_outcomes(self.log, regime) for regime in regimes_of(self.log)]
-        return blocks + in_rows([error_distribution(each, 38, THIRD_MM) for each in by_regime if each.enough], 3)
+        by_regime = [each for regime in regimes_of(self.log) if (each := heat_outcomes(self.log, regime)).enough]
+        if len(by_regime) < 2:
+            return blocks
+        width_mm = HALF_MM if len(by_regime) == 2 else THIRD_MM
+        return blocks + in_rows([error_distribution(each, 38, width_mm) for each in by_regime], 3)
 
     def choice(self) -> list[Block]:
         return [
@@ -144,7 +148,11 @@ class ConverterMonth(UnitMonth[HeatLog]):
             self._error_tile("Mean error of P, ppm", heat_outcomes(log), heat_outcomes(before)),
         ]
 
-    def _grade_table(self) -> Table:
+    def _grade_table(self) -> list[Block]:
+        """With each grade's own last month, since the shop's mean also moves with the mix of grades."""
+        if (self.log.heats["grade"] == "").all():
+            return []
+        earlier_ppm = self.before.heats.groupby("grade")["actual_ppm"].mean()
         earlier = self.before.judged.groupby("grade")["off_limit"].mean()
         grades = sorted(self.log.heats.groupby("grade"), key=lambda pair: (-pair[1]["off_limit"].sum(), -len(pair[1])))
         rows = []
@@ -156,15 +164,16 @@ class ConverterMonth(UnitMonth[HeatLog]):
                 f"{heats['pending'].sum():,}",
                 plain(limit_ppm),
                 fixed(p_ppm.mean()),
+                fixed(earlier_ppm.get(str(grade), nan)),
                 fixed(float(p_ppm.quantile(0.95))),
                 f"{missed} ({percent(share_of(missed, p_ppm.count()))})" if limit_ppm > 0 else BLANK,
-                percent(earlier.get(str(grade), float("nan"))),
+                percent(earlier.get(str(grade), nan)),
             ]
             rows.append(Row(cells, missed > 0))
-        figures = ["Heats", "No lab result", "Limit, ppm", "Mean P, ppm", "95% below, ppm", "Over limit", "Last month"]
-        return Table(
-            "P by grade", [Column("Grade", width_mm=38), *(Column(name, True) for name in figures)], rows, most_rows=15
-        )
+        levels = ["Limit", "Mean", "Mean last month", "95th percentile"]
+        figures = ["Heats", "No lab result", *levels, "Over limit", "Over limit last month"]
+        columns = [Column("Grade", width_mm=34), *(Column(name, True) for name in figures)]
+        return [Table("P by grade, in ppm", columns, rows, most_rows=15)]
 
     def _flag_record(self) -> list[Block]:
         predicted = self.log.judged.dropna(subset="chance_over_limit")

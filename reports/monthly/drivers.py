@@ -10,16 +10,16 @@ from models.permeability.labels import LAST_VALUE
 from reports.accuracy import HEADLINE_HORIZON_H
 from reports.charts.selection import heat_map
 from reports.charts.shap import Explained, beeswarm, coupling, dependence
-from reports.document import Beside, Block, Column, Note, Row, Table, in_rows
+from reports.document import Beside, Block, Column, Row, Table, in_rows
 from reports.monthly.known_model import KnownModel
 from reports.wording import BLANK, clipped, decimals, fixed
 
 PAPER_PAIRS = [("lime_kg_t", "limestone_kg_t"), ("slag_kg_t", "lime_kg_t"), ("o2_main_nm3_t", "blow_time_s")]
 MOST_CORRELATED = 20
-COUPLING_NOTE = (
-    "The first row shows how the prediction depends on one signal; high and low are its top and bottom quarters. "
-    "The second couples two: ▼ where their SHAP values sum to a lower prediction, ○ to a higher, sized by the sum."
+DEPENDENCE = (
+    "SHAP dependence: what the model makes of one signal. The titles compare its top quarter with its bottom one."
 )
+COUPLING = "SHAP coupling: ▼ where two signals together lower the prediction, ○ where they raise it, sized to match."
 # They dwarf the rest, and say only that the index stays near where it has been.
 INDEX_ITSELF = [LAST_VALUE, INDEX]
 
@@ -56,10 +56,11 @@ def heat_drivers(model: KnownModel) -> list[Block]:
 
 
 def _dependence_and_coupling(explained: Explained) -> list[Block]:
-    blocks = in_rows([dependence(explained, signal) for signal in explained.varying[:3]], 3)
-    if couplings := [coupling(explained, *pair) for pair in _pairs(explained)]:
-        blocks += [Beside(couplings), Note(COUPLING_NOTE)]
-    return blocks
+    rows = [
+        Beside([dependence(explained, signal) for signal in explained.varying[:3]], DEPENDENCE),
+        Beside([coupling(explained, *pair) for pair in _pairs(explained)], COUPLING),
+    ]
+    return [row for row in rows if row.charts]
 
 
 def _pairs(explained: Explained) -> list[tuple[str, str]]:

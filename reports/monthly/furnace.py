@@ -110,7 +110,9 @@ class FurnaceMonth(UnitMonth[FurnaceLog]):
         recorded = len(self.before.hours) - self.before.count("missing")
         tiles = []
         for label, positions in counts.items():
-            earlier = f"last month {self.before.count(*positions)} of {recorded}" if recorded else "last month unknown"
+            earlier = f"last month {self.before.count(*positions) if recorded else 'unknown'}"
+            if 0 < recorded < (1 - PATCHY) * len(self.before.hours):
+                earlier += f", in {recorded} h on record"
             now = BLANK if (self.log.position == "missing").all() else str(self.log.count(*positions))
             tiles.append(Tile(label, now, earlier))
         outcomes = [forecast_outcomes(log) for log in (self.log, self.before)]

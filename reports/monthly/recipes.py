@@ -3,7 +3,7 @@
 import pandas as pd
 
 from reports.document import Block, Column, Row, Table
-from reports.wording import between, clipped, fixed, percent, plain
+from reports.wording import between, clipped, fixed, in_sentence, percent, plain
 
 CHARGED = {
     "hot_metal_t": "Hot metal, t",
@@ -21,7 +21,8 @@ def joint_table(recipe: pd.DataFrame) -> list[Block]:
     rows = []
     for regime, windows in recipe.groupby("regime", sort=False):
         ranges = (
-            f"{clipped(each['label'], 34)} {plain(each['low'])} to {plain(each['high'])} {each['signal_unit']}".strip()
+            f"{clipped(in_sentence(each['label']), 34)} {plain(each['low'])} to {plain(each['high'])} "
+            f"{each['signal_unit']}".strip()
             for each in windows.to_dict("records")
         )
         shared = windows.iloc[0]
@@ -34,13 +35,16 @@ def joint_table(recipe: pd.DataFrame) -> list[Block]:
             percent(shared["off_limit_other"]),
         ]
         rows.append(Row(cells, detail=f"All at once: {'; '.join(ranges)}."))
-    figures = ["Mean P, met, ppm", "Mean P, others, ppm", "Over limit, met", "Over limit, others"]
+    figures = ["Their mean P, ppm", "Other heats' P, ppm", "Share over limit", "Others over limit"]
     columns = [
         Column("Regime", width_mm=14),
         Column("Heats that met it", True),
         *(Column(name, True, 30) for name in figures),
     ]
-    note = "From later heats, which did not choose the ranges. Unlike a window's effect, not adjusted for anything."
+    note = (
+        "From later heats, which did not choose the ranges. Unlike a window's effect, the difference is not adjusted "
+        "for grade or hot metal. A range is advice only where its own window is."
+    )
     return [Table("The joint recipe, and how the heats that met it did", columns, rows, note)]
 
 

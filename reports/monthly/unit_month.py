@@ -18,7 +18,7 @@ from reports.heat_log import HeatLog
 from reports.monthly.changes import change_blocks, drift_blocks, drift_items, event_blocks
 from reports.monthly.known_model import read_known_model
 from reports.windows import window_blocks, window_items
-from reports.wording import ORIGIN, Clock, clipped, percent
+from reports.wording import BLANK, ORIGIN, Clock, clipped, percent
 
 LOW_COVERAGE = 0.8
 
@@ -94,7 +94,8 @@ class UnitMonth[Log: (FurnaceLog, HeatLog)](ABC):
         return f"{subject} ({made}) were off by {error} on average, {outcomes.against_naive()}."
 
     def _error_tile(self, label: str, outcomes: Outcomes, before: Outcomes) -> Tile:
-        detail = f"naive {outcomes.number(outcomes.naive.mae)}; last month {before.number(before.scores.mae)}"
+        others = {"naive": outcomes.number(outcomes.naive.mae), "last month": before.number(before.scores.mae)}
+        detail = "; ".join(f"{name} {error}" for name, error in others.items() if error != BLANK)
         return Tile(label, outcomes.number(outcomes.scores.mae), detail)
 
     def _error_charts(self, outcomes: Outcomes) -> list[Block]:

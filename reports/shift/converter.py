@@ -13,12 +13,13 @@ from reports.document import Block, Chart, Concern, Item, Record, Summary, Text,
 from reports.heat_list import heat_list, why
 from reports.heat_log import read_heat_log
 from reports.shift.errors import LONGEST_TRAIL, heat_errors
-from reports.windows import departure_block, departure_items, windows_in_force
+from reports.windows import adherence, departure_block, departure_items, windows_in_force
 from reports.wording import BLANK, ORIGIN, Clock, chance, clipped, counted, fixed, listed, plain
 
 TREND = timedelta(hours=24)
 AWAITED = timedelta(hours=24)
 """Many shops never analyse some heats, so a result is awaited only this long."""
+ALL_OF = {1: "it", 2: "both"}
 
 
 class ConverterShift:
@@ -27,9 +28,10 @@ class ConverterShift:
         trail = read_heat_log(connection, unit, period.end - LONGEST_TRAIL, period.end, as_of)
         self.log = trail.during(period.start, period.end)
         self.windows = windows_in_force(connection, unit, period.start)
+        self.checks = adherence(self.windows, self.log)
         self.problems = find_problems(connection, self.log, as_of, clock)
         earlier = trail.during(trail.start, period.start)
-        self.late_misses = earlier.misses[earlier.misses["lab_at"] >= period.start]
+        self.late_misses = earlier.worst_misses.loc[lambda heats: heats["lab_at"] >= period.start]
         day_before = trail.during(period.start - AWAITED, period.start)
         self.still_pending = day_before.pending
         # A result with no time of its own is dated by the lab delay, and may in truth have come after the last report.
@@ -38,7 +40,11 @@ class ConverterShift:
         self.at_risk = pd.concat([self.still_pending, self.log.pending]).query("flagged")
 
     def summary(self) -> Summary:
-        attention = [*self._heat_items(), *departure_items(self.windows, self.log), *problem_items(self.problems)]
+        attention = [
+            *self._heat_items(),
+            *departure_items(self.windows, self.checks, self.log),
+            *problem_items(self.problems),
+        ]
         concern = min([Concern.WATCH if self.log.silent else Concern.NONE, *(item.concern for item in attention)])
         return Summary(
             self.log.unit.name, concern, self._phrase(), self._sentences(), self._tiles(), attention, self._chart()
@@ -47,9 +53,9 @@ class ConverterShift:
     def evidence(self) -> list[Block]:
         return [
             *self._heat_tables(),
-            departure_block(self.windows, self.log),
-            *heat_errors(self.log),
+            departure_block(self.windows, self.checks, self.log),
             problem_block(self.problems, most_rows=4),
+            *heat_errors(self.log),
         ]
 
     def _phrase(self) -> str:
@@ -87,8 +93,8 @@ class ConverterShift:
                 (len(log.pending), "awaits the lab" if len(log.pending) == 1 else "await the lab"),
             ]
             results = listed(f"{count} {words}" for count, words in outcomes if count)
-            if met == len(log.heats) > 1:
-                results = "all met the P limit"
+            if alike := next((words for count, words in outcomes if count == len(log.heats)), None):
+                results = f"{ALL_OF.get(len(log.heats), 'all')} {alike}"
             first = f"{self.name} tapped {counted(len(log.heats), 'heat')}: {results}."
         sentences = [first]
         if len(self.late_misses):
@@ -100,7 +106,7 @@ class ConverterShift:
     def _heat_items(self) -> list[Item]:
         items = []
         for heats, opening in (
-            (self.log.misses, "Over the P limit"),
+            (self.log.worst_misses, "Over the P limit"),
             (self.late_misses, "Late miss from an earlier shift"),
         ):
             if len(heats) > 2:
@@ -141,13 +147,13 @@ class ConverterShift:
             Tile(
                 "Awaiting the lab",
                 str(len(log.pending)),
-                f"and {len(self.still_pending)} from earlier shifts",
+                f"and {len(self.still_pending) or 'none'} from earlier shifts",
                 Concern.WATCH if len(self.at_risk) else Concern.NONE,
             ),
             Tile(
                 "Late misses",
-                str(len(self.late_misses)),
-                "carried from earlier shifts",
+                str(len(self.late_misses)) if log.unit.grades else BLANK,
+                "carried from earlier shifts" if log.unit.grades else "no limit in the plant file",
                 Concern.ACT if len(self.late_misses) else Concern.NONE,
             ),
         ]
@@ -174,12 +180,12 @@ class ConverterShift:
             ordered = heats.assign(nearness=heats["actual_ppm"] / heats["limit_ppm"]).sort_values(
                 ["off_limit", "pending", "nearness", "chance_over_limit"], ascending=False
             )
-            title = f"The shift's {counted(len(heats), 'heat')}"
+            title = f"The shift's {len(heats)} heats" if len(heats) > 1 else "The shift's heat"
             title += "" if ordered.index.is_monotonic_increasing else ", the most worrying first"
             blocks.append(heat_list(ordered, title, self.clock.time, most_rows=26))
         kinds = {
             "newly over the limit": self.late_misses,
-            "over the limit": self.undated_misses[::-1],
+            "over the limit in the day before": self.undated_misses[::-1],
             "still pending": self.still_pending.sort_values("chance_over_limit", ascending=False),
         }
         if counts := listed(f"{len(heats)} {kind}" for kind, heats in kinds.items() if len(heats)):

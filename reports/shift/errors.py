@@ -37,7 +37,7 @@ def heat_errors(shift: HeatLog) -> list[Block]:
 def _blocks(table: Table, outcomes: Outcomes, of_shift: Outcomes) -> list[Block]:
     if 0 < len(of_shift.rows) < len(outcomes.rows):
         alone = f"{of_shift.amount(of_shift.scores.mae)} over {counted(len(of_shift.rows), 'prediction')}"
-        table = replace(table, note=f"{table.note} {outcomes.subject}, this shift alone: MAE {alone}.")
+        table = replace(table, note=f"{table.note} In this shift alone, {outcomes.subject.lower()}: MAE {alone}.")
     if not outcomes.enough:
         return [table]
     charts = [error_distribution(outcomes, CHART_HEIGHT_MM), predicted_against_measured(outcomes, CHART_HEIGHT_MM)]

@@ -15,7 +15,7 @@ from reports.document import Block, Chart, Column, Concern, Item, Row, Summary, 
 from reports.furnace_log import Episode, read_furnace_log
 from reports.shift.errors import WEEK, forecast_errors
 from reports.shift.outlook import NO_FORECAST, headline_forecast, latest_outlook, outlook_table
-from reports.windows import departure_block, departure_items, windows_in_force
+from reports.windows import adherence, departure_block, departure_items, windows_in_force
 from reports.wording import BLANK, ORIGIN, Clock, between, chance, clipped, counted, figure, fixed, listed
 
 TREND = timedelta(hours=40)
@@ -40,6 +40,7 @@ class FurnaceShift:
         self.log = week.during(period.start, period.end)
         self.trend = week.during(period.end - TREND, period.end)
         self.windows = windows_in_force(connection, unit, period.start)
+        self.checks = adherence(self.windows, self.log)
         self.problems = find_problems(connection, self.log, as_of, clock)
         self.outlook = latest_outlook(self.trend)
         # From the whole week, so that a warning that began before the shift shows its true start.
@@ -50,7 +51,7 @@ class FurnaceShift:
 
     def summary(self) -> Summary:
         # Furnace windows come from steady running, and would mislead in an upset.
-        advice = [] if self.standing else departure_items(self.windows, self.log)
+        advice = [] if self.standing else departure_items(self.windows, self.checks, self.log)
         attention = [*self._band_items(), *self._warning_items(), *advice, *problem_items(self.problems)]
         concern = min([self._running_concern(), *(item.concern for item in attention)])
         sentences = [self._how_it_ran(), self._what_comes()]
@@ -60,9 +61,9 @@ class FurnaceShift:
         return [
             *outlook_table(self.outlook, self.clock),
             self._warning_table(),
-            departure_block(self.windows, self.log),
-            *forecast_errors(self.log),
+            departure_block(self.windows, self.checks, self.log),
             problem_block(self.problems, most_rows=4),
+            *forecast_errors(self.log),
         ]
 
     def _running_concern(self) -> Concern:
@@ -137,24 +138,26 @@ class FurnaceShift:
             return [Tile("Index", BLANK, "no readings", Concern.WATCH)]
         last, position = measured.iloc[-1], log.position[measured.index[-1]]
         running = last["state"] == "running"
-        band = f" ({_band(last)})" if position in ("tight", "high", "in band") else ""
+        band = f"; band {_band(last)}" if position in ("tight", "high") else ""
+        band += f" ({_band(last)})" if position == "in band" else ""
+        when = self.clock.time(measured.index[-1])
         tiles = [
             Tile(
-                f"Index at {self.clock.time(measured.index[-1])}",
+                f"Index at {when}",
                 figure(last[INDEX], 4) if running else BLANK,
                 f"{AT_HANDOVER[position]}{band}",
                 Concern.ACT if position in ("tight", "high") else Concern.NONE,
             )
         ]
         if self.outlook.empty:
-            tiles.append(Tile("Forecast", "None", "", Concern.WATCH))
+            tiles.append(Tile("Forecast", "None", NO_FORECAST[log.history["state"].iloc[-1]], Concern.WATCH))
         else:
             ahead = headline_forecast(self.outlook)
-            risk = f"chance tight {chance(ahead['chance_low'])}, above {chance(ahead['chance_high'])}"
+            risk = f"chance out of band then: {chance(ahead['chance_low'] + ahead['chance_high'])}"
             label = f"Forecast for {self.clock.time(ahead['target_time'])}, {ORIGIN[ahead['origin']]}"
             tiles.append(Tile(label, figure(ahead["predicted"], 4), risk))
         week = log.history[log.history["state"] == "running"].loc[self.period.end - WEEK :]
-        for name, label in ((FLOW, "Wind, Nm³/min"), (DROP, "Pressure drop, kPa")):
+        for name, label in ((FLOW, f"Wind at {when}, Nm³/min"), (DROP, f"Pressure drop at {when}, kPa")):
             if pd.notna(last[name]):
                 tiles.append(Tile(label, fixed(last[name]), f"median of the week {fixed(week[name].median())}"))
         return tiles

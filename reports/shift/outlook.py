@@ -14,7 +14,7 @@ NO_FORECAST = {
     "stopped": "the furnace is off blast",
     "restart": "the furnace is coming back on wind",
     "missing": "readings are missing",
-    "running": "none was made from the latest hour",
+    "running": "the latest hours were not scored",
 }
 """Why, by the state of the last hour."""
 

@@ -34,7 +34,7 @@ FURNACE_CASES = {
         ["latest reading is from 10 May 2024 09:00", "no forecast: readings are missing"],
     ),
     "no data for days": (lambda hours: hours.iloc[:-100], "BF1 no data", ["no readings for the whole shift"]),
-    "frozen sensor": (frozen, "BF1 in band", ["Check the instruments: Top temperature (frozen)"]),
+    "frozen sensor": (frozen, "BF1 in band", ["Check the instruments: top temperature (frozen from 10 May 03:00)"]),
 }
 
 
@@ -64,6 +64,25 @@ def test_a_clock_change_gives_the_shift_its_true_hours(works, as_of, hours):
 
     assert f"06:00 ({hours} h)" in page
     assert f"ran tight for 1 h and was in band for {hours - 1} h" in page
+
+
+def test_the_mean_of_a_day_is_named_where_it_beats_the_last_value(works):
+    plant = works(FURNACE)
+    hours = plant.hours(END)
+    plant.store("BF1", hours, AS_OF)
+    plant.forecast("BF1", plant.model("BF1", "2024-05-01"), hours.index[-40:])
+    index = (hours["blast_flow_nm3_min"] / hours["pressure_drop_kpa"]).to_numpy()
+    errors = [abs(index[hour - 27 : hour - 3].mean() - index[hour]) for hour in range(len(index) - 36, len(index))]
+
+    assert f"harder to beat: its MAE 4 h ahead is {np.mean(errors):.3f}" in plant.shift(AS_OF).text
+
+
+def test_separate_gaps_are_not_reported_as_one(works):
+    plant = works(FURNACE)
+    hours = plant.hours(END)
+    plant.store("BF1", hours.drop(hours.index[[-7, -4, -3]]), AS_OF)
+
+    assert "3 hours without readings 2 h from 10 May 10:00 and 1 h from 10 May 07:00" in plant.shift(AS_OF).text
 
 
 def test_a_protective_wind_cut_is_no_departure(works, window):
@@ -112,7 +131,7 @@ def test_heats_stand_against_their_limits_as_known_at_the_time(works, window):
         in report.text
     )
     for phrase in (
-        "MISS (X65) at 150.4 ppm against 150. Raised by End temperature 1,690 °C (+30 ppm).",
+        "MISS (X65) at 150.4 ppm against 150. Raised by end temperature 1,690 °C (+30 ppm).",
         "UNSEEN (X65) at 200 ppm against 150. It has no prediction",
         "earlier shift: LATE (X65) at 180 ppm",
         "UNDATED X65 10 May 03:00 170 150",
@@ -130,6 +149,7 @@ def test_an_empty_database_gives_a_report_that_says_so(works):
 
     assert report.headline == "BF1 no data; BOF1 no heats"
     assert "SIMULATED" not in report.text
+    assert len(report.pages) == 1
 
 
 def test_the_worst_shift_keeps_to_three_pages_and_names_its_misses(works, window):
@@ -158,6 +178,7 @@ def test_the_worst_shift_keeps_to_three_pages_and_names_its_misses(works, window
     assert "analysed in the last 24 hours" in report.pages[0]
     assert "60 heats: 40 missed the P limit and 20 met it" in report.verdict
     assert "more not shown, among them H" in report.text
+    assert "Over the P limit: H062 (X65) at 260 ppm against 150, H065 (X65) at 260" in report.pages[0]
 
 
 def test_six_units_share_page_one_in_any_script(works):

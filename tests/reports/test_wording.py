@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from reports.document import Concern, Summary
 from reports.front_page import FrontPage
-from reports.wording import Clock, between, chance, clipped, figure, listed, origins, percent, plain
+from reports.wording import Clock, between, chance, clipped, figure, in_sentence, listed, origins, percent, plain
 
 BERLIN = Clock(ZoneInfo("Europe/Berlin"))
 CASES = {
@@ -25,6 +25,9 @@ CASES = {
     "a long list": (listed("abcde", 3), "a, b, c and 2 more"),
     "Chinese is twice as wide": (clipped("一二三四五六", 8), "一二三…"),
     "a label stays on one line": (clipped("a\r\nb", 9), "a b"),
+    "a label in a sentence": (in_sentence("Oxygen, main blow"), "main blow oxygen"),
+    "a formula keeps its case": (in_sentence("CaO charged"), "CaO charged"),
+    "a clause keeps its order": (in_sentence("Full wind, with no warning"), "full wind, with no warning"),
     "mixed origins": (origins(["live", "replay", "replay"], "forecast"), "Of 3 forecasts, 1 live and 2 replayed."),
     "the repeated hour, first": (BERLIN.time(datetime(2024, 10, 27, 0, 30, tzinfo=UTC)), "02:30 CEST"),
     "the repeated hour, second": (BERLIN.time(datetime(2024, 10, 27, 1, 30, tzinfo=UTC)), "02:30 CET"),
