@@ -11,25 +11,19 @@ import psycopg
 from sqlalchemy import Connection, Engine, create_engine, text
 from sqlalchemy.exc import DBAPIError
 
+from db.urls import HOW_TO_WRITE, is_malformed
+from db.urls import libpq_url as libpq_url
 from plant.errors import ServiceError
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 STORE = "tuyere_store"
 
 
-def libpq_url(url: str) -> str:
-    """Drops the driver from a URL in SQLAlchemy's form."""
-    scheme, separator, rest = url.partition("://")
-    return f"{scheme.partition('+')[0]}{separator}{rest}" if separator else url
-
-
 def connect(url: str) -> psycopg.Connection[Any]:
     """A session in UTC that finds the service's own tables first."""
-    try:
-        connection = psycopg.connect(libpq_url(url), connect_timeout=10, autocommit=True, client_encoding="utf8")
-    except psycopg.ProgrammingError:
-        # libpq's own message would quote the URL, password and all.
-        raise ServiceError("The database URL is malformed. Write postgresql://USER:PASSWORD@HOST/NAME.") from None
+    if is_malformed(url):
+        raise ServiceError(f"TUYERE_DATABASE_URL is not a Postgres URL. {HOW_TO_WRITE}")
+    connection = psycopg.connect(libpq_url(url), connect_timeout=10, autocommit=True, client_encoding="utf8")
     # Compiling costs more than it saves on these queries.
     connection.execute(f"set search_path = {STORE}; set time zone 'UTC'; set jit = off")
     connection.autocommit = False

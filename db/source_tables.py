@@ -14,6 +14,7 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg.rows import TupleRow
 from pyarrow import csv as arrow_csv
 
+from db.urls import HOW_TO_WRITE, is_malformed, libpq_url
 from plant.errors import InputError
 from plant.exports.cells import HEAD_ROWS, Body, Cells, Grid, Notes
 from plant.exports.limits import MAX_ROWS, refuse_past
@@ -31,16 +32,18 @@ type Source = psycopg.Connection[TupleRow]
 @contextmanager
 def open_source(url: str) -> Iterator[Source]:
     """One read-only snapshot, so that heats and their lab results agree."""
-    password = _password(url)
+    if is_malformed(url):
+        raise InputError(f"TUYERE_SOURCE_URL is not a Postgres URL. {HOW_TO_WRITE}")
     try:
         connection = psycopg.connect(
-            url,
+            libpq_url(url),
             connect_timeout=CONNECT_TIMEOUT_S,
             application_name="tuyere",
             client_encoding="utf8",
             keepalives_idle=30,  # a server that vanishes in mid-query cannot enforce the statement timeout
         )
     except psycopg.Error as error:
+        password = str(conninfo_to_dict(libpq_url(url)).get("password", ""))
         cause = _first_line(error).replace(password, "***") if password else _first_line(error)
         raise InputError(f"The plant's database cannot be reached: {cause}. Check TUYERE_SOURCE_URL.") from None
     settings = {
@@ -75,20 +78,6 @@ def open_source(url: str) -> Iterator[Source]:
 
 def _first_line(error: psycopg.Error) -> str:
     return str(error).partition("\n")[0].rstrip(".")
-
-
-def _password(url: str) -> str:
-    """Refuses a malformed URL in words of our own, since libpq's would quote pieces of the password."""
-    try:
-        parts = {key: str(value) for key, value in conninfo_to_dict(url).items()}
-    except psycopg.Error:
-        parts = {"port": "unreadable"}
-    if "@" in parts.get("host", "") + parts.get("dbname", "") or parts.get("port", "").strip("0123456789,"):
-        raise InputError(
-            "TUYERE_SOURCE_URL is not a Postgres URL. Write it as postgresql://user:password@host:5432/database, "
-            "with any @, / or % in the password as %40, %2F or %25."
-        )
-    return parts.get("password", "")
 
 
 @dataclass(frozen=True)

@@ -77,3 +77,10 @@ def test_a_reader_sees_the_views_and_changes_nothing(engine, database_url):
         for statement in ("delete from tuyere.furnace_hours", "select * from tuyere_store.messages"):
             with pytest.raises(psycopg.errors.InsufficientPrivilege):
                 reader.execute(statement)
+
+
+@pytest.mark.parametrize("login", ["user:hun/ter2@", "user:hunter2%zz@", "user:hunter2@/ter2@"])
+def test_a_password_with_unescaped_signs_is_never_quoted(tmp_path, login):
+    with pytest.raises(ServiceError, match=r"TUYERE_DATABASE_URL.*%40") as error:
+        open_database(f"postgresql://{login}/plant?host={tmp_path}")
+    assert "ter2" not in str(error.value)
