@@ -9,7 +9,7 @@ from db.engine import lock_until_commit
 from db.frames import append_frame
 from db.heats import store_heats
 from db.operations import END_OF_TIME, latest_time
-from db.readings import load_readings, store_readings
+from db.readings import close_hour, load_readings, store_readings
 from db.versions import Changes
 from models.permeability.hours import MEMORY, hourly
 from plant.config import Converter, Furnace
@@ -25,6 +25,8 @@ def store_batch(connection: Connection, unit: Furnace | Converter, batch: Batch,
     lock_until_commit(connection, f"observations {unit.name}")
     if isinstance(unit, Furnace):
         changes = store_readings(connection, unit, batch.rows, now)
+        if batch.whole_until and close_hour(connection, unit, batch.whole_until):
+            changes.earliest = changes.earliest or batch.whole_until
         if changes.earliest is not None:
             _derive_hours(connection, unit, changes.earliest)
     else:

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import pandas as pd
-from sqlalchemy import Connection
+from sqlalchemy import Connection, text
 
 from db.engine import driver
 from db.frames import UTC_TIME
@@ -85,6 +85,15 @@ def store_readings(connection: Connection, unit: Furnace, incoming: Readings, no
         if changes.earliest is None and (filled | corrected).any():
             changes.earliest = chunk.index[filled | corrected][0]
     return changes
+
+
+def close_hour(connection: Connection, unit: Furnace, end: datetime) -> bool:
+    """An hour counts as complete once a row reaches its end, so a feed stamped off the hour gets a blank row there.
+
+    Says whether it needed one. Needs the unit's lock.
+    """
+    statement = text("insert into furnace_readings values (:unit, :end, 1, :end, '{NaN}') on conflict do nothing")
+    return bool(connection.execute(statement, {"unit": unit.name, "end": end}).rowcount)
 
 
 def _append(

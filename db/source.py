@@ -9,6 +9,7 @@ import pandas as pd
 from psycopg import sql
 
 from db.source_tables import Source, Table, find_table, open_source
+from models.permeability.hours import hour_ends
 from plant.config import Converter, Furnace, Unit
 from plant.errors import InputError, PlantFileError
 from plant.exports.cells import quoted
@@ -45,7 +46,10 @@ def pull(
         else:
             part = _heats(connection, table, unit, since, now)
     # A table's rows have no numbers that its owner could look up.
-    return to_batch(replace(part, remarks=[replace(remark, rows=()) for remark in part.remarks]), unit)
+    batch = to_batch(replace(part, remarks=[replace(remark, rows=()) for remark in part.remarks]), unit)
+    if isinstance(unit, Furnace) and len(times := batch.rows.index[batch.rows.notna().any(axis=1)]):
+        return replace(batch, whole_until=hour_ends(pd.DatetimeIndex(times[-1:]), unit)[0].to_pydatetime())
+    return batch
 
 
 def _read(table: Table, layout: Layout, unit: Unit, where: sql.Composable, since: date | None) -> Part:

@@ -50,3 +50,5 @@ class Batch:
     """Furnace: `Readings`. Converter: a row a heat, with `heat_id`, `tapped_at`, `grade`, `lab_at`, `p_pct` and
     the float signals given. A lab result whose heat is not in the batch has no `tapped_at`."""
     remarks: list[Remark] = field(default_factory=list)
+    whole_until: datetime | None = None
+    """The end of a furnace's last hour, where the source knows that hour to be over."""

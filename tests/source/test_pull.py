@@ -4,10 +4,15 @@ import numpy as np
 import pandas as pd
 import psycopg
 import pytest
+from sqlalchemy import text
 
 from cli.init import init
 from db import source_tables
+from db.observations import store_batch
+from db.operations import latest_time
+from db.readings import load_readings
 from db.source import pull
+from models.permeability.hours import hourly
 from plant.errors import InputError
 from plant.loading import load_plant, parse_plant
 
@@ -27,8 +32,8 @@ HEATS = """
 
 
 def unit(settings='table = "public.bf"', signals="", kind="furnace", zone="UTC"):
-    text = f'name = "Test"\ntimezone = "{zone}"\n[{kind}s.U1]\n{settings}\n[{kind}s.U1.signals]\n{signals}'
-    return parse_plant(text).unit("U1")
+    toml = f'name = "Test"\ntimezone = "{zone}"\n[{kind}s.U1]\n{settings}\n[{kind}s.U1.signals]\n{signals}'
+    return parse_plant(toml).unit("U1")
 
 
 @pytest.fixture
@@ -182,3 +187,38 @@ def test_a_draft_from_tables_pulls_unedited(database_url, execute, tmp_path, mon
     plant = load_plant(tmp_path / "plant.toml")
     assert set(pull(database_url, plant.unit("BF1"), NOW, NOW, deep=False).rows["blast_pressure_kpa"]) == {410}
     assert pull(database_url, plant.unit("BOF1"), None, NOW, deep=False).rows["p_pct"].count() == 2
+
+
+FEEDS_OFF_THE_HOUR = {
+    "minutes, some seconds late": ("09:00:20", "12:04:20", "1 min"),
+    "ten minutes, at five past": ("09:05", "11:55", "10 min"),
+    "hours, at half past": ("09:30", "11:30", "1 hour"),
+}
+
+
+@pytest.mark.parametrize(("first", "last", "step"), FEEDS_OFF_THE_HOUR.values(), ids=FEEDS_OFF_THE_HOUR)
+def test_an_hour_is_ready_without_a_reading_at_its_very_end(engine, database_url, execute, first, last, step):
+    times = f"generate_series(timestamptz '2024-03-10 {first}Z', '2024-03-10 {last}Z', '{step}')"
+    execute(f"create table public.bf as select {times} as time, 17 as permeability")
+    furnace = unit()
+    with engine.begin() as connection:
+        store_batch(connection, furnace, pull(database_url, furnace, None, NOW, deep=False), NOW)
+        hours = hourly(load_readings(connection, furnace, NOW - timedelta(days=1), NOW), furnace)
+        assert (hours.index[-1], hours["permeability"].iloc[-1]) == (pd.Timestamp("2024-03-10 12:00Z"), 17)
+        assert connection.scalar(text("select max(hour) from tuyere.furnace_hours")) == hours.index[-1]
+        # A feed that has stopped must not look fresh.
+        later = NOW + timedelta(hours=9)
+        store_batch(connection, furnace, pull(database_url, furnace, NOW, later, deep=False), later)
+        assert latest_time(connection, furnace) <= NOW + timedelta(hours=1)
+        again = store_batch(connection, furnace, pull(database_url, furnace, NOW, later, deep=False), later)
+        assert (again.added, again.completed, again.corrected) == (0, 0, 0)
+
+
+def test_a_source_url_may_name_a_driver(database_url, execute):
+    execute(WIDE)
+    assert len(pull(database_url.replace("postgresql:", "postgresql+psycopg:"), unit(), NOW, NOW, deep=False).rows)
+
+
+def test_a_socket_folder_may_hold_an_at_sign(tmp_path):
+    with pytest.raises(InputError, match="cannot be reached"):
+        pull(f"postgresql://reader@/plant?host={tmp_path}/name%40domain", unit(), None, NOW, deep=False)
