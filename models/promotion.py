@@ -25,7 +25,8 @@ def beats(challenger_loss: Floats, incumbent_loss: Floats) -> bool:
 
 def sanity_failure(training: Training) -> str:
     """Why a fit must not serve; empty if it may."""
-    if not np.isfinite(training.validation.shap.fillna(0).to_numpy(float)).all():
+    predicted = training.validation.rows.filter(["predicted", "predicted_ppm"])
+    if not np.isfinite(predicted.to_numpy(float)).all():
         return "some validation predictions are not finite."
     metrics = training.metrics.set_index("segment")
     served = metrics["served"].astype(bool)

@@ -2,9 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from models.contracts import Predictions, Training
 from models.intervals import recent_spread
 from models.metrics import score
-from models.promotion import beats
+from models.promotion import beats, sanity_failure
 from models.splits import forward_folds
 
 TIMES = pd.date_range("2026-01-01", periods=4000, freq="h", tz="UTC")
@@ -47,3 +48,15 @@ def test_the_incumbent_stays_unless_clearly_beaten():
     assert beats(incumbent * 0.9, incumbent)
     assert not beats(incumbent * 0.999, incumbent)
     assert sum(beats(random.permutation(incumbent), incumbent) for _ in range(20)) == 0
+
+
+@pytest.mark.parametrize("column", ["predicted", "predicted_ppm"])
+@pytest.mark.parametrize(
+    ("predicted", "rmse", "failure"),
+    [(1, 1, ""), (np.nan, 1, "not finite"), (np.inf, 1, "not finite"), (1, 2, "2.00 times the naive")],
+)
+def test_a_refit_must_be_finite_and_near_its_baseline(column, predicted, rmse, failure):
+    validation = Predictions(pd.DataFrame({column: [1, predicted]}), pd.DataFrame({"base": [1, predicted]}))
+    metrics = pd.DataFrame({"segment": "all", "served": [True, False], "rmse": [rmse, 1]})
+    found = sanity_failure(Training(None, validation, metrics, pd.DataFrame(), {}))
+    assert failure in found if failure else not found
