@@ -143,5 +143,12 @@ def fitting_units(median: float, signal: Signal) -> list[str]:
     ]
 
 
+def is_per_tonne(source_unit: str, signal: Signal) -> bool:
+    """Whether it is a unit such as kg/t or Nm3/t, while the signal is an amount a heat or an hour."""
+    if not signal.unit or signal.unit.endswith("/t") or conversion(source_unit, signal):
+        return False
+    return bool(re.search(r"./(t|thm|tls|ton|tonne|吨|т)$", spelling(source_unit)))
+
+
 def is_unit(text: str) -> bool:
     return any(conversion(text, Signal("", "", quantity[0].name)) for quantity in QUANTITIES)

@@ -1,15 +1,15 @@
 """The one path from a grid of cells to checked rows, for files and database tables alike."""
 
+import re
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from plant.config import Furnace, Unit
-from plant.exports.cells import Body, Grid, Integers, Notes, as_mask, distinct, quoted
+from plant.exports.cells import Body, Cells, Grid, Integers, Mask, Notes, distinct, quoted
 from plant.exports.diagnosis import refusal
 from plant.exports.keys import KeyReader, read_texts
 from plant.exports.layout import Layout, match_names
@@ -22,6 +22,20 @@ from plant.exports.vocabulary import split_unit, words
 
 _MANY_CONFLICTS = 20
 _BAD_QUALITY = r"^(bad|invalid|error|fail|schlecht|坏)"
+_OPC_GOOD = "192"
+_OPC_UNCERTAIN = 64
+
+
+def _is_bad(quality: Cells) -> Mask:
+    """OPC numbers good readings 192 and bad ones below 64. Where no 192 appears, 0 may as well mean good."""
+    marks, places = distinct(quality.as_text())
+    is_opc = _OPC_GOOD in marks
+    bad = [
+        bool(re.match(_BAD_QUALITY, mark, re.IGNORECASE))
+        or (is_opc and mark.isdecimal() and int(mark) < _OPC_UNCERTAIN)
+        for mark in marks
+    ]
+    return np.array(bad, bool)[places]
 
 
 class GridReader:
@@ -81,9 +95,7 @@ class GridReader:
             self.notes.say(f"tags not read, being neither known nor listed: {quoted(unknown, 60)}", count=len(unknown))
         self.keys.kept &= listed
         if "quality" in self.layout.keys:
-            quality = self.body.columns[self.layout.keys["quality"]].trimmed()
-            bad = as_mask(pc.match_substring_regex(quality, _BAD_QUALITY, ignore_case=True))
-            self.keys.set_aside(bad, "marked as of bad quality")
+            self.keys.set_aside(_is_bad(self.body.columns[self.layout.keys["quality"]]), "marked as of bad quality")
         return signals
 
     def _heats(self) -> pd.DataFrame:

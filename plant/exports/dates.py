@@ -70,6 +70,9 @@ def read_times(text: pa.ChunkedArray, rows: Integers, order: DateOrder | None, w
         counted_s, counted_offset_s = _counted_times(days)
         day_s = np.fmax(_calendar_days(days, first_rows, order, where), counted_s)
         seconds, offset_s = day_s[day_places] + clock_s, np.fmax(offset_s, counted_offset_s[day_places])
+    # Loggers and SQL Server stamp the hour some milliseconds late, which would move it into the next hour's average.
+    hours = np.round(seconds / 3600) * 3600
+    seconds = np.where(np.abs(seconds - hours) < 0.5, hours, seconds)
     believable = (seconds >= _BELIEVABLE_S[0]) & (seconds <= _BELIEVABLE_S[1])
     clock = np.round(np.where(believable, seconds, 0) * 1e6).astype(np.int64).view("datetime64[us]")
     clock[~believable] = np.datetime64("NaT", "us")

@@ -37,6 +37,11 @@ def read_texts(cells: Cells, key: str) -> Texts:
     return np.array([tidy(text) for text in texts], dtype=np.object_).take(places)
 
 
+def _only_dates(written: WrittenTimes) -> bool:
+    given = written.clock[~np.isnat(written.clock)]
+    return bool((given == given.astype("datetime64[D]")).all())
+
+
 @dataclass
 class KeyReader:
     """Narrows `kept` as it reads."""
@@ -88,6 +93,8 @@ class KeyReader:
             self.body.rows[instants.undecided & self.kept],
             "in the hour that the clocks repeat, and taken as its first pass; an offset such as +01:00 would tell",
         )
+        if key == "tapped_at" and self.kept.sum() > 1 and _only_dates(written):
+            self.notes.say("the tap times have no time of day, so every heat counts as tapped at midnight")
         return instants.utc
 
     def lab_times(self) -> Times:
@@ -96,8 +103,7 @@ class KeyReader:
         later = both_readings(written, self.unit.timezone)[1]
         unreadable = np.isnat(later) & as_mask(pc.is_valid(text)) & self.kept
         # A bare date would have the result known from midnight, before the heat was blown.
-        given = written.clock[~np.isnat(written.clock)]
-        if (given == given.astype("datetime64[D]")).all():
+        if _only_dates(written):
             unreadable |= ~np.isnat(later) & self.kept
         self.notes.count(self.body.rows[unreadable], "not a date with a time of day; the lab delay applies", "lab_at")
         later[unreadable] = np.datetime64("NaT", "us")

@@ -9,7 +9,7 @@ from plant.config import Unit
 from plant.exports.cells import Floats, Integers, Mask, Notes
 from plant.exports.numbers import OTHER_MARK, Numbers
 from plant.exports.vocabulary import plain, split_unit
-from plant.units import Conversion, conversion, declared_conversion, fitting_units
+from plant.units import Conversion, conversion, declared_conversion, fitting_units, is_per_tonne
 
 GAUGES = ("blast_flow_nm3_min", "blast_pressure_kpa", "pressure_drop_kpa", "top_pressure_kpa")
 """They all fall to nothing when a furnace stops, and so look like readings in a larger unit."""
@@ -112,6 +112,11 @@ def _wrong_unit(measured: Measured, usual: float, signal: Signal, declared: Conv
     numbers, source = measured.numbers, unit.signals.get(signal.name)
     as_written = (usual - declared.offset) / declared.factor
     stated = (numbers.foreign_unit or measured.stated_unit).strip("()[] ")
+    if is_per_tonne(stated, signal) and not (source and source.unit):
+        return (
+            f"Column {numbers.column!r} is in {stated} by its own account, and {signal.name} is in {signal.unit}. "
+            f"Under [{unit.kind}s.{unit.name}.signals], list the column under a name of the plant's own."
+        )
     if conversion(stated, signal) not in (None, declared) and (
         np.isnan(usual) or _is_typical(as_written, conversion(stated, signal), signal)
     ):

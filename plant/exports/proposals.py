@@ -11,7 +11,7 @@ from plant.config import Converter, Furnace
 from plant.exports.magnitudes import unit_phrase, usual_value
 from plant.exports.survey import Candidate
 from plant.exports.vocabulary import meaning, plain, split_unit, words
-from plant.units import Conversion, conversion, fitting_units, is_unit
+from plant.units import Conversion, conversion, fitting_units, is_per_tonne, is_unit
 
 # Rank correlations. No input of a blow explains P this well, while a furnace's own indices do follow its permeability.
 SUSPICIOUS = {"p_pct": 0.8, "permeability": 0.97}
@@ -81,8 +81,9 @@ def _as_known(candidate: Candidate, signal: Signal) -> Proposal | None:
     low, high = max(signal.typical[0], signal.possible[0]), min(signal.typical[1], signal.possible[1])
     if stated and (np.isnan(usual) or low <= usual * stated.factor + stated.offset <= high):
         return proposal if stated == Conversion() else replace(proposal, unit=candidate.stated_unit)
-    if stated is None and signal.unit and is_unit(candidate.stated_unit):
-        return None  # such as coal in kg/t
+    is_other_quantity = stated is None and signal.unit and is_unit(candidate.stated_unit)
+    if is_other_quantity or is_per_tonne(candidate.stated_unit, signal):
+        return None
     if np.isnan(usual) or low <= usual <= high:
         return proposal
     likely = [unit for unit in fitting_units(usual, signal) if conversion(unit, signal) != Conversion()]

@@ -96,3 +96,15 @@ def test_rows_without_a_real_time_are_set_aside(read):
     batch = read(times, zone="Europe/Berlin")
     assert batch.rows["permeability"].tolist() == [1, 3]
     assert sorted(each.rows for each in batch.remarks if each.rows_set_aside) == [(3,), (5,), (6,)]
+
+
+def test_milliseconds_do_not_move_a_reading_into_the_next_hour(read):
+    clocks = ["10:00:00.003", "10:59:59.997", "11:30:00.250"]
+    rows = read("time,permeability\n" + "".join(f"2024-01-01 {clock},17\n" for clock in clocks)).rows
+    assert [f"{time:%H:%M:%S.%f}"[:-3] for time in rows.index] == ["10:00:00.000", "11:00:00.000", "11:30:00.250"]
+
+
+@pytest.mark.parametrize(("clock", "remarked"), [("", True), (" 10:00", False)])
+def test_tap_times_without_a_time_of_day_are_remarked(read, clock, remarked):
+    batch = read(f"heat_id,tapped_at,p_pct\n1,2024-01-01,0.01\n2,2024-01-02{clock},0.02\n", kind="converter")
+    assert any("midnight" in remark.reason for remark in batch.remarks) == remarked

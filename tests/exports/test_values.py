@@ -124,3 +124,27 @@ def test_impossible_readings_and_a_stretch_in_another_unit_are_blanked(read):
     batch = read(hourly(blast_flow_nm3_min=[5200] * 5, blast_pressure_kpa=[400, 9000, 405, 0.41, 402]))
     np.testing.assert_array_equal(batch.rows["blast_pressure_kpa"], [400, nan, 405, nan, 402])
     assert [each.rows for each in batch.remarks if each.signal] == [(3,), (5,)]
+
+
+PER_TONNE = {
+    "lime": ("converter", 'lime_kg = "X"', "heat_id,tapped_at,X (kg/t)\n1,2024-01-01 10:00,45\n"),
+    "oxygen": ("converter", 'o2_total_nm3 = "X"', "heat_id,tapped_at,X [Nm³/t]\n1,2024-01-01 10:00,52\n"),
+    "coal": ("furnace", 'coal_injection_t_h = "X"', "time,X\n,kg/tHM\n2024-01-01 10:00,145\n"),
+}
+
+
+@pytest.mark.parametrize(("kind", "signals", "content"), PER_TONNE.values(), ids=PER_TONNE)
+def test_an_amount_per_tonne_is_not_taken_for_the_whole_amount(read, kind, signals, content):
+    with pytest.raises(InputError, match="name of the plant's own"):
+        read(content, kind=kind, signals=signals)
+    assert read(content, kind=kind, signals='own = "X"').rows["own"].count() == 1
+
+
+def test_a_signal_that_is_itself_per_tonne_may_say_so_in_any_way(read):
+    assert read("time,coke_rate_kg_t (kg/tonne)\n2024-01-01 10:00,345\n").rows["coke_rate_kg_t"].tolist() == [345]
+
+
+@pytest.mark.parametrize(("good", "other", "kept"), [(192, 0, [17]), (192, 64, [17, 0]), (0, 1, [17, 0])])
+def test_numbered_quality_counts_only_where_it_is_opc(read, good, other, kept):
+    rows = f"2024-01-01 10:00,top_temp_c,17,{good}\n2024-01-01 11:00,top_temp_c,0,{other}\n"
+    assert read(f"time,tag,value,quality\n{rows}").rows["top_temp_c"].tolist() == kept
