@@ -57,6 +57,8 @@ FURNACE_SIGNALS = _by_name(
     Signal("coke_rate_kg_t", "Coke rate", "kg/t", (0, 1500), True, "fuel cost and hearth heat"),
 )
 
+REGIME_NAMES = ("VHP", "HP", "MP", "LP", "VLP", "ULP")
+"""By falling P. A shop with one regime calls it "all"."""
 CONVERTER_KEYS = ("heat_id", "tapped_at", "grade", "lab_at")
 """Columns that are not numbers. `lab_at` is when the lab reported `p_pct`."""
 CONVERTER_SIGNALS = _by_name(

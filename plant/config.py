@@ -132,6 +132,12 @@ class Flux(Section):
     al2o3_pct: Percent = 0
     sio2_pct: Percent = 0
 
+    @model_validator(mode="after")
+    def _within_whole(self) -> Self:
+        if round(self.cao_pct + self.mgo_pct + self.al2o3_pct + self.sio2_pct, 6) > 100:
+            raise ValueError("the oxides add up to more than 100 percent")
+        return self
+
 
 class Grade(Section):
     """A steel grade's P specification, and the P that returns from the slag after turndown."""

@@ -12,6 +12,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from plant.catalogue import REGIME_NAMES
 from plant.config import Converter, Plant, Unit
 from plant.errors import InputError, PlantFileError
 from plant.shifts import plant_time
@@ -131,6 +132,9 @@ def _unit_contradictions(unit: Unit) -> Iterator[str]:
         yield f"signals.{name}: tuyere uses this name itself. Rename the signal; its column may keep its name."
     limitable = list(unit.measured)
     if isinstance(unit, Converter):
+        regimes = [*REGIME_NAMES, "all"]
+        for name in unit.hit_tolerance_ppm.keys() - regimes:
+            yield f"hit_tolerance_ppm.{name}: there is no such regime. Use one of {', '.join(regimes)}."
         limitable += [
             "basicity",
             "lime_share",

@@ -11,6 +11,7 @@ from models.contracts import SEED, Floats
 from models.phosphorus.history import Cases
 from models.phosphorus.partition import Partition, regime_scaler, single_regime
 from models.phosphorus.stored import Positions
+from plant.catalogue import REGIME_NAMES
 
 K_COLUMNS = ["k", "wcss", "silhouette", "calinski_harabasz", "stability", "valley", "p_gap", "chosen"]
 MIN_HEATS = 100
@@ -21,13 +22,12 @@ MIN_P_GAP = 0.3
 INCUMBENT_SLACK = 1.25
 """The K in use is judged more leniently, so that a borderline regime does not come and go from week to week."""
 ULTRA_LOW_PPM = 40
-NAMES_BY_FALLING_P = ("VHP", "HP", "MP", "LP", "VLP", "ULP")
 USUAL_NAMES = {
     2: ("MP", "LP"),
     3: ("MP", "LP", "ULP"),
     4: ("HP", "MP", "LP", "ULP"),
     5: ("HP", "MP", "LP", "VLP", "ULP"),
-    6: NAMES_BY_FALLING_P,
+    6: REGIME_NAMES,
 }
 
 
@@ -104,6 +104,6 @@ def _names(level_ppm: "pd.Series[float]", former_counts: pd.DataFrame) -> list[s
     usual = ("MP", "ULP") if k == 2 and level_ppm.iloc[-1] < ULTRA_LOW_PPM else USUAL_NAMES[k]
     if k == 3:
         return list(usual)
-    counts = former_counts.reindex(index=level_ppm.index, columns=list(NAMES_BY_FALLING_P), fill_value=0)
-    options = [usual, *combinations(NAMES_BY_FALLING_P, k)]
+    counts = former_counts.reindex(index=level_ppm.index, columns=list(REGIME_NAMES), fill_value=0)
+    options = [usual, *combinations(REGIME_NAMES, k)]
     return list(max(options, key=lambda names: np.trace(counts[list(names)].to_numpy())))

@@ -21,6 +21,8 @@ MISTAKES = {
     "reversed band": (FURNACE + "band = { low = 20, high = 10 }", ["furnaces.BF1.band", "low must be below"]),
     "limit in ppm": (CONVERTER + "grades.X70 = { p_max_pct = 120 }", ["grades.X70.p_max_pct", "0.2"]),
     "limit on no signal": (CONVERTER + "limits.end_temp = { low = 1600 }", ["limits.end_temp", "end_temp_c"]),
+    "tolerance of no regime": (CONVERTER + "hit_tolerance_ppm.ulp = 3", ["hit_tolerance_ppm.ulp", "ULP"]),
+    "flux over the whole": (CONVERTER + "fluxes.lime = { cao_pct = 90, mgo_pct = 20 }", ["fluxes.lime", "100"]),
     "column used twice": (FURNACE + 'signals = { a = "x", b = "x" }', ["signals", "'x'", "Keep one"]),
     "unknown unit": (FURNACE + 'signals.top_pressure_kpa = { column = "p", unit = "kg" }', ["top_pressure_kpa", "kPa"]),
     "reserved signal name": (FURNACE + 'signals.state = "s"', ["signals.state", "Rename"]),
