@@ -109,10 +109,8 @@ class History:
         starts = np.zeros(len(self) + 1, bool)
         for event in self.unit.events:
             starts[self.tapped_at.searchsorted(event.at)] = True
-        if "age" in self.inputs:
-            age = self.inputs["age"]
-            starts[:-1] |= (age < age.ffill().shift() / 2).to_numpy()
-        return np.maximum.accumulate(np.where(starts[:-1], np.arange(len(self)), 0))
+        since_event = np.maximum.accumulate(np.where(starts[:-1], np.arange(len(self)), 0))
+        return np.maximum(since_event, _since_reline(self.inputs["age"])) if "age" in self.inputs else since_event
 
     def recent(self, rows: Positions) -> Recent:
         """What the lab had reported by the tap of each of these ascending rows, never the heat's own result."""
@@ -143,3 +141,16 @@ class History:
             heat[row, : len(known)] = known
             p_ppm[row, : len(known)] = reported[known]
         return Recent(heat, p_ppm)
+
+
+def _since_reline(age: "pd.Series[float]") -> Positions:
+    """For each heat, the latest one at which the age fell by half, judged from the ages up to its own.
+
+    A fall counts at once, and is taken back as a typing error if the next age does not bear it out.
+    """
+    known = age.dropna()
+    # The lower of two, so that the heat after one with a digit too many is no fall.
+    half = known.rolling(2, min_periods=1).min().shift() / 2
+    fall = pd.Series(known.index, known.index).where(known < half)
+    borne_out = fall.shift().where(known < half.shift()).ffill()
+    return np.asarray(fall.fillna(borne_out).fillna(0).reindex(age.index).ffill().fillna(0), np.intp)

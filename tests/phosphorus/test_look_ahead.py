@@ -4,6 +4,7 @@ import pytest
 
 from models.contracts import silent
 from models.phosphorus import system
+from models.phosphorus.history import History
 from plant.config import Event, Exclusion
 from plant.records import Heats
 
@@ -96,3 +97,19 @@ def test_an_excluded_period_is_scored_but_never_learned_from(shop):
     )
     assert first.model.state == second.model.state
     assert second.metrics["mae"][0] > first.metrics["mae"][0] + 100
+
+
+AGES = {
+    "a reline": ([900, 901, 1, 2, 3], [0, 0, 2, 2, 2]),
+    "a reline among blanks": ([900, None, 2, None, 4], [0, 0, 2, 2, 2]),
+    "no ages": ([None, None], [0, 0]),
+    "a zero for no entry": ([900, 901, 0, 903, 904], [0, 0, 2, 0, 0]),
+    "a digit too many": ([900, 901, 9020, 903, 904], [0, 0, 0, 0, 0]),
+    "a reline, then a digit too few": ([900, 11, 12, 13, 1, 15], [0, 1, 1, 1, 4, 1]),
+}
+
+
+@pytest.mark.parametrize(("ages", "starts"), AGES.values(), ids=AGES)
+def test_one_mistyped_age_starts_no_campaign(shop, ages, starts):
+    inputs = shop.heats.inputs.head(len(ages)).assign(age=np.array(ages, float))
+    assert History(Heats(inputs, shop.heats.labs), shop.unit).campaign_start.tolist() == starts
