@@ -38,7 +38,7 @@ class Problem:
 
 
 @dataclass(frozen=True)
-class Conversion:
+class MixUp:
     """How a right value turns into a wrong one."""
 
     description: str
@@ -49,16 +49,16 @@ class Conversion:
         return (wrong - self.offset) / self.factor
 
 
-def _both_ways(*factors: float) -> list[Conversion]:
-    multiplied = [Conversion(f"multiplied by {factor:,.7g}", factor) for factor in factors]
-    return multiplied + [Conversion(f"divided by {factor:,.7g}", 1 / factor) for factor in factors]
+def _both_ways(*factors: float) -> list[MixUp]:
+    multiplied = [MixUp(f"multiplied by {factor:,.7g}", factor) for factor in factors]
+    return multiplied + [MixUp(f"divided by {factor:,.7g}", 1 / factor) for factor in factors]
 
 
 # The metric prefixes; hours in a day, minutes and seconds in an hour; ft³ in a m³; Nm³/min in 10⁴ Nm³/h.
 LARGE_CONVERSIONS = _both_ways(10, 100, 1e3, 1e4, 1e5, 1e6, 24, 60, 3600, 35.3, 166.7)
 # Pounds in a kg, MJ in a kWh, kPa in a psi.
 SMALL_CONVERSIONS = _both_ways(2.205, 3.6, 6.895)
-TEMPERATURE_SCALES = [Conversion("given in °F", 1.8, 32), Conversion("given in kelvin", 1, 273.15)]
+TEMPERATURE_SCALES = [MixUp("given in °F", 1.8, 32), MixUp("given in kelvin", 1, 273.15)]
 
 
 def check_new_data(frame: pd.DataFrame, since: datetime) -> list[Problem]:
@@ -117,7 +117,7 @@ def _exact_edges(new: Series, first: int, stop: int, level: float, lately: float
     return middle - int(before.argmax()), middle + int(after.argmax())
 
 
-def _explanation(name: str, stretch: Series, earlier: Series, lately: float) -> Conversion | None:
+def _explanation(name: str, stretch: Series, earlier: Series, lately: float) -> MixUp | None:
     """The conversion whose undoing makes the stretch look like the signal, in level and in scatter."""
     level = float(stretch.median())
     logs = pd.Series(np.log(earlier))
@@ -131,7 +131,7 @@ def _explanation(name: str, stretch: Series, earlier: Series, lately: float) -> 
     # A signal that has been nearly this low before can be turned down, or fail.
     unheard_of = (level > rare_high or jump > 2.5 * usual_stray) if level > lately else level < rare_low / 1.5
 
-    candidates: list[Conversion] = []
+    candidates: list[MixUp] = []
     if jump > log(4) and unheard_of:
         candidates += LARGE_CONVERSIONS
     # Practice can change by a factor of a few, so a small conversion counts only for a steady, live signal.

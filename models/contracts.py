@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 SEED = 0
 
 type Floats = NDArray[np.float64]
+type Mask = NDArray[np.bool_]
+type Positions = NDArray[np.intp]
 type Json = dict[str, Any]
 """Strict JSON: no NaN, NumPy scalars or Timestamps, and no reliance on the order of keys."""
 type Progress = Callable[[str], None]

@@ -1,6 +1,7 @@
 """Intervals and exceedance chances from the errors known at the time of each prediction."""
 
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,8 @@ import pandas as pd
 from models.contracts import Floats
 
 LEVELS = np.linspace(0.005, 0.995, 199)
+NORMAL = np.array([NormalDist().inv_cdf(level) for level in LEVELS])
+"""The standard normal quantiles, which stand in until errors are known."""
 MIN_ERRORS = 5
 _ROWS_AT_ONCE = 2000
 

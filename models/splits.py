@@ -5,8 +5,8 @@ from itertools import pairwise
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from models.contracts import Mask, Positions
 from plant.config import Unit
 
 
@@ -14,8 +14,8 @@ from plant.config import Unit
 class Fold:
     """Row positions. Every training target was known before the first test row was issued."""
 
-    train: NDArray[np.intp]
-    test: NDArray[np.intp]
+    train: Positions
+    test: Positions
 
 
 def forward_folds(issued_at: pd.DatetimeIndex, known_at: pd.DatetimeIndex, count: int, test_share: float) -> list[Fold]:
@@ -32,7 +32,7 @@ def forward_folds(issued_at: pd.DatetimeIndex, known_at: pd.DatetimeIndex, count
     return [fold for fold in folds if len(fold.train)]
 
 
-def excluded(times: pd.DatetimeIndex, unit: Unit) -> NDArray[np.bool_]:
+def excluded(times: pd.DatetimeIndex, unit: Unit) -> Mask:
     """The times that the plant file keeps out of training."""
     mask = np.zeros(len(times), bool)
     for period in unit.exclusions:

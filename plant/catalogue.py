@@ -129,3 +129,7 @@ CONVERTER_SIGNALS = _by_name(
     Signal("reblow", "Reblow", "", (0, 10)),
     Signal("double_slag", "Double slag", "", (0, 1)),
 )
+PER_TONNE = {name: f"{name}_t" for name in CONVERTER_SIGNALS if name.endswith(("_kg", "_nm3"))}
+"""The feature that each charged or blown amount becomes."""
+DERIVED_CONTROLS = ("basicity", "lime_share")
+"""Worked out from a heat's record, and limited like the signals that operators set."""

@@ -12,7 +12,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from plant.catalogue import REGIME_NAMES
+from plant.catalogue import DERIVED_CONTROLS, PER_TONNE, REGIME_NAMES
 from plant.config import Converter, Plant, Unit
 from plant.errors import InputError, PlantFileError
 from plant.shifts import plant_time
@@ -135,10 +135,6 @@ def _unit_contradictions(unit: Unit) -> Iterator[str]:
         regimes = [*REGIME_NAMES, "all"]
         for name in unit.hit_tolerance_ppm.keys() - regimes:
             yield f"hit_tolerance_ppm.{name}: there is no such regime. Use one of {', '.join(regimes)}."
-        limitable += [
-            "basicity",
-            "lime_share",
-            *(f"{name}_t" for name in unit.catalogue if name.endswith(("_kg", "_nm3"))),
-        ]
+        limitable += [*DERIVED_CONTROLS, *PER_TONNE.values()]
     for name in unit.limits.keys() - limitable:
         yield f"limits.{name}: there is no such signal.{suggestion(name, limitable)}"

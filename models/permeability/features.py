@@ -9,7 +9,6 @@ from itertools import pairwise
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from models.permeability.hours import (
     DROP,
@@ -36,8 +35,6 @@ FROM_WEEK = "from mean of week"
 DISAGREEMENT = 0.25
 """The index and flow over pressure drop differ by this share only when an instrument is wrong."""
 
-type Rows = NDArray[np.intp]
-"""Positions among the hours."""
 type Features = dict[tuple[str, str], Series]
 """By signal and by what is taken of it."""
 

@@ -1,16 +1,15 @@
 """From fitted members to served rows: the blend, its contributions, its interval and its chances."""
 
 from dataclasses import dataclass
-from statistics import NormalDist
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from models.contracts import Floats, Json, Model, Predictions
+from models.contracts import Floats, Json, Model, Positions, Predictions
 from models.explanations import BASE
-from models.intervals import LEVELS, Spread, recent_spread
-from models.permeability.features import Inputs, Rows
+from models.intervals import NORMAL, Spread, recent_spread
+from models.permeability.features import Inputs
 from models.permeability.hours import HOUR
 from models.permeability.members import Member
 from models.permeability.warnings import raise_warnings
@@ -18,7 +17,6 @@ from plant.config import Furnace
 
 ERROR_MEMORY = 500
 MIN_ERRORS = 30
-_NORMAL = np.array([NormalDist().inv_cdf(level) for level in LEVELS])
 
 type Blended = list[tuple[float, Member]]
 
@@ -50,11 +48,11 @@ def stored_blend(model: Model, horizon_h: int) -> Blended:
     ]
 
 
-def issuable(inputs: Inputs, horizon_h: int, rows: Rows) -> Rows:
+def issuable(inputs: Inputs, horizon_h: int, rows: Positions) -> Positions:
     return rows[inputs.design(horizon_h).start.notna().to_numpy()[rows]]
 
 
-def explain(blend: Blended, inputs: Inputs, horizon_h: int, rows: Rows) -> pd.DataFrame:
+def explain(blend: Blended, inputs: Inputs, horizon_h: int, rows: Positions) -> pd.DataFrame:
     """Contributions, indexed by row position. Their sum is the prediction, so the two cannot part."""
     rows = issuable(inputs, horizon_h, rows)
     total = pd.DataFrame({BASE: 0.0}, rows)
@@ -112,4 +110,4 @@ def _quantiles(errors: Errors, issued_at: pd.DatetimeIndex, horizon_h: int) -> F
     learned = recent_spread(errors.known_at, errors.sizes, asked_at, ERROR_MEMORY).quantiles
     few = errors.known_at.searchsorted(asked_at, side="right") < MIN_ERRORS
     # Until errors are known: a normal spread, of the size of the recent movements, widening with the horizon.
-    return np.where(np.asarray(few)[:, None], 1.3 * max(horizon_h, 1) ** 0.25 * _NORMAL, learned)
+    return np.where(np.asarray(few)[:, None], 1.3 * max(horizon_h, 1) ** 0.25 * NORMAL, learned)

@@ -6,11 +6,11 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from models.contracts import Floats, Json
+from models.contracts import Floats, Json, Positions
 from models.explanations import BASE, booster_shap
 from models.permeability import paper
 from models.permeability.boosters import Growth, fit_pair, predict_each
-from models.permeability.features import FROM_WEEK, LEVEL, Design, Inputs, Rows
+from models.permeability.features import FROM_WEEK, LEVEL, Design, Inputs
 from models.permeability.hours import INDEX, Series
 from models.permeability.labels import LAST_VALUE
 from models.permeability.ridge import Line, Shrinkage, fit_line
@@ -64,7 +64,7 @@ class Member:
     estimators: list[Any] = field(default_factory=list)
     """None, or the pair of boosters and then, for the paper, its Isolation Forest."""
 
-    def predict(self, design: Design, rows: Rows) -> Floats:
+    def predict(self, design: Design, rows: Positions) -> Floats:
         features = self._features(design, rows)
         trees = self.spread * predict_each(self.estimators, features).mean(axis=0) if self.estimators else 0.0
         if self.scaling:
@@ -73,7 +73,7 @@ class Member:
             design.start.to_numpy()[rows] + self.line.intercept + self.line.terms(features).sum(axis=1) + trees
         )
 
-    def explain(self, design: Design, rows: Rows) -> pd.DataFrame:
+    def explain(self, design: Design, rows: Positions) -> pd.DataFrame:
         """Contributions by signal, which sum to the prediction."""
         features = self._features(design, rows)
         terms = np.zeros((len(rows), features.shape[1] + 1))
@@ -87,7 +87,7 @@ class Member:
         names = [*(signal for signal, _ in self.columns), BASE, *anchor.columns]
         return pd.DataFrame(np.c_[terms, anchor].T, names, rows).groupby(level=0).sum().T
 
-    def _features(self, design: Design, rows: Rows) -> Floats:
+    def _features(self, design: Design, rows: Positions) -> Floats:
         if self.scaling:
             return paper.clean(design.levels, rows, self.scaling, self.estimators[2])
         found = design.features.columns.get_indexer(pd.Index(self.columns)) if self.columns else np.array([], int)
@@ -125,7 +125,7 @@ class Fitter:
         self.inputs, self.stop = inputs, stop
         self._cleanings: dict[bool, tuple[paper.Scaling, Any]] = {}
 
-    def rows(self, horizon_h: int) -> Rows:
+    def rows(self, horizon_h: int) -> Positions:
         return np.flatnonzero(self.inputs.target(horizon_h).notna().to_numpy()[: max(self.stop - horizon_h, 0)])
 
     def fit(self, names: list[str], horizon_h: int) -> dict[str, Member]:
@@ -152,7 +152,7 @@ class Fitter:
 
         return {name: one(name) for name in names}
 
-    def _usable_features(self, design: Design, rows: Rows) -> tuple[pd.DataFrame, Series]:
+    def _usable_features(self, design: Design, rows: Positions) -> tuple[pd.DataFrame, Series]:
         """The features that move often enough to learn from, centred, and their centres."""
         features = design.features.iloc[rows]
         features = features.loc[:, features.count() >= MIN_READINGS]
@@ -163,7 +163,7 @@ class Fitter:
         dust = 1e-9 * self.inputs.ahead.levels.iloc[rows].abs().max().reindex(signals).to_numpy()
         return features.loc[:, (features.abs() > dust).sum() >= MIN_READINGS / 4], centres
 
-    def _fit_paper(self, horizon_h: int, rows: Rows, target: Floats) -> Member:
+    def _fit_paper(self, horizon_h: int, rows: Positions, target: Floats) -> Member:
         levels, ahead = self.inputs.design(horizon_h).levels, horizon_h > 0
         level, spread = float(target.mean()), float(target.std()) or 1.0
         known = self.rows(0)

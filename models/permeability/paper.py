@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from models.contracts import SEED, Floats
+from models.contracts import SEED, Floats, Positions
 from models.metrics import score
 from models.permeability.boosters import NAMES, Growth, fit_pair, predict_each
-from models.permeability.features import Rows
 from models.permeability.hours import BLAST_PRESSURE, DROP, FLOW, INDEX, TOP_PRESSURE
 
 SPEARMAN_LIMIT = 0.9
@@ -77,13 +76,13 @@ def _smoothed(levels: pd.DataFrame, scaling: Scaling) -> pd.DataFrame:
     return medians.assign(**{name: filled[name] for name in UPSET_SIGNALS if name in filled})
 
 
-def fit_cleaning(levels: pd.DataFrame, rows: Rows) -> tuple[Scaling, Any]:
+def fit_cleaning(levels: pd.DataFrame, rows: Positions) -> tuple[Scaling, Any]:
     """The scaling and the Isolation Forest, from the given row positions only."""
     scaling = fit_scaling(levels.iloc[rows])
     return scaling, _fit_forest(_smoothed(levels, scaling).iloc[rows])
 
 
-def clean(levels: pd.DataFrame, rows: Rows, scaling: Scaling, forest: Any) -> Floats:
+def clean(levels: pd.DataFrame, rows: Positions, scaling: Scaling, forest: Any) -> Floats:
     """The given row positions after forward filling, a trailing median, and a trailing mean for outliers."""
     smoothed = _smoothed(levels, scaling)
     values = smoothed.to_numpy()[rows]

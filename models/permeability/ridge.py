@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from models.contracts import Floats
+from models.contracts import Floats, Mask
 
 HUBER_SIGMAS = 2.0
 REWEIGHTINGS = 3
@@ -37,9 +36,7 @@ class Line:
         return np.asarray(np.nan_to_num(np.clip(features[:, : len(limits)], -limits, limits)) * self.slopes)
 
 
-def fit_line(
-    features: Floats, target: Floats, weights: Floats, of_index: NDArray[np.bool_], shrinkage: Shrinkage
-) -> Line:
+def fit_line(features: Floats, target: Floats, weights: Floats, of_index: Mask, shrinkage: Shrinkage) -> Line:
     """`of_index` marks the columns taken from the index itself. No column may be all zero or blank."""
     size = np.sort(np.abs(features), axis=0)  # Blanks sort last.
     high = size[(0.9 * (np.isfinite(size).sum(axis=0) - 1)).astype(int), np.arange(size.shape[1])]

@@ -6,10 +6,10 @@ from dataclasses import asdict, dataclass
 import numpy as np
 import pandas as pd
 
-from models.contracts import METRIC_COLUMNS, Floats, Json, Progress, Search
+from models.contracts import METRIC_COLUMNS, Floats, Json, Positions, Progress, Search
 from models.metrics import score
 from models.permeability import paper
-from models.permeability.features import HORIZONS_H, Inputs, Rows
+from models.permeability.features import HORIZONS_H, Inputs
 from models.permeability.hours import INDEX
 from models.permeability.members import (
     BOOSTED,
@@ -85,7 +85,7 @@ def choose(inputs: Inputs, unit: Furnace, incumbent: Json | None, progress: Prog
     return Search({"summary": summary, "blends": blends}, reason, pd.DataFrame(table)[METRIC_COLUMNS], findings)
 
 
-def _out_of_fold(blocks: list[tuple[Fitter, Rows]], names: list[str], horizon_h: int) -> dict[str, Floats]:
+def _out_of_fold(blocks: list[tuple[Fitter, Positions]], names: list[str], horizon_h: int) -> dict[str, Floats]:
     parts: dict[str, list[Floats]] = {name: [] for name in names}
     for fitter, block in blocks:
         for name, member in fitter.fit(names, horizon_h).items():

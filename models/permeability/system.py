@@ -17,9 +17,9 @@ import numpy as np
 import pandas as pd
 
 from models import explanations
-from models.contracts import METRIC_COLUMNS, Findings, Json, Model, Predictions, Progress, Search, Training
+from models.contracts import METRIC_COLUMNS, Findings, Json, Model, Positions, Predictions, Progress, Search, Training
 from models.permeability import paper
-from models.permeability.features import HORIZONS_H, Inputs, Rows, prepare
+from models.permeability.features import HORIZONS_H, Inputs, prepare
 from models.permeability.forecasts import Blended, Errors, errors_of, explain, serve, stored_blend
 from models.permeability.hours import HOUR, INDEX, NOT_SIGNALS, hourly
 from models.permeability.labels import LAST_VALUE, labels
@@ -106,7 +106,7 @@ def _training_inputs(history: Readings, unit: Furnace) -> Inputs:
     return inputs
 
 
-def _validation_blocks(inputs: Inputs) -> tuple[int, list[Rows]]:
+def _validation_blocks(inputs: Inputs) -> tuple[int, list[Positions]]:
     """The first validated position, and the blocks to predict. One block before it supplies the first errors."""
     usable = np.flatnonzero(inputs.ahead.start.notna())
     # By the calendar and by running hours, whichever reaches further, so that an outage empties neither.

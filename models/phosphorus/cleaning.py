@@ -6,10 +6,10 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from models.contracts import Floats
+from models.contracts import Floats, Mask, Positions
 from models.phosphorus.features import BALANCE_FEATURES, MAIN_FLUXES
 from models.phosphorus.partition import Scaler
-from models.phosphorus.stored import Array, Mask, Positions, Stored
+from models.phosphorus.stored import Array, Stored
 
 MIN_REGIME_HEATS = 40
 """A thinner regime is cleaned by the habits of the whole shop."""

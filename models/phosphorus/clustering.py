@@ -7,10 +7,9 @@ import pandas as pd
 from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score, calinski_harabasz_score, silhouette_score
 
-from models.contracts import SEED, Floats
+from models.contracts import SEED, Floats, Positions
 from models.phosphorus.history import Cases
 from models.phosphorus.partition import Partition, regime_scaler, single_regime
-from models.phosphorus.stored import Positions
 from plant.catalogue import REGIME_NAMES
 
 K_COLUMNS = ["k", "wcss", "silhouette", "calinski_harabasz", "stability", "valley", "p_gap", "chosen"]

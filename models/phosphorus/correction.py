@@ -10,8 +10,8 @@ from typing import Self
 
 import numpy as np
 
-from models.contracts import Floats
-from models.phosphorus.stored import Array, Positions, Stored
+from models.contracts import Floats, Positions
+from models.phosphorus.stored import Array, Stored
 
 FADING_TICKS = (1.5, 6, 30, 200, 1500)
 BLOCK_HEATS = 100

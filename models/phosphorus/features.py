@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from plant.catalogue import CONVERTER_SIGNALS, Signal
+from plant.catalogue import PER_TONNE, Signal
 from plant.config import Converter, Flux, FluxName
 
 DEFAULT_FLUXES: dict[FluxName, Flux] = {
@@ -26,9 +26,6 @@ AL2O3_PER_AL = 101.961 / (2 * 26.982)
 SI_IN_FERROSILICON = 0.75
 METALLIC_YIELD = 0.92
 """Tonnes of steel from a tonne of hot metal and scrap, for heats whose steel was not weighed."""
-
-PER_TONNE = {name: f"{name}_t" for name in CONVERTER_SIGNALS if name.endswith(("_kg", "_nm3"))}
-"""The feature that each charged or blown amount becomes."""
 
 MAIN_FLUXES = ("lime_kg_t", "limestone_kg_t", "dolomite_kg_t")
 BALANCE_FEATURES = (*(f"{oxide}_{unit}" for oxide in OXIDES for unit in ("kg_t", "pct")), "basicity", "lime_share")

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from models.contracts import Floats
+from models.contracts import Floats, Positions
 from models.phosphorus.booster import fit_booster
 from models.phosphorus.cleaning import Cleaner
 from models.phosphorus.correction import MIN_VARIANCE, Drift
@@ -17,7 +17,6 @@ from models.phosphorus.partition import Partition, Scaler
 from models.phosphorus.predictor import BOOSTER, Fit, Predictor
 from models.phosphorus.recipe import GLOBAL, Recipe, forced, usable_features
 from models.phosphorus.splines import Splines
-from models.phosphorus.stored import Positions
 from plant.errors import NotEnoughData
 
 MIN_MODEL_HEATS = 30

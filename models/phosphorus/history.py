@@ -7,9 +7,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from models.contracts import Floats
+from models.contracts import Floats, Mask, Positions
 from models.phosphorus.features import heat_features
-from models.phosphorus.stored import Mask, Positions
 from models.splits import excluded, forward_folds
 from plant.config import Converter
 from plant.records import Heats

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from models.contracts import SEED, Floats
+from models.contracts import SEED, Floats, Mask
 from models.phosphorus.families import Estimator, fit_family
 from models.phosphorus.partition import Scaler
 from models.phosphorus.recipe import Choice
-from models.phosphorus.stored import Mask, Stored
+from models.phosphorus.stored import Stored
 
 MIN_SEGMENT_HEATS = 60
 CONTAMINATION = 0.05

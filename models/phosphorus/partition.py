@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from models.contracts import Floats
+from models.contracts import Floats, Positions
 from models.phosphorus.history import Cases
-from models.phosphorus.stored import Array, Positions, Stored
+from models.phosphorus.stored import Array, Stored
 from plant.config import Converter
 
 ALL = "all"

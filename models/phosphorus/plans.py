@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from models.contracts import Floats
+from models.contracts import Floats, Mask, Positions
 from models.phosphorus.features import (
     BALANCE_FEATURES,
     OXIDES,
@@ -19,7 +19,7 @@ from models.phosphorus.features import (
 from models.phosphorus.history import Cases, History
 from models.phosphorus.partition import MIN_GRADE_HEATS
 from models.phosphorus.predictor import Estimates, Predictor, Prepared
-from models.phosphorus.stored import Array, Mask, Positions, Stored
+from models.phosphorus.stored import Array, Stored
 from plant.config import Converter
 
 AFTER_BLOW = ["end_temp_c", "steel_t", "slag_kg", "blow_time_s", "end_carbon_pct", "oxygen_activity_ppm", "reblow"]

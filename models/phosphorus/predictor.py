@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from models.contracts import Floats
+from models.contracts import Floats, Mask, Positions
 from models.explanations import BASE, booster_shap, from_log
 from models.phosphorus.booster import fading_mean, run_inputs
 from models.phosphorus.cleaning import Cleaned, Cleaner
@@ -18,7 +18,7 @@ from models.phosphorus.paper import Segment
 from models.phosphorus.partition import Partition, Scaler
 from models.phosphorus.recipe import GLOBAL
 from models.phosphorus.splines import Splines
-from models.phosphorus.stored import Array, Mask, Positions, Stored
+from models.phosphorus.stored import Array, Stored
 
 BOOSTER = "booster"
 MAX_SCALE = 3.0

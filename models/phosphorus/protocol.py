@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import stats
 from sklearn.decomposition import PCA
 
-from models.contracts import SEED, Findings, Progress
+from models.contracts import SEED, Findings, Mask, Progress
 from models.metrics import Scores, score
 from models.phosphorus.families import GRIDS
 from models.phosphorus.fitting import Fitter
@@ -15,7 +15,6 @@ from models.phosphorus.history import History
 from models.phosphorus.paper import Sample, fit_segment
 from models.phosphorus.partition import ALL, hit_tolerance_ppm
 from models.phosphorus.recipe import GLOBAL, Choice, Recipe, forced
-from models.phosphorus.stored import Mask
 from plant.config import Converter
 
 PROTOCOL = "paper: cleaned, then split 80/20 at random"

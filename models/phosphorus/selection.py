@@ -6,13 +6,12 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from models.contracts import SEED, Floats, Json
+from models.contracts import SEED, Floats, Json, Positions
 from models.metrics import Scores, score
 from models.phosphorus.families import FAMILIES, GRIDS, fit_family
 from models.phosphorus.paper import Sample
 from models.phosphorus.partition import Scaler
 from models.phosphorus.recipe import Choice
-from models.phosphorus.stored import Positions
 
 MAX_CORRELATION = 0.8
 FOLDS = 5

@@ -11,9 +11,9 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from models.contracts import Floats
+from models.contracts import Floats, Mask, Positions
 from models.phosphorus.correction import Drift, Places
-from models.phosphorus.stored import Array, Mask, Positions, Stored
+from models.phosphorus.stored import Array, Stored
 
 GRID_POINTS = 17
 SHARED_KNOTS = np.linspace(0.05, 0.95, 6)

@@ -4,12 +4,12 @@ from typing import Self
 
 import pandas as pd
 
-from models.contracts import Model, Predictions
+from models.contracts import Model, Positions, Predictions
 from models.phosphorus.history import History
 from models.phosphorus.plans import Practice
 from models.phosphorus.predictor import Estimates, Fit
 from models.phosphorus.rows import prediction_rows
-from models.phosphorus.stored import Positions, Stored
+from models.phosphorus.stored import Stored
 from models.phosphorus.uncertainty import Errors
 from plant.catalogue import CONVERTER_KEYS
 from plant.config import Converter

@@ -4,14 +4,10 @@ from functools import partial
 from typing import Annotated
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, GetPydanticSchema
 from pydantic_core import core_schema
 
 from models.contracts import Floats
-
-type Positions = NDArray[np.intp]
-type Mask = NDArray[np.bool_]
 
 _ARRAY_AS_LISTS = core_schema.no_info_plain_validator_function(
     partial(np.asarray, dtype=float),

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from models import explanations
-from models.contracts import Findings, Model, Predictions, Progress, Training
+from models.contracts import Findings, Model, Positions, Predictions, Progress, Training
 from models.phosphorus import chemistry
 from models.phosphorus.fitting import Fitter
 from models.phosphorus.history import History
@@ -17,7 +17,6 @@ from models.phosphorus.predictor import Predictor
 from models.phosphorus.recipe import Recipe
 from models.phosphorus.scores import MOVING_AVERAGE, metrics_table
 from models.phosphorus.state import State, predictions
-from models.phosphorus.stored import Positions
 from models.phosphorus.uncertainty import Errors
 
 FOLDS = 3

@@ -1,16 +1,15 @@
 """From the errors known at each tap to a 90% interval and the chance of exceeding a limit."""
 
-from statistics import NormalDist
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from models.contracts import Floats
-from models.intervals import LEVELS, Spread, recent_spread
+from models.contracts import Floats, Mask, Positions
+from models.intervals import LEVELS, NORMAL, Spread, recent_spread
 from models.phosphorus.history import History
 from models.phosphorus.predictor import Estimates
-from models.phosphorus.stored import Array, Mask, Positions, Stored
+from models.phosphorus.stored import Array, Stored
 
 MEMORY = 500
 MIN_SHOP_ERRORS = 20
@@ -47,7 +46,7 @@ class Errors(Stored):
 
     def spread(self, asked_at: pd.DatetimeIndex, estimates: Estimates, log_spread: float) -> Spread:
         """Quantiles of actual minus predicted P in ppm. Until errors are known, P's own scatter stands in."""
-        normal = np.array([NormalDist(0, max(log_spread, MIN_LOG_SPREAD)).inv_cdf(level) for level in LEVELS])
+        normal = NORMAL * max(log_spread, MIN_LOG_SPREAD)
         shop, known = self._known(asked_at, None)
         quantiles = np.where(known >= MIN_SHOP_ERRORS, shop, normal / estimates.scale[:, None])
         for regime in np.unique(estimates.regime):

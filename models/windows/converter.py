@@ -6,16 +6,16 @@ from math import expm1, hypot
 import numpy as np
 import pandas as pd
 
-from models.phosphorus.features import PER_TONNE, feature_name, feature_signals, recorded_signals, steel_weight_t
+from models.phosphorus.features import feature_name, feature_signals, recorded_signals, steel_weight_t
 from models.phosphorus.history import History
 from models.windows.advice import Advice, Reading, limits_span, windows_table
 from models.windows.engine import Study, Window, find_windows
 from models.windows.ranges import Control, Span, practice
 from models.windows.recipes import charge_recipes, joint_recipe
-from plant.config import Converter, Range
+from plant.catalogue import DERIVED_CONTROLS, PER_TONNE
+from plant.config import PPM_PER_PCT, Converter, Range
 from plant.records import Heats
 
-DERIVED_CONTROLS = ("basicity", "lime_share")
 MAIN_BLOW = {"o2_main_nm3": "o2_total_nm3", "n2_main_nm3": "n2_total_nm3", "ar_main_nm3": "ar_total_nm3"}
 """Each is nearly a copy of its total, and is studied only where the total is not recorded."""
 SIDE_FLUXES = ("limestone_kg", "dolomite_kg", "raw_dolomite_kg", "lime_share")
@@ -38,7 +38,7 @@ def converter_windows(heats: Heats, unit: Converter, regimes: "pd.Series[str]", 
     history = History(heats, unit)
     table = history.inputs[["tapped_at", "grade", *recorded_signals(history.inputs, unit)]].assign(
         **{name: history.features[name] for name in DERIVED_CONTROLS if name in history.features},
-        p_pct=history.p_ppm() / 1e4,
+        p_pct=history.p_ppm() / PPM_PER_PCT,
     )
     usable = history.trainable & table["p_pct"].notna().to_numpy()
     by_regime = {str(name): rows for name, rows in table[usable].groupby(regimes.to_numpy()[usable])}
@@ -122,14 +122,14 @@ def _threat(heats: pd.DataFrame, unit: Converter) -> float:
     """The share of recent heats near or over their limit."""
     recent = heats.iloc[-RECENT_HEATS:]
     limits_ppm = recent["grade"].map(unit.turndown_limit_ppm).astype(float)
-    return float((1e4 * recent["p_pct"] > NEAR_LIMIT * limits_ppm).mean())
+    return float((PPM_PER_PCT * recent["p_pct"] > NEAR_LIMIT * limits_ppm).mean())
 
 
 def _reading(window: Window, heats: pd.DataFrame, unit: Converter) -> Reading:
     # The effect is a factor on P. In ppm, it is what the later heats would gain by all moving inside.
     later = window.study.later
     shrink = expm1(window.effect.size)
-    outside_ppm = 1e4 * heats["p_pct"][later].mean() / (1 + shrink * window.inside[later].mean())
+    outside_ppm = PPM_PER_PCT * heats["p_pct"][later].mean() / (1 + shrink * window.inside[later].mean())
     size, low, high = (outside_ppm * expm1(end) for end in (window.effect.size, window.effect.low, window.effect.high))
     signal, steel_t = window.control.signal, _typical_steel_t(heats)
     aside = ""

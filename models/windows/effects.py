@@ -10,12 +10,9 @@ from math import inf, nan, sqrt
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from scipy.special import ndtri, stdtr, stdtrit
 
-from models.contracts import Floats
-
-type Mask = NDArray[np.bool_]
+from models.contracts import Floats, Mask, Positions
 
 FEWEST_ROWS_A_SIDE = 15
 FEWEST_BLOCKS = 8
@@ -67,7 +64,7 @@ def time_terms(hours: Floats, rows_a_knot: int) -> Floats:
 class Comparison:
     """Several ranges of one control, each set against the rows outside it. `inside` has a column a range."""
 
-    def __init__(self, outcome: Floats, inside: Mask, held_equal: Floats, blocks: NDArray[np.intp]) -> None:
+    def __init__(self, outcome: Floats, inside: Mask, held_equal: Floats, blocks: Positions) -> None:
         targets = np.column_stack([outcome, inside])
         # The small ridge only settles terms that repeat each other.
         gram = held_equal.T @ held_equal + 1e-6 * np.eye(held_equal.shape[1])

@@ -5,11 +5,10 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from scipy.special import ndtri
 
-from models.contracts import Floats
-from models.windows.effects import Comparison, Effect, Mask, smooth_terms, time_terms
+from models.contracts import Floats, Mask, Positions
+from models.windows.effects import Comparison, Effect, smooth_terms, time_terms
 from models.windows.ranges import RANGES_A_CONTROL, Control, Span, candidate_spans
 
 FEWEST_ROWS = 120
@@ -62,7 +61,7 @@ class Study:
         return np.arange(len(self.times)) >= CHOOSING_SHARE * len(self.times)
 
     @cached_property
-    def blocks(self) -> NDArray[np.intp]:
+    def blocks(self) -> Positions:
         # Blocks are fixed in the calendar and grow by doubling, so a night's new rows seldom regroup the old ones.
         doublings = np.clip(np.floor(np.log2(max(np.ptp(self.hours), 1) / 60 / self.shortest_block_h)), 0, None)
         numbers = (self.hours // (self.shortest_block_h * 2**doublings)).astype(np.intp)

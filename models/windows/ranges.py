@@ -5,8 +5,7 @@ from math import ceil, floor, inf, log10
 
 import numpy as np
 
-from models.contracts import Floats
-from models.windows.effects import Mask
+from models.contracts import Floats, Mask
 from plant.catalogue import Signal
 
 PRACTICE = (0.02, 0.98)

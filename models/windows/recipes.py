@@ -10,8 +10,8 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
+from models.contracts import Mask
 from models.windows.advice import Bounds, bounds
-from models.windows.effects import Mask
 from models.windows.engine import Window
 from models.windows.ranges import practice
 from plant.config import PPM_PER_PCT, Converter

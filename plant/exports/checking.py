@@ -35,7 +35,7 @@ def _is_bad(quality: Cells) -> Mask:
         or (is_opc and mark.isdecimal() and int(mark) < _OPC_UNCERTAIN)
         for mark in marks
     ]
-    return np.array(bad, bool)[places]
+    return np.array(bad, np.bool_).take(places)
 
 
 class GridReader:
