@@ -10,7 +10,7 @@ import typer
 from cli.options import AsOf, OnlyUnit
 
 if TYPE_CHECKING:
-    from flows.run import Summary
+    from flows.summary import Summary
 
 
 class FlowName(StrEnum):

@@ -8,7 +8,8 @@ from pydantic import Field
 
 from db.engine import exclusive
 from flows.forms import AsOf, UnitName
-from flows.run import Run, Summary, operational_flow, running
+from flows.run import Run, operational_flow, running
+from flows.summary import Summary
 from flows.workers import fitting_runner
 from tasks import steps
 

@@ -4,7 +4,8 @@ from db.engine import exclusive
 from flows.forms import AsOf, OnlyIfDue
 from flows.modelling import pull_units, retrain_units, score_units
 from flows.reporting import report
-from flows.run import Run, Summary, operational_flow, running
+from flows.run import Run, operational_flow, running
+from flows.summary import Summary
 from tasks.timetable import is_due, note_night_done
 
 

@@ -3,7 +3,9 @@
 from functools import partial
 
 from flows.forms import AsOf, OnlyIfDue, Resend
-from flows.run import Run, Summary, operational_flow, running
+from flows.modelling import pull_units, score_units
+from flows.run import Run, operational_flow, running
+from flows.summary import Summary
 from tasks import steps
 from tasks.reporting import Kind
 from tasks.timetable import is_due
@@ -13,6 +15,11 @@ from tasks.timetable import is_due
 def shift_report(as_of: AsOf = None, resend: Resend = False, only_if_due: OnlyIfDue = False) -> Summary:
     """Render and email the report of the last finished shift."""
     with running("shift-report", as_of) as run:
+        # The last heats and lab results of a shift can come after the hourly pull.
+        for unit in run.site.units():
+            if unit.table and run.site.is_present:
+                pull_units(run, unit.name, deep=False)
+                score_units(run, unit.name)
         report(run, "shift", resend=resend, only_if_due=only_if_due)
     return run.summary
 

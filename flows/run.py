@@ -1,31 +1,21 @@
 """One flow run's bookkeeping: a unit's failure is noted and the others go on; the end is a summary artifact."""
 
-import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
-from pathlib import Path
 from typing import Any
 
-import pandas as pd
 from prefect import Flow, flow
 from prefect.artifacts import create_markdown_artifact
 from prefect.client.schemas.objects import FlowRun, State
 from sqlalchemy.exc import DBAPIError
 
+from flows.summary import Summary
 from plant.errors import NotEnoughData, TuyereError
 from tasks import steps
 from tasks.mail import deliver, note_outcome
 from tasks.site import Site, log, open_site
-
-
-@dataclass
-class Summary:
-    notes: list[str] = field(default_factory=list)
-    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
-    paths: list[Path] = field(default_factory=list)
-    failures: list[str] = field(default_factory=list)
 
 
 class FlowFailed(TuyereError):
@@ -104,28 +94,6 @@ def running(name: str, as_of: datetime | None = None, *, operational: bool = Tru
                 note_outcome(connection, run.site, f"{name} flow", "", None)
             summary.notes += steps.deliver(run.site)
     with suppress(Exception):
-        create_markdown_artifact(_markdown(name, run), key=name, description=f"Summary of the {name} run")
+        create_markdown_artifact(summary.markdown(name, run.site), key=name, description=f"Summary of the {name} run")
     if summary.failures:
         raise FlowFailed(summary)
-
-
-def _plain(value: object) -> str:
-    """Text that Markdown shows as it is."""
-    shown = f"{value:.4g}" if isinstance(value, float) else str(value)
-    return re.sub(r"([\\`*_\[\]<>|&!#~])", r"\\\1", " ".join(shown.split()))
-
-
-def _markdown(name: str, run: Run) -> str:
-    plant, summary = run.site.plant, run.summary
-    label = " (simulated data)" if plant.simulated else ""
-    lines = [f"# {name}", f"{_plain(plant.name)}{label}, as of {plant.local(run.site.as_of)} plant time.", ""]
-    lines += [f"- **{_plain(failure)}**" for failure in summary.failures]
-    lines += [f"- {_plain(note)}" for note in [*summary.notes, *summary.paths]]
-    for title, table in summary.tables.items():
-        rows = [
-            map(_plain, table.columns),
-            ["---"] * table.shape[1],
-            *(map(_plain, row) for row in table.head(200).itertuples(index=False)),
-        ]
-        lines += ["", f"## {_plain(title)}", "", *(f"| {' | '.join(row)} |" for row in rows)]
-    return "\n".join(lines)

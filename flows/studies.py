@@ -9,7 +9,8 @@ from prefect import flow
 from pydantic import Field
 
 from flows.forms import AsOf, UnitName
-from flows.run import Summary, running
+from flows.run import running
+from flows.summary import Summary
 from plant.errors import InputError
 from plant.exports.options import ReadOptions
 from plant.shifts import plant_time
