@@ -64,7 +64,7 @@ def _run_client(name: str, url: str, arguments: list[str]) -> None:
 
     from cli.postgres import installed_versions
     from cli.system import install_hint
-    from db.engine import libpq_url
+    from db.urls import libpq_url
     from plant.errors import ServiceError
 
     installed = installed_versions(name)

@@ -17,7 +17,8 @@ from sqlalchemy import URL, Connection, text
 
 from cli import children
 from cli.system import file_lock, write_private
-from db.engine import exclusive, libpq_url, open_database
+from db.engine import exclusive, open_database
+from db.urls import libpq_url
 from plant.errors import ServiceError
 from plant.settings import Settings
 

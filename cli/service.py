@@ -11,6 +11,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 
+import psycopg
 from sqlalchemy.exc import DBAPIError
 
 from cli import children
@@ -113,7 +114,7 @@ def supervise(
                 service.revive(with_schedules=with_schedules)
                 if each_check:
                     each_check()
-            except (TuyereError, DBAPIError) as cause:
+            except (TuyereError, DBAPIError, psycopg.Error) as cause:
                 service.note_trouble(str(cause))
             else:
                 service.trouble_since, service.alerted = None, set()

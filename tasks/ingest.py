@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from db.engine import libpq_url
 from db.observations import store_batch
 from db.operations import latest_time
 from db.versions import Changes
@@ -46,7 +45,7 @@ def pull(site: Site, unit: Furnace | Converter, *, deep: bool) -> str:
     assert url is not None
     with site.engine.connect() as connection:
         latest = latest_time(connection, unit, site.now)
-    batch = source.pull(libpq_url(url.get_secret_value()), unit, latest, site.now, deep=deep)
+    batch = source.pull(url.get_secret_value(), unit, latest, site.now, deep=deep)
     with site.engine.begin() as connection:
         return f"pulled {unit.table}: {_counts(store_batch(connection, unit, batch, site.now))}."
 

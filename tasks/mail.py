@@ -17,6 +17,8 @@ from reports.email import compose, smtp_session
 from tasks.site import Site
 
 RETRY_FOR = timedelta(days=3)
+# A warning is about the next four hours, and would mislead after them.
+WARNING_STANDS_FOR = timedelta(hours=4)
 # Warnings closer together than this belong to one episode.
 EPISODE_GAP = timedelta(hours=4)
 LONGEST_EPISODE = timedelta(days=7)
@@ -50,7 +52,7 @@ def queue_warning(connection: Connection, site: Site, unit: Furnace, latest_read
     age_min = (site.now - latest_reading) / timedelta(minutes=1)
     body = [
         *current["message"],
-        f"The latest reading is from {site.plant.local(latest_reading)}, {age_min:.0f} minutes before this message.",
+        f"The latest reading is from {site.plant.local(latest_reading)}, {age_min:.0f} minutes before this warning.",
         "You get no further email about this episode.",
     ]
     subject = f"{unit.name} warning: {', '.join(current['kind']).replace('_', ' ')}"
@@ -67,22 +69,28 @@ def deliver(site: Site) -> list[str]:
         outage = ""
         for message, recipient in waiting:
             status: Status = "pending"
+            age = site.now - message.created_at
             try:
-                if not outage:
+                if message.kind == "warning" and age > WARNING_STANDS_FOR:
+                    status, detail = "failed", "the warning is out of date"
+                elif outage:
+                    detail = outage
+                else:
                     status, detail = _send(site, message, recipient)
             except OSError as error:
                 detail = f"{type(error).__name__}: {error}"
-                # An unreachable server would cost every other message its time-out too.
-                outage = "" if isinstance(error, REFUSALS) else detail
-            if status == "pending" and site.now - message.created_at > RETRY_FOR:
+                # Every other message would wait for its time-out too, or repeat a login until the account locks.
+                if not isinstance(error, REFUSALS) or isinstance(error, smtplib.SMTPAuthenticationError):
+                    outage = detail
+            if status == "pending" and age > RETRY_FOR:
                 status = "failed"
             with site.engine.begin() as connection:
-                outbox.record_attempt(connection, message.key, recipient, status, outage or detail, clock.now())
+                outbox.record_attempt(connection, message.key, recipient, status, detail, clock.now())
             outcome = {
                 "sent": "sent",
                 "saved": f"no mail server is set, so it is saved as {detail}",
                 "pending": f"not delivered, and will be retried ({detail})",
-                "failed": f"given up after {RETRY_FOR.days} days ({detail})",
+                "failed": f"given up ({detail})",
             }
             notes.append(f"Email to {recipient}: {outcome[status]}")
     return notes

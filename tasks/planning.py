@@ -69,6 +69,8 @@ def _number(name: str, text: str) -> float:
 def what_if(site: Site, unit: AnyUnit, plans: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """The tables "prediction" and "similar past cases"."""
     record, model = serving_model(site, unit)
+    # A plan is for the next heat or hour, which an event dated further ahead does not touch.
+    unit = unit.model_copy(update={"events": tuple(event for event in unit.events if event.at <= site.as_of)})
     with site.engine.connect() as connection:
         history = training_history(connection, unit, site.as_of)
         windows = load_table(connection, "windows", record.id)

@@ -3,10 +3,13 @@ import re
 from datetime import datetime
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from distributed import LocalCluster
 
 from db.readers import read_only_query
+from flows.summary import Summary
+from plant.loading import parse_plant
 from simulator.converter import simulate_converter
 from tests.service.works import DAY, START, TRAINED_AT, Works
 
@@ -89,3 +92,34 @@ def test_two_dask_workers_give_the_same_models_as_threads(copy_of_works, prefect
             results.append(works.rows(query))
         assert cluster.scheduler.n_tasks >= 2
     assert results[0] == results[1]
+
+
+def test_a_planned_reline_leaves_todays_what_if_alone(works):
+    before = works.run("what-if", "BOF1", "grade=L485M")
+    works.edit_plant("lab_delay_min = 30", 'events = [{ at = 2099-01-01, kind = "reline" }]')
+    assert works.run("what-if", "BOF1", "grade=L485M") == before
+
+
+def test_a_shift_report_pulls_and_scores_the_last_heats_first(served):
+    simulate_converter(START, served.site().now).to_sql("tapped", served.site().engine, schema="public", index=False)
+    served.edit_plant("lab_delay_min = 30", 'table = "public.tapped"')
+    served.run("run", "shift-report")
+    latest = served.value("select max(tapped_at) from tuyere.phosphorus_predictions")
+    assert latest == served.value("select max(tapped_at) from public.tapped")
+
+
+def test_the_documented_plant_file_loads():
+    page = (Path(__file__).parents[2] / "docs" / "plant-file.md").read_text()
+    plant = parse_plant(re.search(r"```toml\n(.*?)```", page, re.DOTALL)[1])
+    assert plant.unit("BOF1").turndown_limit_ppm("X70") == 130
+    assert [name for unit in plant.units.values() for name in unit.catalogue if f"`{name}`" not in page] == []
+
+
+def test_a_summary_splits_a_wide_table_and_keeps_text_as_text(works):
+    table = pd.DataFrame({"plan": [1], "o2_nm3": [12345.6], **{f"text_{n}": ["a | <b> " * 9] for n in range(3)}})
+    lines = Summary(tables={"wide": table}).markdown("what-if", works.site()).splitlines()
+    assert [line for line in lines if line.startswith("| plan")] == [
+        "| plan | o2 nm3 | text 0 |",
+        "| plan | text 1 | text 2 |",
+    ]
+    assert any(line.startswith(r"| 1 | 12346 | a \| \<b\>") for line in lines)

@@ -203,4 +203,4 @@ def test_a_furnace_episode_sends_one_email(works, mailbox):
     [message] = mailbox.to("control@example.com")
     assert "BF1 warning" in message["Subject"]
     assert "tight" in message["Subject"]
-    assert "5 minutes before this message" in message.get_content()
+    assert "5 minutes before this warning" in message.get_content()

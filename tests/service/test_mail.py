@@ -144,3 +144,25 @@ def test_recipients_get_their_own_units_and_a_rerun_sends_only_when_asked(works,
     assert "BF1" not in own.get_body().get_content() + own["Subject"]
     assert "BF1" in whole.get_body().get_content()
     assert next(whole.iter_attachments()).get_content() == path.read_bytes()
+
+
+def test_a_wrong_password_is_tried_once_a_run(empty, server, tmp_path):
+    authority, context, logins = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH), []
+    authority.issue_cert("127.0.0.1").configure_cert(context)
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    server(
+        "starttls",
+        tls_context=context,
+        authenticator=lambda *args: logins.append(args[1]) or AuthResult(success=False, handled=False),
+    )
+    empty.environment |= {"TUYERE_SMTP_USER": "u", "TUYERE_SMTP_CA_FILE": str(tmp_path / "ca.pem")}
+    assert all("SMTPAuthenticationError" in note for note in deliver(queue(empty)))
+    assert (len(set(logins)), statuses(empty)) == (1, ["pending", "pending"])
+
+
+def test_a_warning_is_not_sent_once_it_is_out_of_date(empty, server):
+    mailbox, site = server(), empty.site()
+    with site.engine.begin() as connection:
+        outbox.queue(connection, Message("k", "warning", site.now - 5 * HOUR, "Tight", ""), ADDRESSES)
+    deliver(site)
+    assert (mailbox.messages, statuses(empty)) == ([], ["failed", "failed"])

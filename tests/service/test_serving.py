@@ -119,6 +119,7 @@ def test_an_engineer_launches_a_what_if_in_the_browser(demo):
         page.get_by_role("textbox", name="unit", exact=True).fill("BOF1")
         page.get_by_role("textbox", name="settings").fill("grade=L485M; lime_kg=9000")
         page.get_by_role("button", name="Submit").click()
+        page.get_by_role("button", name="View run").wait_for()
         assert wait_for(lambda: demo.finished_runs("what-if")) == ["COMPLETED"]
         [artifact] = demo.api.post("/artifacts/filter", json={"artifacts": {"key": {"any_": ["what-if"]}}}).json()
         page.goto(f"{origin}/v2/artifacts/artifact/{artifact['id']}")

@@ -42,7 +42,7 @@ def wait_for(condition, patience_s=180):
     deadline = time.monotonic() + patience_s
     while not (result := condition()):
         assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.05)
+        time.sleep(0.1)
     return result
 
 
