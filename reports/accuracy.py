@@ -70,11 +70,11 @@ class Outcomes:
         what = "Predictions of P" if self.unit == "ppm" else f"Forecasts {self.subject}"
         return f"{what} were off by {self.amount(self.scores.mae)} on average {span}, {comparison}"
 
-    def against_naive(self) -> str:
+    def against_naive(self, guess: str = "the naive guess") -> str:
         """As in "12% less than the naive guess"."""
         if not isfinite(self.gain) or abs(self.gain) < 0.005:
-            return "the same as the naive guess" if isfinite(self.gain) else "with no naive guess to compare"
-        return f"{abs(self.gain):.0%} {'less' if self.gain > 0 else 'more'} than the naive guess"
+            return f"the same as {guess}" if isfinite(self.gain) else "with no naive guess to compare"
+        return f"{abs(self.gain):.0%} {'less' if self.gain > 0 else 'more'} than {guess}"
 
 
 def forecast_outcomes(log: FurnaceLog, horizon_h: int = HEADLINE_HORIZON_H) -> Outcomes:
@@ -106,22 +106,24 @@ def forecast_table(log: FurnaceLog, title: str) -> Table:
         horizons.remove(0)
     rows = [_row(forecast_outcomes(log, horizon_h)) for horizon_h in horizons]
     shown = log.scored[log.scored["horizon_h"].isin(horizons)]
-    note = f"In index units. The naive guess repeats the last value.{_against_daily_mean(log)}"
+    note = "In index units. The naive guess repeats the last value."
+    if rival := against_daily_mean(log):
+        note += (
+            f" The mean of the last 24 h is harder to beat: its MAE {rival.subject} is {rival.number(rival.naive.mae)}."
+        )
     note += f" {origins(shown['origin'], 'prediction')}"
     if 0 in horizons:
         note += " The same-hour estimate only cross-checks the instruments."
     return Table(title, _columns("Horizon", "Hours"), [Row(cells) for cells in rows], note)
 
 
-def _against_daily_mean(log: FurnaceLog) -> str:
-    """Hours ahead, a day's mean is often a better guess than the last value, which would flatter the model."""
+def against_daily_mean(log: FurnaceLog) -> Outcomes | None:
+    """The headline forecasts beside the mean of the last 24 h, where that is a better guess than the last value."""
     running = log.history[INDEX].where(log.history["state"] == "running")
     outcomes = forecast_outcomes(log)
     means = running.rolling(24, min_periods=1).mean().reindex(outcomes.rows["issued_at"]).to_numpy(float)
     rival = replace(outcomes, rows=outcomes.rows.assign(baseline=means))
-    if not (rival.enough and rival.naive.mae < outcomes.naive.mae):
-        return ""
-    return f" The mean of the last 24 h is harder to beat: its MAE {rival.subject} is {rival.number(rival.naive.mae)}."
+    return rival if rival.enough and rival.naive.mae < outcomes.naive.mae else None
 
 
 def heat_table(log: HeatLog, title: str) -> Table:

@@ -95,9 +95,7 @@ def departure_block(windows: pd.DataFrame, checked: pd.DataFrame, log: FurnaceLo
 def window_blocks(windows: pd.DataFrame, month: FurnaceLog | HeatLog, before: FurnaceLog | HeatLog) -> list[Block]:
     """A table a regime, the most threatened first."""
     if windows.empty:
-        return [
-            Text("There is no window: no range of a control did better on data later than that which suggested it.")
-        ]
+        return [Text("There is no window: no range of any control proved better when checked on later data.")]
     shares = [{key: _share(checks) for key, checks in adherence(windows, log).groupby(KEY)} for log in (month, before)]
     columns = [
         Column("Control"),
@@ -183,7 +181,7 @@ def _standing(window: Record, windows: pd.DataFrame) -> str:
     """What sets this window apart from the others."""
     remarks = []
     if not window["is_advice"] and windows["is_advice"].any():
-        remarks.append("not advice")
+        remarks.append("not\N{NO-BREAK SPACE}advice")
     if window["provisional"] and not windows["provisional"].all():
         remarks.append("provisional")
     return f" ({', '.join(remarks)})" if remarks else ""

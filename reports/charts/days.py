@@ -13,7 +13,10 @@ from reports.wording import Clock, counted, fixed
 HEIGHT_MM = 48
 
 
-def hours_by_day(log: FurnaceLog, clock: Clock) -> Chart:
+def hours_by_day(log: FurnaceLog, clock: Clock) -> Chart | None:
+    """None for a month with no bar to draw."""
+    if not log.count("tight", "high", "stopped", "restart"):
+        return None
     # The hour stamped at midnight belongs to the day that it ends.
     days = (pd.DatetimeIndex(log.hours.index) - timedelta(minutes=1)).tz_convert(clock.zone).day
     counts = pd.crosstab(days, log.position.replace("restart", "stopped").to_numpy())

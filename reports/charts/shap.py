@@ -115,7 +115,9 @@ def coupling(explained: Explained, first: str, second: str) -> Chart:
     axes.set(xlim=_usual(across), ylim=_usual(up))
     lowest = total.where(across.notna() & up.notna()) <= total.quantile(0.1)
     settings = [setting(explained.signals[name], explained.values[name][lowest].median()) for name in (first, second)]
-    return canvas.chart(f"{explained.segment}: {explained.quantity} is lowest near {settings[0]} with {settings[1]}")
+    title = f"{explained.segment}: {explained.quantity} is lowest near {settings[0]} with {settings[1]}"
+    # These narrow titles would otherwise break inside "kg/t".
+    return canvas.chart(title.replace("/", "/\N{WORD JOINER}"))
 
 
 def _usual(values: "pd.Series[float]") -> tuple[float, float]:

@@ -9,7 +9,7 @@ from models.permeability.hours import DROP, FLOW, INDEX
 from models.permeability.warnings import WARNING_H, score_warnings
 from plant.config import Furnace
 from plant.shifts import Period
-from reports.accuracy import HEADLINE_HORIZON_H, forecast_outcomes, forecast_table, origin_table
+from reports.accuracy import HEADLINE_HORIZON_H, against_daily_mean, forecast_outcomes, forecast_table, origin_table
 from reports.charts.days import hours_by_day
 from reports.charts.furnace import month_trend
 from reports.document import Block, Column, Concern, Row, Summary, Table, Text, Tile
@@ -46,6 +46,8 @@ class FurnaceMonth(UnitMonth[FurnaceLog]):
         first = f"{self.name} ran tight for {log.count('tight')} of {log.judged_h} running hours ({percent(tight)})"
         first += f", against {percent(earlier)} last month." if self.before.judged_h else "; last month has no record."
         sentences = [first, self._accuracy_sentence(outcomes, f"Forecasts of the index {HEADLINE_HORIZON_H} h ahead")]
+        if rival := against_daily_mean(log):
+            sentences[1] = f"{sentences[1].removesuffix('.')} and {rival.against_naive('a 24 h average')}."
         patchy = log.count("missing") > PATCHY * len(log.hours)
         if patchy:
             sentences[0] += f" {log.count('missing')} hours have no readings."

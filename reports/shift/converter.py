@@ -105,11 +105,12 @@ class ConverterShift:
 
     def _heat_items(self) -> list[Item]:
         items = []
+        few = len(self.log.misses) + len(self.late_misses) <= 3
         for heats, opening in (
             (self.log.worst_misses, "Over the P limit"),
             (self.late_misses, "Late miss from an earlier shift"),
         ):
-            if len(heats) > 2:
+            if len(heats) > 2 and not few:
                 items.append(
                     Item(Concern.ACT, f"{opening}: {listed(map(_against_limit, heats.to_dict('records')), 3)}.")
                 )
@@ -182,7 +183,7 @@ class ConverterShift:
             )
             title = f"The shift's {len(heats)} heats" if len(heats) > 1 else "The shift's heat"
             title += "" if ordered.index.is_monotonic_increasing else ", the most worrying first"
-            blocks.append(heat_list(ordered, title, self.clock.time, most_rows=26))
+            blocks.append(heat_list(ordered, title, self.clock.time, most_rows=36))
         kinds = {
             "newly over the limit": self.late_misses,
             "over the limit in the day before": self.undated_misses[::-1],

@@ -75,6 +75,7 @@ def test_the_mean_of_a_day_is_named_where_it_beats_the_last_value(works):
     errors = [abs(index[hour - 27 : hour - 3].mean() - index[hour]) for hour in range(len(index) - 36, len(index))]
 
     assert f"harder to beat: its MAE 4 h ahead is {np.mean(errors):.3f}" in plant.shift(AS_OF).text
+    assert "than a 24 h average" in plant.month("2024-06-01 07:00").verdict
 
 
 def test_separate_gaps_are_not_reported_as_one(works):
