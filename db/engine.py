@@ -11,8 +11,7 @@ import psycopg
 from sqlalchemy import Connection, Engine, create_engine, text
 from sqlalchemy.exc import DBAPIError
 
-from db.urls import HOW_TO_WRITE, is_malformed
-from db.urls import libpq_url
+from db.urls import HOW_TO_WRITE, is_malformed, libpq_url
 from plant.errors import ServiceError
 
 MIGRATIONS = Path(__file__).with_name("migrations")

@@ -3,7 +3,6 @@
 from functools import partial
 from typing import Annotated
 
-from prefect.utilities.annotations import quote
 from pydantic import Field
 
 from db.engine import exclusive
@@ -59,7 +58,7 @@ def retrain_units(run: Run, only: str | None, *, search: bool) -> None:
             for unit in site.units(only)
         ]
         orders = [plan for plan in plans if plan is not None and not isinstance(plan, str)]
-        futures = [runner.submit(training_steps.fit, {"order": quote(order)}) for order in orders]
+        futures = [runner.submit(training_steps.fit, {"order": order}) for order in orders]
         results = [
             run.attempt("retrain", order.unit.name, future.result, final=False)
             for order, future in zip(orders, futures, strict=True)

@@ -83,17 +83,21 @@ def _usual(values: Series) -> Series:
     return values.rolling(24, min_periods=6).median().rolling(USUAL_H, min_periods=1).max()
 
 
+def _vote(shares: pd.DataFrame) -> "pd.Series[float]":
+    """The instruments' median, so that one dead meter does not stop the furnace."""
+    return shares.dropna(how="all").median(axis=1).reindex(shares.index)
+
+
 def _state(hours: pd.DataFrame, lowest: pd.DataFrame) -> "pd.Series[str]":
     wind, index = hours.reindex(columns=list(OFF_BLAST)), hours[INDEX]
     floor = pd.Series(OFF_BLAST)
     usual = wind.where(wind > floor).apply(_usual) if len(wind) else wind
     shares = (wind / usual).mask(wind <= floor, 0.0)
-    # The instruments vote, so that one dead meter does not stop the furnace.
-    share = shares.median(axis=1)
+    share = _vote(shares)
     collapsed = (index <= 0) | (index < 0.1 * _usual(index.where(share.isna() | (share > RESTARTED_SHARE))))
     stopped = (
         (share < STOPPED_SHARE)
-        | ((lowest / usual).median(axis=1) < STOPPED_SHARE / 2)
+        | (_vote(lowest / usual) < STOPPED_SHARE / 2)
         | ((shares[FLOW] < STOPPED_SHARE) & index.isna())
         | (collapsed & ~(shares[FLOW] >= STOPPED_SHARE))
     )

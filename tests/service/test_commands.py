@@ -119,7 +119,7 @@ def test_a_summary_splits_a_wide_table_and_keeps_text_as_text(works):
     table = pd.DataFrame({"plan": [1], "o2_nm3": [12345.6], **{f"text_{n}": ["a | <b> " * 9] for n in range(3)}})
     lines = Summary(tables={"wide": table}).markdown("what-if", works.site()).splitlines()
     assert [line for line in lines if line.startswith("| plan")] == [
-        "| plan | o2 nm3 | text 0 |",
-        "| plan | text 1 | text 2 |",
+        "| plan | o2 nm3 | text 0 | text 1 |",
+        "| plan | text 2 |",
     ]
     assert any(line.startswith(r"| 1 | 12346 | a \| \<b\>") for line in lines)
