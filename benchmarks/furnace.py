@@ -19,7 +19,7 @@ from models.metrics import score
 from models.permeability import paper, system
 from models.permeability.features import HORIZONS_H, Inputs, prepare
 from models.permeability.hours import INDEX, NOT_SIGNALS
-from models.permeability.members import PERSISTENCE
+from models.permeability.members import DAY_MEAN, PERSISTENCE
 from models.permeability.selection import SERVED, segment
 from plant.config import Furnace
 from plant.records import Readings
@@ -64,6 +64,7 @@ def compare(readings: Readings, unit: Furnace, cut: datetime) -> pd.DataFrame:
     share_s = our_cpu_s / len(tasks)
     rivals: dict[str, Callable[[Task], Floats]] = {
         PERSISTENCE: lambda task: inputs.design(task.horizon_h).persistence[later].to_numpy(),
+        DAY_MEAN: lambda task: _day_mean(task)[later].to_numpy(),
         "paper's recipe, stock libraries": _stock_recipe,
         "FLAML, raw columns": lambda task: flaml_predictions(task.raw, task.target, later, share_s, "rmse"),
         "FLAML, tuyere's features": lambda task: _flaml_on_our_features(task, share_s),
@@ -92,6 +93,12 @@ def compare(readings: Readings, unit: Furnace, cut: datetime) -> pd.DataFrame:
     table = pd.concat([pd.DataFrame(scored()).assign(period="after the cut"), folds], ignore_index=True)
     naive = table["rmse"].where(table["method"] == PERSISTENCE).groupby([table["period"], table["segment"]])
     return table.assign(rmse_ratio=table["rmse"] / naive.transform("max"))[COLUMNS]
+
+
+def _day_mean(task: Task) -> "pd.Series[float]":
+    """Of the running hours up to the forecast's own, or for the same-hour estimate before it."""
+    index = task.inputs.actual(0).shift(0 if task.horizon_h else 1)
+    return index.rolling(24, min_periods=1).mean()
 
 
 def _stock_recipe(task: Task) -> Floats:

@@ -63,9 +63,8 @@ def _run_client(name: str, url: str, arguments: list[str]) -> None:
     from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
     from cli.postgres import installed_versions
-    from cli.system import install_hint
     from db.urls import libpq_url
-    from plant.errors import ServiceError
+    from plant.errors import ServiceError, install_hint
 
     installed = installed_versions(name)
     if not installed:

@@ -15,8 +15,8 @@ from urllib.parse import quote
 import psutil
 import psycopg
 
-from cli.system import file_lock, install_hint, make_home, write_private
-from plant.errors import ServiceError
+from cli.system import file_lock, make_home, write_private
+from plant.errors import ServiceError, install_hint
 from plant.settings import Settings
 
 # Postgres refuses root and cannot read below root's home, so root's clusters live here.

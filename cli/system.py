@@ -1,15 +1,10 @@
-"""What the command needs of the operating system: file locks, private files and the hint for a missing package."""
+"""What the command needs of the operating system: file locks and private files."""
 
 import fcntl
 import os
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-
-
-def install_hint(*, apt: str, brew: str) -> str:
-    return f"brew install {brew}" if sys.platform == "darwin" else f"sudo apt-get install {apt}"
 
 
 def make_home(home: Path) -> None:

@@ -1,5 +1,7 @@
 """Failures that a user can mend. The command line shows their message and no traceback."""
 
+import sys
+
 
 class TuyereError(Exception):
     """The message names the cause and, where there is one, the remedy."""
@@ -23,3 +25,7 @@ class UnloadableModel(TuyereError):
 
 class ServiceError(TuyereError):
     """Postgres, Prefect or a system package is missing or will not start."""
+
+
+def install_hint(*, apt: str, brew: str) -> str:
+    return f"brew install {brew}" if sys.platform == "darwin" else f"sudo apt-get install {apt}"

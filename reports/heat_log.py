@@ -12,6 +12,7 @@ from db.heats import load_heats
 from db.operations import latest_time
 from models.explanations import BASE
 from models.phosphorus.features import feature_signals, heat_features
+from models.phosphorus.history import since_reline
 from models.phosphorus.labels import REGIME, labels
 from models.phosphorus.limits import FLAG_CHANCE
 from plant.config import Converter, Event
@@ -78,13 +79,14 @@ class HeatLog:
     @property
     def events(self) -> list[Event]:
         """The plant file's, and a reline wherever the lining's age starts again."""
-        age = self.all_inputs.reindex(columns=["age"])["age"].dropna()
-        # Two heats on either side, so that one mistyped age is no reline.
-        resets = age.index[age.rolling(2).max().shift(-1).fillna(age) < age.rolling(2).min().shift() / 2]
+        aged = self.all_inputs.reindex(columns=["tapped_at", "age"]).dropna().reset_index(drop=True)
+        starts = pd.Series(since_reline(aged["age"]))
+        # A start that the next heat takes back was a mistyped age.
+        resets = starts[(starts > 0) & (starts == starts.shift(-1).fillna(starts))].unique()
         relines = [event.at for event in self.unit.events if event.kind == "reline"]
         found = [
             Event(at=tapped_at, kind="reline", note="the lining's age started again")
-            for tapped_at in self.all_inputs["tapped_at"][resets]
+            for tapped_at in aged["tapped_at"][resets]
             if all(abs(tapped_at - at) > timedelta(days=14) for at in relines)
         ]
         return sorted([*self.unit.events, *found], key=lambda event: event.at)

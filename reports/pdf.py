@@ -9,17 +9,12 @@ from math import inf
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from plant.errors import ServiceError
+from plant.errors import ServiceError, install_hint
 from reports.wording import clipped
 
 if sys.platform == "darwin":
     # Homebrew's folder on Apple silicon is not among those that ctypes searches.
     os.environ.setdefault("DYLD_FALLBACK_LIBRARY_PATH", "/opt/homebrew/lib:/usr/local/lib:/usr/lib")
-    INSTALL = "brew install pango font-dejavu"
-else:
-    INSTALL = (
-        "sudo apt-get install libpango-1.0-0 libpangoft2-1.0-0 libharfbuzz-subset0 fonts-dejavu-core fonts-wqy-microhei"
-    )
 
 try:
     # WeasyPrint prints advice of its own before it fails.
@@ -27,7 +22,11 @@ try:
         from weasyprint import HTML, Document
         from weasyprint.urls import URLFetcher
 except OSError as error:
-    raise ServiceError(f"PDF reports need the Pango library, which did not load. Install it: {INSTALL}") from error
+    hint = install_hint(
+        apt="libpango-1.0-0 libpangoft2-1.0-0 libharfbuzz-subset0 fonts-dejavu-core fonts-wqy-microhei",
+        brew="pango font-dejavu",
+    )
+    raise ServiceError(f"PDF reports need the Pango library, which did not load. Run `{hint}`.") from error
 
 _templates = Environment(
     loader=PackageLoader("templates", "."),

@@ -14,6 +14,7 @@ from models.phosphorus.system import regimes
 from models.windows.converter import converter_windows
 from models.windows.furnace import furnace_windows
 from plant.config import Converter, Furnace
+from plant.errors import ServiceError, install_hint
 from plant.records import Heats
 from tasks.history import AnyUnit, History, data_hash, known_until, raw_signals, settings_hash, system_of
 from tasks.site import Site, log
@@ -47,9 +48,7 @@ class Fit:
 
 
 def fit(order: Order) -> Fit:
-    with _importing:
-        for name in LAZY_IMPORTS:
-            import_module(name)
+    _import_libraries()
     unit, system = order.unit, system_of(order.unit)
 
     def progress(message: str) -> None:
@@ -67,6 +66,18 @@ def fit(order: Order) -> Fit:
     windows, findings = _windows(order, training.model, order.previous_windows)
     training.findings.update(findings)
     return Fit(search, training, windows)
+
+
+def _import_libraries() -> None:
+    with _importing:
+        try:
+            for name in LAZY_IMPORTS:
+                import_module(name)
+        except OSError as error:
+            hint = install_hint(apt="libgomp1", brew="libomp")
+            raise ServiceError(
+                f"LightGBM needs the OpenMP library, and did not load ({error}). Run `{hint}`."
+            ) from error
 
 
 def _windows(order: Order, model: Model, previous: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, pd.DataFrame]]:

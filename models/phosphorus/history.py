@@ -109,7 +109,7 @@ class History:
         for event in self.unit.events:
             starts[self.tapped_at.searchsorted(event.at)] = True
         since_event = np.maximum.accumulate(np.where(starts[:-1], np.arange(len(self)), 0))
-        return np.maximum(since_event, _since_reline(self.inputs["age"])) if "age" in self.inputs else since_event
+        return np.maximum(since_event, since_reline(self.inputs["age"])) if "age" in self.inputs else since_event
 
     def recent(self, rows: Positions) -> Recent:
         """What the lab had reported by the tap of each of these ascending rows, never the heat's own result."""
@@ -142,7 +142,7 @@ class History:
         return Recent(heat, p_ppm)
 
 
-def _since_reline(age: "pd.Series[float]") -> Positions:
+def since_reline(age: "pd.Series[float]") -> Positions:
     """For each heat, the latest one at which the age fell by half, judged from the ages up to its own.
 
     A fall counts at once, and is taken back as a typing error if the next age does not bear it out.

@@ -99,7 +99,8 @@ def _control(name: str, signals: pd.DataFrame, unit: Converter) -> Control | Non
         # A fuel comes with the oxygen that burns it. At equal oxygen it would only seem to starve the slag.
         return replace(control, moves_with=(*OXYGEN_RESULTS, "o2_total_nm3", "o2_main_nm3", "ore_kg"))
     if signal.unit in ("s", "min", "h"):
-        remark = "A long heat is a sign of double slag or a reblow, not a setting."
+        sign_of = "double slag or a reblow" if name == "blow_time_s" else "a difficult heat"
+        remark = f"A long time is a sign of {sign_of}, not a setting."
         return replace(control, may_rise=False, remark=remark)
     return control
 

@@ -12,6 +12,7 @@ from plant.loading import parse_plant
 from plant.records import Batch
 from plant.settings import Settings
 from plant.shifts import last_month
+from reports.heat_log import read_heat_log
 from reports.monthly import monthly_report
 from simulator.converter import simulate_converter
 from simulator.furnace import simulate_furnace
@@ -195,3 +196,12 @@ def test_a_model_that_saw_later_data_stays_out(works, window):
     assert "No model had been trained" in report.text
     assert "a test recipe" not in report.text
     assert "1,620" not in report.text
+
+
+def test_an_age_that_starts_again_is_a_reline_and_a_mistyped_one_is_not(works):
+    plant, ages = works("[converters.BOF1]"), [901, 902, 93, 904, 9050, 906, 907, None, 1, 2, 3]
+    taps = pd.date_range(plant.at("2024-05-10"), periods=len(ages), freq="D", unit="us")
+    heats = pd.DataFrame({"heat_id": list("abcdefghijk"), "tapped_at": taps, "age": ages, "p_pct": 0.01})
+    plant.store("BOF1", heats, "2024-06-01")
+    log = read_heat_log(plant.connection, plant.plant.unit("BOF1"), taps[0], *[plant.at("2024-06-01")] * 2)
+    assert [(event.kind, event.at) for event in log.events] == [("reline", taps[8])]
