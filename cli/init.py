@@ -60,7 +60,7 @@ def init(
         typer.echo("\n  ".join(["\nTo check:", *draft.doubts]), err=print_only)
     if not print_only:
         imports = [_import_command(unit, paths, options) for unit, paths in draft.origins.items() if files]
-        typer.echo("\n  ".join(["\nNext:", *imports, "tuyere run nightly", _report_command(draft)]))
+        typer.echo("\n  ".join(["\nNext:", *imports, *_first_runs(draft)]))
 
 
 def _draft(
@@ -82,11 +82,12 @@ def _draft(
         return draft_plant(grids, name, timezone, options)
 
 
-def _report_command(draft: "Draft") -> str:
-    """The shift just gone would be empty if the data ends before it."""
+def _first_runs(draft: "Draft") -> list[str]:
+    """The nightly run reports on the shift and month just gone, which would be empty if the data ends before them."""
     if draft.latest is None or datetime.now(UTC) - draft.latest < timedelta(hours=8):
-        return "tuyere run shift-report"
-    return f"tuyere run shift-report --as-of {draft.latest.isoformat('T', 'minutes')}"
+        return ["tuyere run nightly"]
+    as_of = draft.latest.isoformat("T", "minutes")
+    return ["tuyere run retrain", *(f"tuyere run {kind}-report --as-of {as_of}" for kind in ("shift", "monthly"))]
 
 
 def _import_command(unit: str, paths: list[str], options: "ReadOptions") -> str:

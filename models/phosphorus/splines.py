@@ -166,16 +166,22 @@ def _regress(design: Floats, priors: _Priors, target: Floats, places: Places) ->
 
 def _relevance_fit(design: Floats, target: Floats, priors: _Priors, rounds: int) -> Floats:
     """Bayesian ridge with a prior variance for each group of columns, by MacKay's updates."""
+    from scipy.linalg import cholesky, lapack
+
     group, floors = priors.group, priors.min_variance
     gram, moment = design.T @ design, design.T @ target
     noise = max(float(target.var()) / 2, 1e-6)
     prior = np.maximum(floors, START_VARIANCE)
     for _ in range(rounds):
         live = np.flatnonzero(prior[group] > VANISHED_VARIANCE)
-        posterior = np.linalg.inv(gram[np.ix_(live, live)] / noise + np.diag(1 / prior[group[live]]))
         weights = np.zeros(len(group))
-        weights[live] = posterior @ moment[live] / noise
-        determined = np.bincount(group[live], 1 - posterior.diagonal() / prior[group[live]], len(prior))
+        if not len(live):
+            break
+        precision = gram[np.ix_(live, live)] / noise + np.diag(1 / prior[group[live]])
+        # The posterior covariance is root @ root.T, and its root takes a quarter of the work of an inverse.
+        root = lapack.dtrtri(cholesky(precision, check_finite=False))[0]
+        weights[live] = root @ (moment[live] @ root) / noise
+        determined = np.bincount(group[live], 1 - np.sum(root**2, axis=1) / prior[group[live]], len(prior))
         prior = np.maximum(floors, np.bincount(group, weights**2, len(prior)) / (priors.sparsity * determined + 1e-9))
         noise = max(float(np.sum((target - design @ weights) ** 2) / max(len(target) - determined.sum(), 1)), 1e-6)
     return weights
