@@ -30,10 +30,14 @@ _SIGNAL = "The signal's catalogue or plant-file name"
 _SEGMENT = "A forecast horizon such as '4 h', a regime, or 'all'"
 _IS_CHAMPION = {"c.unit is not null as is_champion": "Whether the model serves now"}
 _OF_MODEL = "join models m on m.id = t.model_id left join champions c on c.model_id = m.id"
+# `version > 1` lets the planner use the small index of corrections.
 _LATEST_LAB = """left join lab_results lab on (lab.unit, lab.heat_id) = (t.unit, t.heat_id) and not exists (
-    select from lab_results n where (n.unit, n.heat_id) = (lab.unit, lab.heat_id) and n.version > lab.version)"""
+    select from lab_results n
+    where (n.unit, n.heat_id) = (lab.unit, lab.heat_id) and n.version > lab.version and n.version > 1)"""
 _LATEST_HEAT = """not exists (
     select from heats n where (n.unit, n.heat_id) = (h.unit, h.heat_id) and n.version > h.version)"""
+# A subquery, unlike a join, costs nothing when its column is not asked for.
+_GRADE = "(select grade from heats h where (h.unit, h.heat_id) = (t.unit, t.heat_id) order by version desc limit 1)"
 
 _WINDOW_COLUMNS = {
     "m.unit": _UNIT,
@@ -90,7 +94,6 @@ VIEWS = [
         "phosphorus_predictions",
         "One prediction of a heat's end-point phosphorus, by origin",
         f"""phosphorus_predictions t {_LATEST_LAB}
-            left join heats h on (h.unit, h.heat_id) = (t.unit, t.heat_id) and {_LATEST_HEAT}
             left join phosphorus_predictions live on t.origin = 'replay' and live.origin = 'live'
                 and (live.unit, live.heat_id) = (t.unit, t.heat_id)""",
         {
@@ -104,7 +107,7 @@ VIEWS = [
             "lab.p_ppm as actual_ppm": "The latest lab result; null while pending",
             "t.model_id": _MODEL,
             "t.origin": _ORIGIN,
-            "h.grade": "Steel grade; empty if not recorded",
+            f"{_GRADE} as grade": "Steel grade; empty if not recorded",
             "t.baseline_ppm": "The naive guess: a moving average of earlier lab results",
             "t.limit_ppm": "The grade's turndown limit: specification less reversion allowance",
             "t.chance_over_limit": "Chance that P exceeds limit_ppm",

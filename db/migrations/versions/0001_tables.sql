@@ -25,6 +25,7 @@ create table lab_results (
     unit text, heat_id text, version integer, known_at timestamptz, p_ppm float8 not null,
     primary key (unit, heat_id, version)
 );
+create index on lab_results (unit, heat_id, version) where version > 1;
 
 -- A row is one furnace hour, derived from the latest readings for the views.
 create table furnace_hours (
