@@ -23,10 +23,12 @@ def spawn(
 ) -> subprocess.Popen[bytes]:
     # tuyere's packages have common names, and Prefect puts the working folder first on the module path.
     folder = home / "prefect"
-    folder.mkdir(exist_ok=True)
+    # Prefect's runner keeps a folder of a fixed name among the temporary files, where another user may own it.
+    temporary = folder / "tmp"
+    temporary.mkdir(parents=True, exist_ok=True)
     return subprocess.Popen(
         [sys.executable, "-m", __name__, *arguments],
-        env={**os.environ, **environment},
+        env={**os.environ, **environment, "TMPDIR": str(temporary)},
         cwd=folder,
         stdin=subprocess.PIPE,
         stdout=log,

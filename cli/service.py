@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
+from datetime import datetime
 
 import psycopg
 from sqlalchemy.exc import DBAPIError
@@ -26,6 +27,8 @@ from plant.config import Plant
 from plant.errors import ServiceError, TuyereError
 from plant.settings import Settings
 from reports.email import compose, smtp_session
+from tasks.site import Site
+from tasks.watchdog import report_stall
 
 CHECK_EVERY_S = 2
 ALERT_AFTER_S = 300
@@ -41,6 +44,7 @@ class Service:
     api_url: str = ""
     server: subprocess.Popen[bytes] | None = None
     runner: subprocess.Popen[bytes] | None = None
+    started_at: datetime = field(default_factory=clock.now)
     trouble_since: float | None = None
     alerted: set[str] = field(default_factory=set)
 
@@ -61,7 +65,9 @@ class Service:
         rescheduled = any(
             getattr(earlier, key) != getattr(self.plant, key) for key in ("schedules", "shifts", "timezone")
         )
-        if self.runner is None or self.runner.poll() is not None or rescheduled:
+        now = clock.now()
+        stalled = report_stall(Site(self.settings, self.plant, open_database(url), now, now), self.started_at)
+        if self.runner is None or self.runner.poll() is not None or rescheduled or stalled:
             if self.runner:
                 log.info("Restarting the schedules")
                 children.end(self.runner, patience_s=10)

@@ -23,6 +23,7 @@ from plant.config import Plant
 TAG = "tuyere"
 RUNS_AT_ONCE = 4
 SILENT_FOR = timedelta(minutes=3)
+AT_START = "at-start"
 CRASH_RULE = "Mark silent runs as crashed"
 
 
@@ -72,12 +73,14 @@ def serve_schedules(plant: Plant) -> None:
         )
         ours = DeploymentFilter(tags=DeploymentFilterTags(all_=[TAG]))
         while piled := [
-            run for run in client.read_flow_runs(flow_run_filter=late, deployment_filter=ours) if run.auto_scheduled
+            run
+            for run in client.read_flow_runs(flow_run_filter=late, deployment_filter=ours)
+            if run.auto_scheduled or run.name == AT_START
         ]:
             for run in piled:
                 client.delete_flow_run(run.id)
         for name in ("score", "catch-up"):
-            client.create_flow_run_from_deployment(ids[name])
+            client.create_flow_run_from_deployment(ids[name], name=AT_START)
     serve(*served, pause_on_shutdown=False, print_starting_message=False, limit=RUNS_AT_ONCE, query_seconds=3)
 
 

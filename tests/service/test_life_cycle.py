@@ -16,6 +16,7 @@ from tasks.history import training_history
 from tasks.mail import deliver
 from tasks.scoring import score
 from tasks.training import plan_retrain, retrain, store_retrain
+from tasks.watchdog import report_stall
 from tests.service.works import DAY, HOUR, START, TRAINED_AT
 
 LIVE = """select unit, issued_at::text, horizon_h, predicted, lower, model_id from tuyere_store.permeability_predictions
@@ -204,3 +205,10 @@ def test_a_furnace_episode_sends_one_email(works, mailbox):
     assert "BF1 warning" in message["Subject"]
     assert "tight" in message["Subject"]
     assert "5 minutes before this warning" in message.get_content()
+
+
+def test_schedules_that_stall_are_restarted_every_three_hours_and_reported_once(works, mailbox):
+    stalls = [report_stall(works.site(TRAINED_AT + hours * HOUR), TRAINED_AT) for hours in (2, 3, 4, 6)]
+    assert stalls == [False, True, False, True]
+    assert ["No hourly run has finished" in message.get_content() for message in mailbox.messages] == [True]
+    assert any("No hourly run" in problem for problem in check_health(works.site(TRAINED_AT + 6 * HOUR)).problems)

@@ -24,6 +24,9 @@ class Demo:
     def __init__(self, home, url, mailbox):
         self.port = free_port()
         self.real = Works(home, url, {"TUYERE_UI_PORT": str(self.port), **mailbox.environment()})
+        # As if another user's Prefect had taken this name among the temporary files.
+        self.real.environment["TMPDIR"] = str(home)
+        (home / "runner_storage").touch()
         self.home, self.mailbox, self.log = home / "demo", mailbox, home / "log"
         self.home.mkdir()
         for folder in (home, self.home):
