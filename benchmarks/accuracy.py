@@ -4,8 +4,6 @@ import shutil
 from datetime import UTC, datetime
 from pathlib import Path
 
-import pandas as pd
-
 from benchmarks import furnace, heats
 from benchmarks.installation import TUYERE, Tables, installation, measure, progress
 from benchmarks.simulated import Exports, write_plant_file
@@ -25,17 +23,17 @@ def on_simulator() -> Tables:
         write_plant_file(home)
         for unit, rows in exports.rows.items():
             cut = rows.iloc[:, 0].quantile(SHARE_BEFORE_CUT).ceil("h")
-            tables[f"{unit}, simulated, cut {cut}"] = _compare(unit, [exports.write(home, unit)], str(cut))
+            tables |= _compare(unit, [exports.write(home, unit)], str(cut))
     return tables
 
 
 def on_files(plant_file: Path, unit: str, files: list[Path], cut: str) -> Tables:
     with installation() as home:
         shutil.copyfile(plant_file, home / "plant.toml")
-        return {f"{unit}, cut {cut}": _compare(unit, files, cut)}
+        return _compare(unit, files, cut)
 
 
-def _compare(name: str, files: list[Path], cut: str) -> pd.DataFrame:
+def _compare(name: str, files: list[Path], cut: str) -> Tables:
     progress(f"comparing models of {name}")
     measure(TUYERE, "import", name, *files)
     site = session.site()
@@ -43,4 +41,6 @@ def _compare(name: str, files: list[Path], cut: str) -> pd.DataFrame:
     with site.engine.connect() as connection:
         history = load_history(connection, unit, EPOCH, site.now)
     compare = furnace.compare if isinstance(unit, Furnace) else heats.compare
-    return compare(history, unit, plant_time(cut, site.plant.zone))
+    label = f"{name}{' (simulated)' if site.plant.simulated else ''} from {cut}"
+    tables = compare(history, unit, plant_time(cut, site.plant.zone))
+    return {f"{label}: {title}": table for title, table in tables.items()}

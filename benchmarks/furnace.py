@@ -14,6 +14,7 @@ from sklearn.preprocessing import StandardScaler
 from xgboost import XGBRegressor
 
 from benchmarks.automl import flaml_predictions
+from benchmarks.installation import Tables
 from models.contracts import SEED, Floats, silent
 from models.metrics import score
 from models.permeability import paper, system
@@ -21,6 +22,7 @@ from models.permeability.features import HORIZONS_H, Inputs, prepare
 from models.permeability.hours import INDEX, NOT_SIGNALS
 from models.permeability.members import DAY_MEAN, PERSISTENCE
 from models.permeability.selection import SERVED, segment
+from models.permeability.warnings import score_warnings
 from plant.config import Furnace
 from plant.records import Readings
 
@@ -45,8 +47,8 @@ class Task:
         return signals if self.horizon_h else signals.drop(columns=INDEX)
 
 
-def compare(readings: Readings, unit: Furnace, cut: datetime) -> pd.DataFrame:
-    """A row a period, method and horizon, in COLUMNS.
+def compare(readings: Readings, unit: Furnace, cut: datetime) -> Tables:
+    """The errors, a row a period, method and horizon, and the record of the warnings.
 
     `rmse_ratio` is to persistence. `cpu_s` is a method's total for all horizons: search, fit and predictions, and for
     tuyere also validation, intervals and SHAP. The period "folds before the cut" is tuyere's own search.
@@ -55,7 +57,8 @@ def compare(readings: Readings, unit: Furnace, cut: datetime) -> pd.DataFrame:
     earlier = readings[readings.index < cut]
     search = system.search(earlier, unit, None, silent)
     model = system.train(earlier, unit, search.recipe, silent).model
-    ours = system.predict(model, readings, unit, cut).rows
+    predictions = system.predict(model, readings, unit, cut)
+    ours = predictions.rows
     our_cpu_s = time.process_time() - started
 
     inputs = prepare(readings, unit)
@@ -92,7 +95,10 @@ def compare(readings: Readings, unit: Furnace, cut: datetime) -> pd.DataFrame:
     folds = search.candidates.rename(columns={"candidate": "method"}).assign(period="folds before the cut")
     table = pd.concat([pd.DataFrame(scored()).assign(period="after the cut"), folds], ignore_index=True)
     naive = table["rmse"].where(table["method"] == PERSISTENCE).groupby([table["period"], table["segment"]])
-    return table.assign(rmse_ratio=table["rmse"] / naive.transform("max"))[COLUMNS]
+    return {
+        "errors": table.assign(rmse_ratio=table["rmse"] / naive.transform("max"))[COLUMNS],
+        "warnings": score_warnings(inputs.hours[later], predictions.warnings),
+    }
 
 
 def _day_mean(task: Task) -> "pd.Series[float]":

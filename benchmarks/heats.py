@@ -27,6 +27,7 @@ from sklearn.tree import DecisionTreeRegressor
 from xgboost import XGBRegressor
 
 from benchmarks.automl import flaml_predictions
+from benchmarks.installation import Tables
 from models.contracts import SEED, Floats, Model, silent
 from models.phosphorus import system
 from models.phosphorus.booster import fading_mean
@@ -52,7 +53,7 @@ class Task:
     later: "pd.Series[bool]"
 
 
-def compare(heats: Heats, unit: Converter, cut: datetime) -> pd.DataFrame:
+def compare(heats: Heats, unit: Converter, cut: datetime) -> Tables:
     """A row a method and segment, in COLUMNS, with errors in ppm. The segments are "all" and tuyere's regimes.
 
     `cpu_s` is a method's total. Of tuyere's, `search_cpu_s` is the search and `train_cpu_s` the nightly refit with
@@ -83,7 +84,7 @@ def compare(heats: Heats, unit: Converter, cut: datetime) -> pd.DataFrame:
     for method, rival in rivals.items():
         predicted_ppm, cpu_s = _timed(rival)
         tables.append(scored(method, ours[["regime"]].assign(predicted_ppm=predicted_ppm), cpu_s))
-    return pd.concat(tables, ignore_index=True)[COLUMNS]
+    return {"errors": pd.concat(tables, ignore_index=True)[COLUMNS]}
 
 
 def _timed[Result](work: Callable[[], Result]) -> tuple[Result, float]:
