@@ -3,6 +3,7 @@
 import gc
 import os
 import sys
+from io import TextIOWrapper
 
 import typer
 
@@ -45,6 +46,9 @@ def tune_process() -> None:
 
 def main() -> None:
     tune_process()
+    # Units and plant labels need more than a scheduler's ASCII locale can print.
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
     try:
         app()
     except TuyereError as error:
