@@ -66,7 +66,7 @@ def what_if(
         write_csv(*frame_rows(prediction))
         return
     words = ["reasons", "broken_windows"]
-    label = prediction.columns[0] if "plan" in prediction else "horizon_h"
+    label = prediction.columns[0]
     print_table("Prediction", *frame_rows(prediction.drop(columns=[*words, "similar_cases", "unfamiliar"])))
     if prediction["unfamiliar"].any():
         rows = ", ".join(map(str, prediction.loc[prediction["unfamiliar"], label]))

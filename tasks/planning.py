@@ -17,7 +17,6 @@ from tasks.scoring import serving_model
 from tasks.site import Site
 
 FURNACE_COLUMNS = [
-    "issued_at",
     "horizon_h",
     "unchanged",
     "predicted",
@@ -25,6 +24,7 @@ FURNACE_COLUMNS = [
     "upper",
     "chance_in_band",
     "unfamiliar",
+    "issued_at",
     "reasons",
 ]
 CAVEAT = "These figures come from observed practice, not from trials. A prediction never releases a heat."
