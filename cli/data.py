@@ -61,13 +61,14 @@ def what_if(
         answer = planning.what_if(site, chosen, plans)
     except NotEnoughData as cause:
         raise NotEnoughData(f"{unit}: {cause}") from None
-    prediction, similar = answer.values()
     if not sys.stdout.isatty():
-        write_csv(*frame_rows(prediction))
+        write_csv(*frame_rows(answer["prediction"]))
         return
-    words = ["reasons", "broken_windows"]
+    # Headers with spaces wrap between words on a narrow terminal.
+    prediction, similar = (table.rename(columns=lambda name: name.replace("_", " ")) for table in answer.values())
+    words = ["reasons", "broken windows"]
     label = prediction.columns[0]
-    print_table("Prediction", *frame_rows(prediction.drop(columns=[*words, "similar_cases", "unfamiliar"])))
+    print_table("Prediction", *frame_rows(prediction.drop(columns=[*words, "similar cases", "unfamiliar"])))
     if prediction["unfamiliar"].any():
         rows = ", ".join(map(str, prediction.loc[prediction["unfamiliar"], label]))
         print(f"This combination was never seen ({label} {rows}), so trust the figures less.\n")
