@@ -16,7 +16,7 @@ from simulator.furnace import simulate_furnace
 from simulator.plant_file import PLANT_FILE
 
 START = datetime(2025, 1, 1, 12, tzinfo=UTC)
-# A short training window and two shifts a day bring the run down to about an hour.
+# A short training window and two shifts a day bring the run down to about two hours.
 TRAINING_DAYS = 90
 WINDOW = f"training_days = {TRAINING_DAYS}"
 PLANT = (
