@@ -49,10 +49,10 @@ class Demo:
     def deployments(self):
         return {found["name"]: found for found in self.api.post("/deployments/filter").json()}
 
-    def finished_runs(self, name):
+    def finished_runs(self, deployment, **run_filter):
         query = {
-            "deployments": {"name": {"any_": [name]}},
-            "flow_runs": {"state": {"type": {"any_": ["COMPLETED", "FAILED", "CRASHED"]}}},
+            "deployments": {"name": {"any_": [deployment]}},
+            "flow_runs": {"state": {"type": {"any_": ["COMPLETED", "FAILED", "CRASHED"]}}, **run_filter},
         }
         return [run["state_type"] for run in self.api.post("/flow_runs/filter", json=query).json()]
 
@@ -131,7 +131,7 @@ def test_an_engineer_launches_a_what_if_in_the_browser(demo):
 
 
 def test_after_a_kill_the_service_restarts_with_its_schedules_active(demo):
-    wait_for(lambda: demo.finished_runs("catch-up"))
+    wait_for(lambda: demo.finished_runs("catch-up", name={"any_": ["at-start"]}))
     assert "already" in demo.real.run("demo", "--serve", exits=1)
     score = demo.deployments()["score"]
     demo.api.post(f"/deployments/{score['id']}/pause_deployment").raise_for_status()
@@ -142,7 +142,9 @@ def test_after_a_kill_the_service_restarts_with_its_schedules_active(demo):
     wait_for(lambda: all(not child.is_running() or child.status() == "zombie" for child in services))
 
     demo.start("serve", TUYERE_HOME=str(demo.home), TUYERE_DATABASE_URL="", TUYERE_SMTP_HOST="")
-    assert wait_for(lambda: len(runs := demo.finished_runs("catch-up")) > 1 and set(runs)) == {"COMPLETED"}
+    # The schedules fire by the real clock, so only the runs launched at each start are counted.
+    at_start = wait_for(lambda: len(runs := demo.finished_runs("catch-up", name={"any_": ["at-start"]})) > 1 and runs)
+    assert at_start == ["COMPLETED", "COMPLETED"]
     scheduled = {name: found for name, found in demo.deployments().items() if found["schedules"]}
     assert scheduled.keys() == {"score", "shift-report", "monthly-report", "nightly", "catch-up"}
     assert not any(found["paused"] for found in scheduled.values())
