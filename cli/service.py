@@ -51,7 +51,8 @@ class Service:
     def revive(self, *, with_schedules: bool) -> None:
         """Starts whatever is not running, and applies changed schedules."""
         url = database_url(self.settings)
-        open_database(url).connect().close()
+        engine = open_database(url)
+        engine.connect().close()
         if self.settings.prefect_url and with_schedules:
             self.api_url = self.settings.prefect_url
             if self.runner is None and not answers(self.api_url):
@@ -66,7 +67,7 @@ class Service:
             getattr(earlier, key) != getattr(self.plant, key) for key in ("schedules", "shifts", "timezone")
         )
         now = clock.now()
-        stalled = report_stall(Site(self.settings, self.plant, open_database(url), now, now), self.started_at)
+        stalled = report_stall(Site(self.settings, self.plant, engine, now, now), self.started_at)
         if self.runner is None or self.runner.poll() is not None or rescheduled or stalled:
             if self.runner:
                 log.info("Restarting the schedules")

@@ -53,6 +53,7 @@ def retrain_units(run: Run, only: str | None, *, search: bool) -> None:
 
     site = run.site
     with exclusive(site.engine, "retrain"), fitting_runner(site.settings) as runner:
+        # Planning and storing import libraries too, so neither may overlap the fitting threads.
         plans = [
             run.attempt("retrain", unit.name, partial(training_steps.plan, site, unit, search=search), final=False)
             for unit in site.units(only)

@@ -11,14 +11,15 @@ from db.engine import exclusive
 from db.operations import record_outcome
 from db.outbox import Message, Status
 from db.predictions import stored_warnings
+from models.permeability.warnings import WARNING_H
 from plant import clock
 from plant.config import Furnace
 from reports.email import compose, smtp_session
 from tasks.site import Site
 
 RETRY_FOR = timedelta(days=3)
-# A warning is about the next four hours, and would mislead after them.
-WARNING_STANDS_FOR = timedelta(hours=4)
+# A warning would mislead after the hours that it looks ahead.
+WARNING_STANDS_FOR = timedelta(hours=WARNING_H)
 # Warnings closer together than this belong to one episode.
 EPISODE_GAP = timedelta(hours=4)
 LONGEST_EPISODE = timedelta(days=7)

@@ -22,6 +22,7 @@ type Kind = Literal["shift", "monthly"]
 
 # Of a longer outage, only this much is reported shift by shift.
 LONGEST_CATCH_UP = timedelta(days=14)
+FINISHED_BY = {"shift": last_shift, "monthly": last_month}
 
 
 def issue_report(site: Site, kind: Kind, *, resend: bool = False) -> tuple[Path, list[str]]:
@@ -76,7 +77,7 @@ def prepare_model_pages(site: Site, unit: AnyUnit) -> str:
 
 
 def _last_period(site: Site, kind: Kind) -> Period:
-    return (last_shift if kind == "shift" else last_month)(site.plant, site.as_of)
+    return FINISHED_BY[kind](site.plant, site.as_of)
 
 
 def _where_the_data_is(site: Site, kind: Kind, period: Period) -> list[str]:
@@ -91,10 +92,9 @@ def _where_the_data_is(site: Site, kind: Kind, period: Period) -> list[str]:
 
         if has_data(period) or (newest := latest(site.now)) is None:
             return []
-        finished_by = last_shift if kind == "shift" else last_month
-        full = finished_by(site.plant, newest)
+        full = FINISHED_BY[kind](site.plant, newest)
         # Data that began within its last period fills none.
-        ends = (finished_by(site.plant, newest + timedelta(hours=hours)).end for hours in range(1, 32 * 24))
+        ends = (FINISHED_BY[kind](site.plant, newest + timedelta(hours=hours)).end for hours in range(1, 32 * 24))
         end = full.end if has_data(full) else next(end for end in ends if end > full.end)
     note = f"This period has no data. The latest is from {site.plant.local(newest)}."
     if end <= site.now:

@@ -83,7 +83,7 @@ def _usual(values: Series) -> Series:
     return values.rolling(24, min_periods=6).median().rolling(USUAL_H, min_periods=1).max()
 
 
-def _vote(shares: pd.DataFrame) -> "pd.Series[float]":
+def _vote(shares: pd.DataFrame) -> Series:
     """The instruments' median, so that one dead meter does not stop the furnace."""
     return shares.dropna(how="all").median(axis=1).reindex(shares.index)
 

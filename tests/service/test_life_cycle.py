@@ -180,7 +180,8 @@ def test_retention_drops_bulk_and_keeps_every_predictions_lineage(works):
     assert len(kept) == 6
     assert kept[-2:] == [(True,), (True,)]
     assert kept.count((False,)) >= 3
-    lineage = "select count(*) from tuyere.phosphorus_predictions join tuyere.models using (model_id)"
+    lineage = """select count(*) from tuyere.phosphorus_predictions join tuyere.models using (model_id)
+                 where recipe is not null"""
     assert works.value(lineage) == works.value("select count(*) from tuyere.phosphorus_predictions")
 
 

@@ -44,15 +44,21 @@ def queue(works, subject="Verdict"):
     return site
 
 
+def certified(ca_file):
+    """A server's TLS context, signed by a new authority whose certificate goes to `ca_file`."""
+    authority, context = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert("127.0.0.1").configure_cert(context)
+    authority.cert_pem.write_to_path(ca_file)
+    return context
+
+
 def statuses(works):
     return [status for (status,) in works.rows("select status from tuyere.report_deliveries order by recipient")]
 
 
 @pytest.mark.parametrize("security", ["starttls", "tls"])
 def test_tls_is_verified_before_the_password_is_sent(empty, server, tmp_path, security):
-    authority, context, logins = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH), []
-    authority.issue_cert("127.0.0.1").configure_cert(context)
-    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    context, logins = certified(tmp_path / "ca.pem"), []
     tls = {"tls_context": context} if security == "starttls" else {"ssl_context": context, "auth_require_tls": False}
     mailbox = server(
         security, authenticator=lambda *args: logins.append(args[-1].password) or AuthResult(success=True), **tls
@@ -147,9 +153,7 @@ def test_recipients_get_their_own_units_and_a_rerun_sends_only_when_asked(works,
 
 
 def test_a_wrong_password_is_tried_once_a_run(empty, server, tmp_path):
-    authority, context, logins = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH), []
-    authority.issue_cert("127.0.0.1").configure_cert(context)
-    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    context, logins = certified(tmp_path / "ca.pem"), []
     server(
         "starttls",
         tls_context=context,
