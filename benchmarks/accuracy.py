@@ -7,9 +7,9 @@ from pathlib import Path
 from benchmarks import furnace, heats
 from benchmarks.installation import TUYERE, Tables, installation, measure, progress
 from benchmarks.simulated import Exports, write_plant_file
-from cli import session
 from plant.config import Furnace
 from plant.shifts import plant_time
+from service import session
 from tasks.history import load_history
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from flaml import AutoML
 
-from models.contracts import SEED, Floats
+from models.common.contracts import SEED, Floats
 
 ATTEMPTS = 4
 

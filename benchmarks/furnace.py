@@ -15,8 +15,8 @@ from xgboost import XGBRegressor
 
 from benchmarks.automl import flaml_predictions
 from benchmarks.installation import Tables
-from models.contracts import SEED, Floats, silent
-from models.metrics import score
+from models.common.contracts import SEED, Floats, silent
+from models.common.metrics import score
 from models.permeability import paper, system
 from models.permeability.features import HORIZONS_H, Inputs, prepare
 from models.permeability.hours import INDEX, NOT_SIGNALS

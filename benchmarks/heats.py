@@ -28,7 +28,7 @@ from xgboost import XGBRegressor
 
 from benchmarks.automl import flaml_predictions
 from benchmarks.installation import Tables
-from models.contracts import SEED, Floats, Model, silent
+from models.common.contracts import SEED, Floats, Model, silent
 from models.phosphorus import system
 from models.phosphorus.booster import fading_mean
 from models.phosphorus.features import recorded_signals

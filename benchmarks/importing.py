@@ -11,8 +11,8 @@ import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from benchmarks.installation import TUYERE, Tables, installation, measure
-from cli.postgres import database_url
 from plant.settings import read_settings
+from service.postgres import database_url
 from simulator.furnace import simulate_furnace
 
 SIGNALS = 27

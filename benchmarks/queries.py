@@ -9,8 +9,8 @@ import pandas as pd
 from sqlalchemy import Connection, text
 
 from benchmarks.installation import Tables, progress
-from cli import session
 from db.readers import read_only_query
+from service import session
 from tasks.site import Site
 
 PAGE = Path(__file__).parents[1] / "docs" / "sql.md"

@@ -12,10 +12,10 @@ def backup(file: Annotated[Path, typer.Argument(help="The dump to write.", show_
     """Write all data, models and predictions to one file, also while the service runs."""
     import os
 
-    from cli.postgres import database_url
     from db.engine import open_database
     from plant.errors import InputError
     from plant.settings import read_settings
+    from service.postgres import database_url
 
     settings = read_settings()
     # A mistyped home would otherwise yield the dump of a new, empty database.
@@ -36,11 +36,11 @@ def restore(
     """Load a backup into a database that holds no data yet."""
     from sqlalchemy import text
 
-    from cli.postgres import database_url
     from db.engine import open_database
     from db.views import grant_reader
     from plant.errors import InputError
     from plant.settings import read_settings
+    from service.postgres import database_url
 
     url = database_url(read_settings())
     engine = open_database(url)
@@ -62,9 +62,9 @@ def _run_client(name: str, url: str, arguments: list[str]) -> None:
 
     from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
-    from cli.postgres import installed_versions
-    from db.urls import libpq_url
     from plant.errors import ServiceError, install_hint
+    from plant.urls import libpq_url
+    from service.postgres import installed_versions
 
     installed = installed_versions(name)
     if not installed:

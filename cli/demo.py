@@ -27,11 +27,11 @@ def demo(
     ] = None,
 ) -> None:
     """Simulate a plant, train, score, and render both reports."""
-    from cli import session
     from cli.output import show_progress
     from cli.running import call
     from plant import clock
     from plant.errors import ServiceError
+    from service import session
     from tasks.simulated import advance
     from tasks.site import log, open_site
 
@@ -56,7 +56,7 @@ def demo(
             call(flow)
     print(f"The data is simulated. To explore it: export TUYERE_HOME={shlex.quote(str(settings.home))}")
     if serve:
-        from cli.service import supervise
+        from service.supervisor import supervise
 
         advanced_to = clock.now()
 
@@ -71,8 +71,8 @@ def demo(
 
 def _enter_demo_home(mail_catcher: str | None) -> "Settings":
     """Drops every setting that leads to a real plant's database, source or mail server."""
-    from cli.system import make_home
     from plant.settings import read_settings
+    from service.system import make_home
     from simulator.plant_file import PLANT_FILE
 
     own = read_settings()

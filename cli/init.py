@@ -10,9 +10,9 @@ import typer
 from cli.options import DateOrder, DecimalMark, Encoding, Sheet
 
 if TYPE_CHECKING:
-    from plant.exports.drafting import Draft
-    from plant.exports.options import ReadOptions
     from plant.settings import Settings
+    from plant.sources.drafting import Draft
+    from plant.sources.options import ReadOptions
 
 TABLE_ROWS_SURVEYED = 1_000_000
 
@@ -32,10 +32,10 @@ def init(
     print_only: Annotated[bool, typer.Option("--print", help="Print the draft, and write nothing.")] = False,
 ) -> None:
     """Draft the plant file from exports or tables."""
-    from cli.system import make_home
     from plant.errors import InputError
-    from plant.exports.options import ReadOptions
     from plant.settings import read_settings
+    from plant.sources.options import ReadOptions
+    from service.system import make_home
 
     if bool(files) == bool(table):
         raise InputError(
@@ -66,14 +66,14 @@ def init(
 def _draft(
     settings: "Settings", files: list[Path], tables: list[str], name: str, timezone: str | None, options: "ReadOptions"
 ) -> "Draft":
-    from plant.exports.drafting import draft_plant
-    from plant.exports.reading import open_grids
+    from plant.sources.drafting import draft_plant
+    from plant.sources.reading import open_grids
 
     if files:
         return draft_plant({str(path): open_grids(path, options) for path in files}, name, timezone, options)
 
-    from cli.postgres import database_url
-    from db.source_tables import find_table, open_source
+    from plant.sources.tables import find_table, open_source
+    from service.postgres import database_url
 
     with open_source(
         settings.source_url.get_secret_value() if settings.source_url else database_url(settings)

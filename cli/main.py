@@ -7,7 +7,7 @@ from io import TextIOWrapper
 
 import typer
 
-from cli import backup, data, demo, init, models, running, serving, sql, status
+from cli import backup, data, demo, init, models, planning, running, serving, sql, status
 from plant.errors import TuyereError
 
 app = typer.Typer(
@@ -23,7 +23,7 @@ app.command("import")(data.import_files)
 for command in (
     running.run,
     running.backtest,
-    data.what_if,
+    planning.what_if,
     serving.serve,
     serving.stop,
     status.status,

@@ -23,9 +23,9 @@ def list_models(
     unit: OnlyUnit = None, last: Annotated[int, typer.Option(min=1, help="How many of each unit.")] = 10
 ) -> None:
     """The latest models, and why each serves or not."""
-    from cli import session
     from cli.output import print_table
     from db import registry
+    from service import session
 
     site = session.site()
     columns = ["model", "state", "fitted", "trained until", "rows", "recipe", "decision"]
@@ -55,10 +55,10 @@ def list_models(
 @app.command()
 def compare(first: ModelId, second: ModelId) -> None:
     """Two models' recipes and validation errors."""
-    from cli import session
     from cli.output import print_table
     from db import registry
     from plant.errors import InputError
+    from service import session
 
     site = session.site()
     with site.engine.connect() as connection:
@@ -80,7 +80,7 @@ def compare(first: ModelId, second: ModelId) -> None:
 @app.command()
 def pin(model: ModelId, reason: Reason = BY_HAND) -> None:
     """Make a model the champion, and keep nightly refits from replacing it."""
-    from cli import session
+    from service import session
     from tasks import champions
 
     print(champions.pin(session.site(), model, reason))
@@ -89,7 +89,7 @@ def pin(model: ModelId, reason: Reason = BY_HAND) -> None:
 @app.command()
 def unpin(unit: UnitName, reason: Reason = BY_HAND) -> None:
     """Let nightly refits replace the champion again."""
-    from cli import session
+    from service import session
     from tasks import champions
 
     print(champions.unpin(session.site(), unit, reason))
@@ -98,7 +98,7 @@ def unpin(unit: UnitName, reason: Reason = BY_HAND) -> None:
 @app.command()
 def rollback(unit: UnitName, reason: Reason = BY_HAND) -> None:
     """Return to the previous champion, and pin it."""
-    from cli import session
+    from service import session
     from tasks import champions
 
     print(champions.roll_back(session.site(), unit, reason))

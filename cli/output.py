@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     import pandas as pd
 
+    from tasks.answers import Answer
+
 
 class _Progress(logging.Handler):
     started = time.monotonic()
@@ -81,3 +83,15 @@ def print_table(title: str, columns: Sequence[str], rows: Iterable[Sequence[obje
 def frame_rows(frame: "pd.DataFrame") -> tuple[list[str], list[list[object]]]:
     """Column names and rows of plain values, with None for what is missing."""
     return list(frame.columns), frame.astype(object).where(frame.notna(), None).to_numpy().tolist()
+
+
+def print_answer(answer: "Answer") -> None:
+    """Sentences and tables for a person. A pipe gets CSV, and the sentences go to standard error."""
+    if not sys.stdout.isatty():
+        print(answer.verdict, *answer.notes, sep="\n", file=sys.stderr)
+        write_csv(*frame_rows(answer.rows))
+        return
+    print(answer.verdict, end="\n\n")
+    for title, table in answer.tables.items():
+        print_table(title, *frame_rows(table))
+    print(*answer.notes, sep="\n")

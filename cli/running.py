@@ -40,8 +40,8 @@ def run(
     resend: Annotated[bool, typer.Option("--resend", help="Reports: email a period again.")] = False,
 ) -> None:
     """Run a flow now. A report covers the last period finished by --as-of."""
-    from cli import session
     from plant.errors import InputError
+    from service import session
 
     site = session.site(as_of)
     site.units(unit)
@@ -60,8 +60,8 @@ def backtest(
     unit: OnlyUnit = None,
 ) -> None:
     """Replay history through the production code, and store the predictions as replay."""
-    from cli import session
     from plant.shifts import plant_time
+    from service import session
 
     site = session.site()
     cut = plant_time(start, site.plant.zone)

@@ -14,8 +14,8 @@ def serve(
 ) -> None:
     """Run the database, the Prefect server and UI, and the schedules, until stopped."""
     from cli.output import show_progress
-    from cli.service import supervise
     from plant.settings import read_settings
+    from service.supervisor import supervise
 
     show_progress()
     supervise(read_settings(), with_schedules=not ui_only)
@@ -27,10 +27,10 @@ def stop() -> None:
     import signal
     import time
 
-    from cli.postgres import stop_cluster
-    from cli.session import running_service
     from plant.errors import ServiceError
     from plant.settings import read_settings
+    from service.postgres import stop_cluster
+    from service.session import running_service
 
     settings, stopped = read_settings(), []
     for owner, home in (("the", settings.home), ("the demo's", settings.demo_home)):

@@ -12,9 +12,9 @@ def sql(
     query: Annotated[str, typer.Argument(help="One SELECT on the views of schema tuyere.", show_default=False)],
 ) -> None:
     """Run a read-only query. Piped, it writes CSV."""
-    from cli import session
     from cli.output import print_table, write_csv
     from db.readers import read_only_query
+    from service import session
 
     site = session.site()
     with read_only_query(site.engine, query, site.plant.timezone) as cursor:
@@ -29,9 +29,9 @@ def sql(
 
 def sql_user(name: Annotated[str, typer.Argument(help="The login to create, or whose password to renew.")]) -> None:
     """Give someone a database login that can only read the views."""
-    from cli import session
     from db.readers import create_login
     from plant.settings import read_settings
+    from service import session
 
     own = read_settings()
     with session.site().engine.begin() as connection:

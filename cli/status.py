@@ -5,8 +5,8 @@ import typer
 
 def status() -> None:
     """Show freshness, champions, last runs and undelivered email. Exits 1 when unhealthy."""
-    from cli import session
     from cli.output import print_table
+    from service import session
     from tasks.health import check_health
 
     site = session.site()

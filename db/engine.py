@@ -11,8 +11,8 @@ import psycopg
 from sqlalchemy import Connection, Engine, create_engine, text
 from sqlalchemy.exc import DBAPIError
 
-from db.urls import HOW_TO_WRITE, is_malformed, libpq_url
 from plant.errors import ServiceError
+from plant.urls import HOW_TO_WRITE, is_malformed, libpq_url
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 STORE = "tuyere_store"
@@ -87,10 +87,3 @@ def exclusive(engine: Engine, name: str) -> Iterator[None]:
             # A lost connection has released it already.
             with suppress(DBAPIError):
                 connection.execute(text("select pg_advisory_unlock(hashtextextended(:name, 0))"), key)
-
-
-def driver(connection: Connection) -> psycopg.Connection[Any]:
-    """The psycopg connection underneath, in the same transaction, for COPY and binary results."""
-    raw = connection.connection.driver_connection
-    assert isinstance(raw, psycopg.Connection)
-    return raw

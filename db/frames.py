@@ -4,17 +4,17 @@ from typing import Any, Final
 
 import pandas as pd
 from psycopg import postgres, sql
-from sqlalchemy import Connection, text
+from sqlalchemy import Connection, Executable, text
 
-from db.engine import driver
+from db.driver import driver
 
 UTC_TIME: Final = "datetime64[us, UTC]"
 _DTYPES = {postgres.types["timestamptz"].oid: UTC_TIME, postgres.types["float8"].oid: "float64"}
 
 
-def read_frame(connection: Connection, query: str, **parameters: Any) -> pd.DataFrame:
+def read_frame(connection: Connection, query: str | Executable, **parameters: Any) -> pd.DataFrame:
     """Times are UTC and floats are floats, even where every row is null or there is none."""
-    result = connection.execute(text(query), parameters)
+    result = connection.execute(text(query) if isinstance(query, str) else query, parameters)
     dtypes = {column[0]: _DTYPES[column[1]] for column in result.cursor.description if column[1] in _DTYPES}
     return pd.DataFrame([tuple(row) for row in result], columns=list(result.keys())).astype(dtypes)
 

@@ -13,8 +13,8 @@ from sqlalchemy import Connection, text
 
 from db.frames import append_frame, read_frame
 from db.registry import ModelRecord, Purpose
-from models.contracts import SEED, Findings, Model
-from models.estimators import Packed, pack, unpack
+from models.common.contracts import SEED, Findings, Model
+from models.common.estimators import Packed, pack, unpack
 from plant.errors import UnloadableModel
 
 FORMAT_VERSION = 1

@@ -11,7 +11,7 @@ from sqlalchemy import Connection, text
 
 from db.engine import lock_until_commit
 from db.frames import append_frame, read_frame
-from models.contracts import Predictions
+from models.common.contracts import Predictions
 from plant.config import Furnace, Unit
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from sqlalchemy import Connection, text
 
-from db.engine import driver
+from db.driver import driver
 from db.frames import UTC_TIME
 from db.operations import END_OF_TIME
 from db.versions import Changes, modelled, signal_names, split_changes

@@ -12,8 +12,8 @@ from flows.forms import AsOf, UnitName
 from flows.run import running
 from flows.summary import Summary
 from plant.errors import InputError
-from plant.exports.options import ReadOptions
 from plant.shifts import plant_time
+from plant.sources.options import ReadOptions
 from tasks import steps
 from tasks.planning import CAVEAT, read_plan
 

@@ -17,9 +17,12 @@ class Heats:
     """A row a heat, in tap order, on a RangeIndex: `heat_id`, `tapped_at`, `grade` ("" if none), float signals."""
     labs: pd.DataFrame
     """A row a version of a lab result, in order of `known_at`: `heat_id`, `known_at`, `p_ppm`."""
+    categories: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """By `heat_id`, a text column for each category recorded, such as `crew` ("" if none)."""
 
     def known_before(self, moment: datetime) -> "Heats":
-        return Heats(self.inputs[self.inputs["tapped_at"] < moment], self.labs[self.labs["known_at"] < moment])
+        inputs, labs = self.inputs[self.inputs["tapped_at"] < moment], self.labs[self.labs["known_at"] < moment]
+        return Heats(inputs, labs, self.categories)
 
     def latest_p_ppm(self) -> "pd.Series[float]":
         """Aligned with `inputs`; NaN while the lab result is pending."""

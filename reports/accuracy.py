@@ -5,13 +5,13 @@ from math import isfinite, nan
 
 import pandas as pd
 
-from models.metrics import Scores, score
+from models.common.metrics import Scores, score
 from models.permeability.hours import INDEX
 from models.phosphorus.partition import hit_tolerance_ppm
 from reports.document import Column, Row, Table
 from reports.furnace_log import FurnaceLog
 from reports.heat_log import HeatLog
-from reports.wording import BLANK, clipped, decimals, fixed, listed, origins, percent
+from templates.wording import BLANK, clipped, decimals, fixed, listed, origins, percent
 
 HEADLINE_HORIZON_H = 4
 FEWEST_TO_JUDGE = 20

@@ -7,12 +7,12 @@ import pandas as pd
 from sqlalchemy import Connection
 
 from db import report_queries
+from models.common.quality import sensor_faults
 from models.permeability.hours import HOUR
-from models.quality import sensor_faults
 from reports.document import Block, Column, Concern, Item, Row, Table, Text
 from reports.furnace_log import FurnaceLog
 from reports.heat_log import HeatLog
-from reports.wording import Clock, clipped, counted, in_sentence, listed, sentence
+from templates.wording import Clock, clipped, counted, in_sentence, listed, sentence
 
 NIGHTLY_SENSOR_CHECK = "sensor check"
 TRAINING_CHECK = "training check"

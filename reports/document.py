@@ -7,7 +7,7 @@ from itertools import batched
 from math import ceil
 from typing import Any, ClassVar
 
-from reports.wording import BLANK, listed
+from templates.wording import BLANK, listed
 
 type Record = Mapping[Hashable, Any]
 """One row of a frame, on its way into words."""

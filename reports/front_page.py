@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from reports.document import Chart, Concern, Item, Report, Summary
-from reports.wording import clipped
+from templates.wording import clipped
 
 HEADLINE_WIDTH = 89
 ROOM_FOR_UNITS = 2

@@ -10,8 +10,9 @@ from sqlalchemy import Connection
 from db import report_queries
 from db.operations import latest_time
 from db.readings import load_readings
-from models.permeability.hours import DROP, FLOW, HOUR, INDEX, MEMORY, hour_ends, hourly
+from models.permeability.hours import DROP, FLOW, HOUR, INDEX, MEMORY, hourly
 from plant.config import Event, Furnace
+from plant.hours import hour_ends
 
 LONGEST_HORIZON = timedelta(hours=8)
 WARNING_NAMES = {

@@ -6,7 +6,7 @@ from datetime import datetime
 import pandas as pd
 
 from reports.document import Column, Record, Row, Table
-from reports.wording import BLANK, ORIGIN, chance, clipped, fixed, plain
+from templates.wording import BLANK, ORIGIN, chance, clipped, fixed, plain
 
 _COLUMNS = [
     Column("Heat"),

@@ -10,13 +10,13 @@ from sqlalchemy import Connection
 from db import report_queries
 from db.heats import load_heats
 from db.operations import latest_time
-from models.explanations import BASE
+from models.common.explanations import BASE
 from models.phosphorus.features import feature_signals, heat_features
 from models.phosphorus.history import since_reline
 from models.phosphorus.labels import REGIME, labels
 from models.phosphorus.limits import FLAG_CHANCE
 from plant.config import Converter, Event
-from reports.wording import clipped, in_sentence, setting
+from templates.wording import clipped, in_sentence, setting
 
 MOST_REASONS = 3
 SMALLEST_REASON_PPM = 0.5

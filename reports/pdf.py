@@ -10,7 +10,7 @@ from math import inf
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from plant.errors import ServiceError, install_hint
-from reports.wording import clipped
+from templates.wording import clipped
 
 if sys.platform == "darwin":
     # Homebrew's folder on Apple silicon is not among those that ctypes searches.

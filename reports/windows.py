@@ -7,12 +7,12 @@ from sqlalchemy import Connection
 
 from db.model_store import load_table
 from db.registry import model_known_at
-from models.windows.adherence import furnace_departures, heat_departures
+from models.advice.windows.adherence import furnace_departures, heat_departures
 from plant.config import Unit
 from reports.document import Block, Column, Concern, Item, Record, Row, Table, Text
 from reports.furnace_log import FurnaceLog
 from reports.heat_log import HeatLog
-from reports.wording import BLANK, clipped, counted, fixed, in_sentence, listed, percent, plain
+from templates.wording import BLANK, clipped, counted, fixed, in_sentence, listed, percent, plain
 
 KEY = ["regime", "signal"]
 FEWEST_FOR_A_SHARE = 10
@@ -27,7 +27,7 @@ def windows_in_force(connection: Connection, unit: Unit, moment: datetime) -> pd
 
 
 def adherence(windows: pd.DataFrame, log: FurnaceLog | HeatLog) -> pd.DataFrame:
-    """A row for each heat or hour of the log and each window that applied, as `models.windows.adherence` gives it."""
+    """A row for each heat or hour of the log and each window that applied."""
     if isinstance(log, HeatLog):
         return heat_departures(windows, log.inputs, log.heats["regime"], log.unit)
     checks = furnace_departures(windows, log.history, pd.DatetimeIndex(log.warnings["issued_at"]))

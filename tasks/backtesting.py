@@ -8,8 +8,8 @@ import pandas as pd
 
 from db.operations import latest_time
 from db.predictions import delete_replays, scored_predictions, store_predictions
-from models.contracts import Predictions
-from models.metrics import score
+from models.common.contracts import Predictions
+from models.common.metrics import score
 from plant.config import Furnace
 from plant.errors import InputError, NotEnoughData
 from tasks.fitting import Fit, Order, fit, lineage_of

@@ -9,10 +9,10 @@ from db.observations import record_quality
 from db.predictions import scored_predictions
 from db.quarantine import Quarantine, add_quarantine
 from db.registry import ModelRecord
-from models.checks import check_new_data
-from models.drift import error_drift, measure_drift
-from models.quality import sensor_faults
-from models.splits import excluded
+from models.common.checks import check_new_data
+from models.common.drift import error_drift, measure_drift
+from models.common.quality import sensor_faults
+from models.common.splits import excluded
 from plant.config import Furnace
 from tasks.history import AnyUnit, History, raw_signals
 from tasks.site import Site

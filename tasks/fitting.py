@@ -8,11 +8,11 @@ import pandas as pd
 
 from db.model_store import Lineage
 from db.registry import Purpose
-from models.contracts import Json, Model, Search, Training
+from models.advice.windows.converter import converter_windows
+from models.advice.windows.furnace import furnace_windows
+from models.common.contracts import Json, Model, Search, Training
 from models.permeability.hours import hourly
 from models.phosphorus.system import regimes
-from models.windows.converter import converter_windows
-from models.windows.furnace import furnace_windows
 from plant.config import Converter, Furnace
 from plant.errors import ServiceError, install_hint
 from plant.records import Heats

@@ -13,7 +13,7 @@ from db.model_store import library_versions
 from db.operations import latest_time
 from db.quarantine import Quarantine, quarantines
 from db.readings import load_readings
-from models.contracts import System
+from models.common.contracts import System
 from models.permeability.hours import NOT_SIGNALS, hourly
 from plant.config import Converter, Furnace
 from plant.errors import NotEnoughData

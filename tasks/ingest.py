@@ -7,8 +7,8 @@ from db.observations import store_batch
 from db.operations import latest_time
 from db.versions import Changes
 from plant.config import Converter, Furnace
-from plant.exports.options import ReadOptions
 from plant.records import Remark
+from plant.sources.options import ReadOptions
 from tasks.site import Site, log
 
 
@@ -16,7 +16,7 @@ def import_files(
     site: Site, unit: Furnace | Converter, paths: Sequence[Path], options: ReadOptions, *, dry_run: bool
 ) -> list[str]:
     """All the files or none. Says what was added, changed and set aside."""
-    from plant.exports.reading import read_exports
+    from plant.sources.reading import read_exports
 
     with site.engine.connect() as connection:
         heats_stored = latest_time(connection, unit) is not None
@@ -39,13 +39,13 @@ def import_files(
 
 
 def pull(site: Site, unit: Furnace | Converter, *, deep: bool) -> str:
-    from db import source
+    from plant.sources import pulling
 
     url = site.settings.source_url or site.settings.database_url
     assert url is not None
     with site.engine.connect() as connection:
         latest = latest_time(connection, unit, site.now)
-    batch = source.pull(url.get_secret_value(), unit, latest, site.now, deep=deep)
+    batch = pulling.pull(url.get_secret_value(), unit, latest, site.now, deep=deep)
     with site.engine.begin() as connection:
         return f"pulled {unit.table}: {_counts(store_batch(connection, unit, batch, site.now))}."
 

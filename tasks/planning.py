@@ -9,9 +9,9 @@ import pandas as pd
 from db.model_store import load_table
 from plant.config import Converter, Furnace
 from plant.errors import InputError
-from plant.exports.options import ReadOptions
 from plant.loading import suggestion
 from plant.records import Heats
+from plant.sources.options import ReadOptions
 from tasks.history import AnyUnit, training_history
 from tasks.scoring import serving_model
 from tasks.site import Site
@@ -41,7 +41,7 @@ def read_plan(unit: AnyUnit, settings: Sequence[str], file: Path | None, options
         raise InputError(f"Say what to try, such as {example}.")
     plans = pd.DataFrame(index=[0])
     if file is not None:
-        from plant.exports.reading import read_plans
+        from plant.sources.reading import read_plans
 
         plans = read_plans(file, unit, options).reset_index(drop=True)
     for setting in settings:
@@ -76,8 +76,8 @@ def what_if(site: Site, unit: AnyUnit, plans: pd.DataFrame) -> dict[str, pd.Data
         windows = load_table(connection, "windows", record.id)
     match history, unit:
         case Heats() as heats, Converter() as converter:
+            from models.advice.windows.adherence import heat_departures
             from models.phosphorus.what_if import what_if as planned_heats
-            from models.windows.adherence import heat_departures
 
             answer = planned_heats(model, heats, converter, plans)
             departures = heat_departures(windows, answer.inputs, answer.rows["regime"], converter)

@@ -11,10 +11,10 @@ from db.model_store import load_model
 from db.operations import latest_time
 from db.predictions import first_unpredicted_tap, latest_prediction_time, store_predictions
 from db.registry import ModelRecord
-from models.contracts import Model, Predictions
-from models.permeability.hours import hour_ends
+from models.common.contracts import Model, Predictions
 from plant.config import Furnace
 from plant.errors import NotEnoughData, UnloadableModel
+from plant.hours import hour_ends
 from tasks.history import INSTANT, AnyUnit, load_history, system_of
 from tasks.mail import note_outcome, queue_warning
 from tasks.site import Site, log

@@ -11,8 +11,8 @@ from db.engine import lock_until_commit
 from db.model_store import Lineage, load_model, load_table, prune_models, save_findings, save_model, save_table
 from db.predictions import store_predictions, target_of
 from db.registry import Action, ModelRecord
-from models.drift import needs_search
-from models.promotion import sanity_failure
+from models.common.drift import needs_search
+from models.common.promotion import sanity_failure
 from plant.errors import UnloadableModel
 from tasks.checking import measure_all_drift, quarantine_bad_data, record_sensor_faults
 from tasks.fitting import Fit, Order, fit, lineage_of

@@ -1,1 +1,1 @@
-"""Jinja2 templates and CSS of the reports."""
+"""The layout of reports and pages, and the sentences made from stored facts."""

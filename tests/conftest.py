@@ -9,9 +9,9 @@ for name in [name for name in os.environ if name.startswith(("TUYERE_", "PREFECT
 import psycopg
 import pytest
 
-from cli import postgres
 from db.engine import open_database
 from plant.settings import Settings
+from service import postgres
 
 
 def remove_cluster(home):

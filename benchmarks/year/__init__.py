@@ -13,9 +13,9 @@ from aiosmtpd.controller import Controller
 from benchmarks.installation import Tables, free_port, installation, progress
 from benchmarks.year import tally
 from benchmarks.year.works import PLANT, START, Inbox, Works, is_down, outages
-from cli import session
 from plant import clock
 from plant.config import Plant
+from service import session
 from tasks.scoring import serving_model
 from tasks.site import open_site
 

@@ -7,8 +7,8 @@ import pandas as pd
 from benchmarks.year.works import START, Inbox, is_down
 from db.frames import read_frame
 from db.predictions import scored_predictions
-from models.contracts import Model
-from models.metrics import score
+from models.common.contracts import Model
+from models.common.metrics import score
 from plant.config import Furnace
 from plant.shifts import last_month, shifts_ending
 from tasks.history import load_history, system_of

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from models.contracts import SEED, Floats
+from models.common.contracts import SEED, Floats
 
 NAMES = ("XGBoost", "LightGBM")
 PATIENCE = 30

@@ -10,21 +10,21 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
+from models.common.quality import frozen_rows
+from models.common.splits import excluded
 from models.permeability.hours import (
     DROP,
     FLOW,
     INDEX,
     NOT_SIGNALS,
     Series,
-    hour_ends,
     hourly,
     records_index,
     with_derived,
 )
 from models.permeability.labels import LAST_VALUE
-from models.quality import frozen_rows
-from models.splits import excluded
 from plant.config import Furnace
+from plant.hours import hour_ends
 from plant.records import Readings
 
 HORIZONS_H = (0, 1, 2, 4, 8)

@@ -6,9 +6,9 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from models.contracts import Floats, Json, Model, Positions, Predictions
-from models.explanations import BASE
-from models.intervals import NORMAL, Spread, recent_spread
+from models.common.contracts import Floats, Json, Model, Positions, Predictions
+from models.common.explanations import BASE
+from models.common.intervals import NORMAL, Spread, recent_spread
 from models.permeability.features import Inputs
 from models.permeability.hours import HOUR
 from models.permeability.members import Member

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from plant.config import Furnace
+from plant.hours import hour_ends
 from plant.records import Readings
 
 type Series = pd.Series[float]
@@ -33,15 +34,6 @@ SIGMA_PER_MAD = 1.4826
 
 MEMORY = timedelta(hours=24 + USUAL_H + LONGEST_RESTART_H + BAND_CENTRE_H + BAND_WIDTH_H + 24)
 """An hour depends on no reading older than this."""
-
-
-def hour_ends(times: pd.DatetimeIndex, unit: Furnace) -> pd.DatetimeIndex:
-    """The end of the plant-clock hour (t - 1 h, t] that holds each time."""
-    if times.empty:
-        return times
-    local = times[-1].tz_convert(unit.timezone)
-    offset = ((local.utcoffset() or timedelta()) - (local.dst() or timedelta())) % timedelta(hours=1)
-    return (times.tz_convert("UTC") + offset).ceil("h") - offset
 
 
 def hourly(readings: Readings, unit: Furnace) -> pd.DataFrame:

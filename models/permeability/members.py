@@ -6,8 +6,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from models.contracts import Floats, Json, Positions
-from models.explanations import BASE, booster_shap
+from models.common.contracts import Floats, Json, Positions
+from models.common.explanations import BASE, booster_shap
 from models.permeability import paper
 from models.permeability.boosters import Growth, fit_pair, predict_each
 from models.permeability.features import FROM_WEEK, LEVEL, Design, Inputs

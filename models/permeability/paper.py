@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from models.contracts import SEED, Floats, Positions
-from models.metrics import score
+from models.common.contracts import SEED, Floats, Positions
+from models.common.metrics import score
 from models.permeability.boosters import NAMES, Growth, fit_pair, predict_each
 from models.permeability.hours import BLAST_PRESSURE, DROP, FLOW, INDEX, TOP_PRESSURE
 

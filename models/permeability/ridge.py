@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from models.contracts import Floats, Mask
+from models.common.contracts import Floats, Mask
 
 HUBER_SIGMAS = 2.0
 REWEIGHTINGS = 3

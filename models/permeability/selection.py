@@ -6,8 +6,9 @@ from dataclasses import asdict, dataclass
 import numpy as np
 import pandas as pd
 
-from models.contracts import METRIC_COLUMNS, Floats, Json, Positions, Progress, Search
-from models.metrics import score
+from models.common.contracts import METRIC_COLUMNS, Floats, Json, Positions, Progress, Search
+from models.common.metrics import score
+from models.common.promotion import beats
 from models.permeability import paper
 from models.permeability.features import HORIZONS_H, Inputs
 from models.permeability.hours import INDEX
@@ -24,7 +25,6 @@ from models.permeability.members import (
     candidates,
     unfitted,
 )
-from models.promotion import beats
 from plant.config import Furnace
 
 type Blend = dict[str, float]

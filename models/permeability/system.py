@@ -1,4 +1,4 @@
-"""The permeability system, as `models.contracts.System` describes it.
+"""The permeability system, as `models.common.contracts.System` describes it.
 
 In metrics tables the served blend is the candidate "tuyere", and its baseline "persistence".
 
@@ -16,8 +16,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from models import explanations
-from models.contracts import METRIC_COLUMNS, Findings, Json, Model, Positions, Predictions, Progress, Search, Training
+from models.common import explanations
+from models.common.contracts import (
+    METRIC_COLUMNS,
+    Findings,
+    Json,
+    Model,
+    Positions,
+    Predictions,
+    Progress,
+    Search,
+    Training,
+)
 from models.permeability import paper
 from models.permeability.features import HORIZONS_H, Inputs, prepare
 from models.permeability.forecasts import Blended, Errors, errors_of, explain, serve, stored_blend

@@ -6,7 +6,7 @@ from math import nan
 import numpy as np
 import pandas as pd
 
-from models.explanations import BASE
+from models.common.explanations import BASE
 from models.permeability.hours import DROP, FLOW, INDEX, SIGMA_PER_MAD
 from models.permeability.labels import LAST_VALUE, labels
 from plant.config import Furnace, Range

@@ -6,7 +6,7 @@ from math import isfinite, sqrt
 import numpy as np
 import pandas as pd
 
-from models.contracts import Model, WhatIf
+from models.common.contracts import Model, WhatIf
 from models.permeability.hours import (
     BLAST_PRESSURE,
     DROP,

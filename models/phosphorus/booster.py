@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from models.contracts import SEED, Floats
+from models.common.contracts import SEED, Floats
 
 ROUNDS = 200
 PARAMETERS = {

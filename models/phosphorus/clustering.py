@@ -7,7 +7,7 @@ import pandas as pd
 from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score, calinski_harabasz_score, silhouette_score
 
-from models.contracts import SEED, Floats, Positions
+from models.common.contracts import SEED, Floats, Positions
 from models.phosphorus.history import Cases
 from models.phosphorus.partition import Partition, regime_scaler, single_regime
 from plant.catalogue import REGIME_NAMES

@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from models.contracts import Floats, Positions
+from models.common.contracts import Floats, Positions
 from models.phosphorus.stored import Array, Stored
 
 FADING_TICKS = (1.5, 6, 30, 200, 1500)

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from models.contracts import SEED, Floats, Json
-from models.explanations import booster_shap, sampled_shap
+from models.common.contracts import SEED, Floats, Json
+from models.common.explanations import booster_shap, sampled_shap
 
 FAMILIES = (
     "elastic net",

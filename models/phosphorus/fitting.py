@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from models.contracts import Floats, Positions
+from models.common.contracts import Floats, Positions
 from models.phosphorus.booster import fit_booster
 from models.phosphorus.cleaning import Cleaner
 from models.phosphorus.correction import MIN_VARIANCE, Drift

@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from models.contracts import Floats, Mask, Positions
+from models.common.contracts import Floats, Mask, Positions
+from models.common.splits import excluded, forward_folds
 from models.phosphorus.features import heat_features
-from models.splits import excluded, forward_folds
 from plant.config import Converter
 from plant.records import Heats
 

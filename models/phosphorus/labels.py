@@ -1,6 +1,6 @@
 """What each contribution to a P prediction is called in plant words."""
 
-from models.explanations import BASE
+from models.common.explanations import BASE
 from models.phosphorus.features import feature_signals
 from plant.config import Converter
 

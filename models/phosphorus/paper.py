@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from models.contracts import SEED, Floats, Mask
+from models.common.contracts import SEED, Floats, Mask
 from models.phosphorus.families import Estimator, fit_family
 from models.phosphorus.partition import Scaler
 from models.phosphorus.recipe import Choice

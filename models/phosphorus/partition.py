@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from models.contracts import Floats, Positions
+from models.common.contracts import Floats, Positions
 from models.phosphorus.history import Cases
 from models.phosphorus.stored import Array, Stored
 from plant.config import Converter

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from models.contracts import Floats, Mask, Positions
+from models.common.contracts import Floats, Mask, Positions
 from models.phosphorus.features import (
     BALANCE_FEATURES,
     OXIDES,

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from models.contracts import Floats, Mask, Positions
-from models.explanations import BASE, booster_shap, from_log
+from models.common.contracts import Floats, Mask, Positions
+from models.common.explanations import BASE, booster_shap, from_log
 from models.phosphorus.booster import fading_mean, run_inputs
 from models.phosphorus.cleaning import Cleaned, Cleaner
 from models.phosphorus.correction import Drift, Places

@@ -7,8 +7,8 @@ import pandas as pd
 from scipy import stats
 from sklearn.decomposition import PCA
 
-from models.contracts import SEED, Findings, Mask, Progress
-from models.metrics import Scores, score
+from models.common.contracts import SEED, Findings, Mask, Progress
+from models.common.metrics import Scores, score
 from models.phosphorus.families import GRIDS
 from models.phosphorus.fitting import Fitter
 from models.phosphorus.history import History

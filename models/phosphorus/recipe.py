@@ -4,7 +4,7 @@ from typing import Literal
 
 import pandas as pd
 
-from models.contracts import Json
+from models.common.contracts import Json
 from models.phosphorus.features import feature_name, feature_signals, features_of
 from models.phosphorus.partition import Partition
 from models.phosphorus.stored import Stored

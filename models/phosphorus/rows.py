@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from models.explanations import BASE
-from models.intervals import Spread
+from models.common.explanations import BASE
+from models.common.intervals import Spread
 from models.phosphorus.labels import REGIME, labels
 from models.phosphorus.predictor import Estimates
 from plant.config import Converter

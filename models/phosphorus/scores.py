@@ -5,8 +5,8 @@ from dataclasses import asdict
 import numpy as np
 import pandas as pd
 
-from models.contracts import METRIC_COLUMNS, Floats
-from models.metrics import score
+from models.common.contracts import METRIC_COLUMNS, Floats
+from models.common.metrics import score
 from models.phosphorus.partition import ALL, hit_tolerance_ppm
 from plant.config import Converter
 

@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from models.contracts import Findings, Floats, Positions, Progress, Search
+from models.common.contracts import Findings, Floats, Positions, Progress, Search
+from models.common.promotion import beats
 from models.phosphorus.clustering import choose_partition
 from models.phosphorus.fitting import MIN_BOOSTER_HEATS, MIN_MODEL_HEATS, Fitter, analysed_rows
 from models.phosphorus.history import History
@@ -14,7 +15,6 @@ from models.phosphorus.partition import Partition, hit_tolerance_ppm
 from models.phosphorus.recipe import Choice, Recipe, forced, usable_features
 from models.phosphorus.scores import MOVING_AVERAGE, metrics_table
 from models.phosphorus.selection import Selection, select
-from models.promotion import beats
 from plant.config import Converter
 
 FOLDS = 3

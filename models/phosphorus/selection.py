@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from models.contracts import SEED, Floats, Json, Positions
-from models.metrics import Scores, score
+from models.common.contracts import SEED, Floats, Json, Positions
+from models.common.metrics import Scores, score
 from models.phosphorus.families import FAMILIES, GRIDS, fit_family
 from models.phosphorus.paper import Sample
 from models.phosphorus.partition import Scaler

@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from models.contracts import Floats, Mask, Positions
+from models.common.contracts import Floats, Mask, Positions
 from models.phosphorus.correction import Drift, Places
 from models.phosphorus.stored import Array, Stored
 

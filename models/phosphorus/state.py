@@ -4,7 +4,7 @@ from typing import Self
 
 import pandas as pd
 
-from models.contracts import Model, Positions, Predictions
+from models.common.contracts import Model, Positions, Predictions
 from models.phosphorus.history import History
 from models.phosphorus.plans import Practice
 from models.phosphorus.predictor import Estimates, Fit

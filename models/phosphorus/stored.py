@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, GetPydanticSchema
 from pydantic_core import core_schema
 
-from models.contracts import Floats
+from models.common.contracts import Floats
 
 _ARRAY_AS_LISTS = core_schema.no_info_plain_validator_function(
     partial(np.asarray, dtype=float),

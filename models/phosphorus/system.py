@@ -1,4 +1,4 @@
-"""End-point phosphorus as a `models.contracts.System`. Errors and contributions are in ppm.
+"""End-point phosphorus as a `models.common.contracts.System`. Errors and contributions are in ppm.
 
 Findings of `search`. A segment is a regime's name, or "global" for the paper's model of all heats:
     choice_of_k: k, wcss, silhouette, calinski_harabasz, stability (agreement of random halves, 1 at best), valley
@@ -23,7 +23,7 @@ from datetime import datetime, timedelta
 import numpy as np
 import pandas as pd
 
-from models.contracts import Findings, Json, Model, Predictions, Progress, Search, Training
+from models.common.contracts import Findings, Json, Model, Predictions, Progress, Search, Training
 from models.phosphorus import training
 from models.phosphorus.features import heat_features
 from models.phosphorus.history import RECENT_PERIOD, History

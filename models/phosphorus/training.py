@@ -5,8 +5,8 @@ from datetime import timedelta
 import numpy as np
 import pandas as pd
 
-from models import explanations
-from models.contracts import Findings, Model, Positions, Predictions, Progress, Training
+from models.common import explanations
+from models.common.contracts import Findings, Model, Positions, Predictions, Progress, Training
 from models.phosphorus import chemistry
 from models.phosphorus.fitting import Fitter
 from models.phosphorus.history import History

@@ -5,8 +5,8 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from models.contracts import Floats, Mask, Positions
-from models.intervals import LEVELS, NORMAL, Spread, recent_spread
+from models.common.contracts import Floats, Mask, Positions
+from models.common.intervals import LEVELS, NORMAL, Spread, recent_spread
 from models.phosphorus.history import History
 from models.phosphorus.predictor import Estimates
 from models.phosphorus.stored import Array, Stored

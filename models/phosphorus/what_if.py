@@ -9,7 +9,7 @@ limit_ppm, chance_within_limit, unfamiliar, reasons.
 import numpy as np
 import pandas as pd
 
-from models.contracts import Model, WhatIf
+from models.common.contracts import Model, WhatIf
 from models.phosphorus.history import History
 from models.phosphorus.plans import LEAD_HEATS, Planned, prepare_plans
 from models.phosphorus.predictor import Predictor

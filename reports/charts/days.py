@@ -8,7 +8,7 @@ from reports.charts.canvas import AMBER, FULL_MM, GREY, INK, PALE, RED, Canvas
 from reports.document import Chart
 from reports.furnace_log import FurnaceLog
 from reports.heat_log import HeatLog
-from reports.wording import Clock, counted, fixed
+from templates.wording import Clock, counted, fixed
 
 HEIGHT_MM = 48
 

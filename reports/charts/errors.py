@@ -9,7 +9,7 @@ from reports.charts.timeline import by_day, noon, time_axis
 from reports.document import Chart
 from reports.furnace_log import FurnaceLog
 from reports.heat_log import HeatLog
-from reports.wording import percent
+from templates.wording import percent
 
 
 def error_distribution(outcomes: Outcomes, height_mm: float, width_mm: float = HALF_MM) -> Chart:

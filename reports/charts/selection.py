@@ -7,7 +7,7 @@ import pandas as pd
 
 from reports.charts.canvas import AMBER, BLUE, FULL_MM, GREY, HALF_MM, INK, RED, Canvas, Margins
 from reports.document import Chart
-from reports.wording import clipped, listed
+from templates.wording import clipped, listed
 
 STYLES = [("o", BLUE), ("^", AMBER), ("x", RED), ("s", GREY), ("+", INK), ("v", BLUE), ("D", AMBER)]
 PRINTED_FROM = 0.5

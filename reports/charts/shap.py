@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.colors import LinearSegmentedColormap
 
-from models.contracts import Floats
+from models.common.contracts import Floats
 from plant.catalogue import Signal
 from reports.charts.canvas import BLUE, FULL_MM, GREY, HALF_MM, RED, THIRD_MM, Canvas, Margins
 from reports.document import Chart
-from reports.wording import clipped, figure, in_sentence, setting, with_unit
+from templates.wording import clipped, figure, in_sentence, setting, with_unit
 
 LIGHT_TO_DARK = LinearSegmentedColormap.from_list("value", ["#f2c45a", "#c4573a", "#1b2450"]).with_extremes(
     bad="#c5cad1"

@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 from pandas.api.typing import Resampler
 
-from models.contracts import Floats
+from models.common.contracts import Floats
 from plant.config import Event, Unit
 from plant.shifts import Period
 from reports.charts.canvas import GREY, INK, Canvas
 from reports.furnace_log import FurnaceLog
 from reports.heat_log import HeatLog
-from reports.wording import Clock
+from templates.wording import Clock
 
 MOST_MARKS = 6
 

@@ -12,7 +12,7 @@ from reports.front_page import FrontPage
 from reports.monthly.converter import ConverterMonth
 from reports.monthly.furnace import FurnaceMonth
 from reports.pdf import render_pdf
-from reports.wording import Clock, clipped
+from templates.wording import Clock, clipped
 
 
 def monthly_report(

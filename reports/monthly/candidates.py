@@ -6,7 +6,7 @@ import pandas as pd
 
 from reports.document import Block, Column, Row, Table, Text
 from reports.monthly.known_model import KnownModel
-from reports.wording import Clock, between, clipped, counted, decimals, figure, fixed, listed, percent, sentence
+from templates.wording import Clock, between, clipped, counted, decimals, figure, fixed, listed, percent, sentence
 
 
 def model_text(model: KnownModel, clock: Clock, noun: str) -> Text:

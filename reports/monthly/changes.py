@@ -5,7 +5,7 @@ import pandas as pd
 from plant.config import Event
 from reports.document import Block, Column, Concern, Item, Row, Table, Text
 from reports.monthly.known_model import KnownModel
-from reports.wording import BLANK, Clock, clipped, counted, fixed, listed
+from templates.wording import BLANK, Clock, clipped, counted, fixed, listed
 
 
 def event_blocks(events: list[Event], clock: Clock) -> list[Block]:

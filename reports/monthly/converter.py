@@ -20,7 +20,7 @@ from reports.heat_list import heat_list
 from reports.heat_log import HeatLog, read_heat_log
 from reports.monthly import candidates, drivers, recipes, regimes
 from reports.monthly.unit_month import UnitMonth, against_last_month
-from reports.wording import BLANK, Clock, clipped, counted, fixed, listed, origins, percent, plain, share_of
+from templates.wording import BLANK, Clock, clipped, counted, fixed, listed, origins, percent, plain, share_of
 
 P = Signal("p_pct", "End-point P")
 

@@ -12,7 +12,7 @@ from reports.charts.selection import heat_map
 from reports.charts.shap import Explained, beeswarm, coupling, dependence
 from reports.document import Beside, Block, Column, Row, Table, in_rows
 from reports.monthly.known_model import KnownModel
-from reports.wording import BLANK, clipped, decimals, fixed
+from templates.wording import BLANK, clipped, decimals, fixed
 
 PAPER_PAIRS = [("lime_kg_t", "limestone_kg_t"), ("slag_kg_t", "lime_kg_t"), ("o2_main_nm3_t", "blow_time_s")]
 MOST_CORRELATED = 20

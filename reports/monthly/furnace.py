@@ -16,7 +16,7 @@ from reports.document import Block, Column, Concern, Row, Summary, Table, Text, 
 from reports.furnace_log import WARNING_NAMES, FurnaceLog, read_furnace_log
 from reports.monthly import candidates, drivers
 from reports.monthly.unit_month import UnitMonth, against_last_month
-from reports.wording import BLANK, Clock, counted, figure, fixed, origins, percent, share_of
+from templates.wording import BLANK, Clock, counted, figure, fixed, origins, percent, share_of
 
 HOURS = {
     "Tight: below the band": ("tight",),

@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 
 from db.model_store import load_findings, load_table
 from db.registry import ModelRecord, model_known_at
-from models.contracts import Findings
+from models.common.contracts import Findings
 from plant.catalogue import Signal
 from plant.config import Unit
 

@@ -1,9 +1,9 @@
-"""A regime's windows taken together, and as amounts to charge. `models.windows.recipes` describes the columns."""
+"""A regime's windows taken together, and as amounts to charge."""
 
 import pandas as pd
 
 from reports.document import Block, Column, Row, Table
-from reports.wording import between, clipped, fixed, in_sentence, percent, plain
+from templates.wording import between, clipped, fixed, in_sentence, percent, plain
 
 CHARGED = {
     "hot_metal_t": "Hot metal, t",

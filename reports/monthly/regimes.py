@@ -3,7 +3,7 @@
 from reports.charts.selection import choice_of_k, elimination, regime_map
 from reports.document import Block, Column, Row, Table, Text, in_rows
 from reports.monthly.known_model import KnownModel
-from reports.wording import clipped, fixed, plain
+from templates.wording import clipped, fixed, plain
 
 
 def regime_blocks(model: KnownModel) -> list[Block]:

@@ -18,7 +18,7 @@ from reports.heat_log import HeatLog
 from reports.monthly.changes import change_blocks, drift_blocks, drift_items, event_blocks
 from reports.monthly.known_model import read_known_model
 from reports.windows import window_blocks, window_items
-from reports.wording import BLANK, ORIGIN, Clock, clipped, percent
+from templates.wording import BLANK, ORIGIN, Clock, clipped, percent
 
 LOW_COVERAGE = 0.8
 

@@ -13,7 +13,7 @@ from reports.front_page import FrontPage
 from reports.pdf import render_pdf
 from reports.shift.converter import ConverterShift
 from reports.shift.furnace import FurnaceShift
-from reports.wording import Clock, clipped
+from templates.wording import Clock, clipped
 
 
 def shift_report(

@@ -14,7 +14,7 @@ from reports.heat_list import heat_list, why
 from reports.heat_log import read_heat_log
 from reports.shift.errors import LONGEST_TRAIL, heat_errors
 from reports.windows import adherence, departure_block, departure_items, windows_in_force
-from reports.wording import BLANK, ORIGIN, Clock, chance, clipped, counted, fixed, listed, plain
+from templates.wording import BLANK, ORIGIN, Clock, chance, clipped, counted, fixed, listed, plain
 
 TREND = timedelta(hours=24)
 AWAITED = timedelta(hours=24)

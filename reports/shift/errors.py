@@ -8,7 +8,7 @@ from reports.charts.errors import error_distribution, predicted_against_measured
 from reports.document import Beside, Block, Table, Text
 from reports.furnace_log import FurnaceLog
 from reports.heat_log import HeatLog
-from reports.wording import counted
+from templates.wording import counted
 
 WEEK = timedelta(days=7)
 LONGEST_TRAIL = timedelta(days=30)

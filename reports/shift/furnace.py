@@ -16,7 +16,7 @@ from reports.furnace_log import Episode, read_furnace_log
 from reports.shift.errors import WEEK, forecast_errors
 from reports.shift.outlook import NO_FORECAST, headline_forecast, latest_outlook, outlook_table
 from reports.windows import adherence, departure_block, departure_items, windows_in_force
-from reports.wording import BLANK, ORIGIN, Clock, between, chance, clipped, counted, figure, fixed, listed
+from templates.wording import BLANK, ORIGIN, Clock, between, chance, clipped, counted, figure, fixed, listed
 
 TREND = timedelta(hours=40)
 LIKELY = 0.5

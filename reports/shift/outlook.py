@@ -8,7 +8,7 @@ from models.permeability.hours import HOUR
 from reports.accuracy import HEADLINE_HORIZON_H
 from reports.document import Block, Column, Row, Table
 from reports.furnace_log import FurnaceLog
-from reports.wording import ORIGIN, Clock, between, chance, figure
+from templates.wording import ORIGIN, Clock, between, chance, figure
 
 NO_FORECAST = {
     "stopped": "the furnace is off blast",

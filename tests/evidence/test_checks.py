@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from models.checks import check_new_data
+from models.common.checks import check_new_data
 from simulator.converter import simulate_converter
 from simulator.furnace import simulate_furnace
 

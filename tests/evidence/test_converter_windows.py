@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from models.windows.adherence import heat_departures
-from models.windows.advice import WINDOW_COLUMNS
-from models.windows.converter import converter_windows
+from models.advice.windows.adherence import heat_departures
+from models.advice.windows.advice import WINDOW_COLUMNS
+from models.advice.windows.converter import converter_windows
 from plant.config import Converter
 from plant.loading import parse_plant
 from plant.records import Heats

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from models.drift import error_drift, measure_drift, needs_search
+from models.common.drift import error_drift, measure_drift, needs_search
 from simulator.chance import Chance
 
 TIMES = pd.date_range("2025-01-01", periods=3000, freq="h", tz="UTC")

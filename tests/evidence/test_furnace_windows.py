@@ -5,10 +5,10 @@ from datetime import UTC, datetime, timedelta
 import pandas as pd
 import pytest
 
+from models.advice.windows.adherence import furnace_departures
+from models.advice.windows.advice import WINDOW_COLUMNS
+from models.advice.windows.furnace import furnace_windows
 from models.permeability.hours import hourly
-from models.windows.adherence import furnace_departures
-from models.windows.advice import WINDOW_COLUMNS
-from models.windows.furnace import furnace_windows
 from plant.config import Furnace
 from plant.loading import parse_plant
 from simulator.chance import Chance
@@ -93,5 +93,5 @@ def test_a_wind_cut_a_stoppage_or_a_warned_hour_is_no_departure():
 
 
 def test_adherence_imports_no_model_library():
-    code = "import sys, models.windows.adherence; print(sorted({'sklearn', 'scipy'} & set(sys.modules)))"
+    code = "import sys, models.advice.windows.adherence; print(sorted({'sklearn', 'scipy'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "[]\n"

@@ -2,11 +2,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from models.contracts import Predictions, Training
-from models.intervals import recent_spread
-from models.metrics import score
-from models.promotion import beats, sanity_failure
-from models.splits import forward_folds
+from models.common.contracts import Predictions, Training
+from models.common.intervals import recent_spread
+from models.common.metrics import score
+from models.common.promotion import beats, sanity_failure
+from models.common.splits import forward_folds
 
 TIMES = pd.date_range("2026-01-01", periods=4000, freq="h", tz="UTC")
 

@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from models.contracts import silent
+from models.common.contracts import silent
 from models.permeability import system
 from plant.config import Furnace
 from simulator.furnace import simulate_furnace

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from models.quality import sensor_faults
+from models.common.quality import sensor_faults
 
 TIMES = pd.date_range("2024-01-01", periods=400, freq="h", tz="UTC")
 LIVELY = np.random.default_rng(0).normal(100, 5, 400)

@@ -5,8 +5,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from models.contracts import silent
-from models.estimators import pack, unpack
+from models.common.contracts import silent
+from models.common.estimators import pack, unpack
 from models.permeability import system
 from models.permeability.features import HORIZONS_H, prepare
 from models.permeability.hours import hourly

@@ -3,7 +3,7 @@ from dataclasses import dataclass
 import pandas as pd
 import pytest
 
-from models.contracts import Search, Training, silent
+from models.common.contracts import Search, Training, silent
 from models.phosphorus import system
 from plant.config import Converter, Grade
 from plant.records import Heats

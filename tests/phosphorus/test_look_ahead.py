@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from models.contracts import silent
+from models.common.contracts import silent
 from models.phosphorus import system
 from models.phosphorus.history import History
 from plant.config import Event, Exclusion

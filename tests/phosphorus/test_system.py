@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from models.contracts import silent
-from models.estimators import pack, unpack
+from models.common.contracts import silent
+from models.common.estimators import pack, unpack
 from models.phosphorus import chemistry, system
 from models.phosphorus.families import FAMILIES
 from models.phosphorus.fitting import Fitter

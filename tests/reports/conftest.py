@@ -15,7 +15,7 @@ from db.engine import open_database
 from db.model_store import Lineage, save_findings, save_model, save_table
 from db.observations import store_batch
 from db.predictions import store_predictions
-from models.contracts import Model, Predictions
+from models.common.contracts import Model, Predictions
 from plant.loading import parse_plant
 from plant.records import Batch
 from plant.shifts import last_month, last_shift, plant_time

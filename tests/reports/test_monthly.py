@@ -7,7 +7,7 @@ from sqlalchemy import text
 
 from db.engine import open_database
 from db.observations import store_batch
-from models.drift import measure_drift
+from models.common.drift import measure_drift
 from plant.loading import parse_plant
 from plant.records import Batch
 from plant.settings import Settings

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from reports.document import Concern, Summary
 from reports.front_page import FrontPage
-from reports.wording import Clock, between, chance, clipped, figure, in_sentence, listed, origins, percent, plain
+from templates.wording import Clock, between, chance, clipped, figure, in_sentence, listed, origins, percent, plain
 
 BERLIN = Clock(ZoneInfo("Europe/Berlin"))
 CASES = {

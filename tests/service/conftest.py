@@ -1,9 +1,9 @@
 import pytest
 
-from cli import children
-from cli.prefect_server import start_server
 from db.engine import open_database
 from plant.settings import Settings
+from service import children
+from service.prefect_server import start_server
 from tasks.training import retrain
 from tests.service.works import TRAINED_AT, Mailbox, Works
 

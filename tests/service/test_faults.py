@@ -8,7 +8,7 @@ import psutil
 import psycopg
 import pytest
 
-from cli import postgres
+from service import postgres
 from tasks.reporting import issue_report
 from tasks.timetable import note_night_done
 from tests.conftest import remove_cluster

@@ -1,0 +1,41 @@
+"""The views of schema `tuyere`: the product's SQL interface. Each column is declared once, with its meaning.
+
+They are replaced after every migration, so a change here needs a revision, and new columns go last.
+"""
+
+from psycopg import errors, sql
+from sqlalchemy import Connection
+
+from db.driver import driver
+from db.views import converter, furnace, models, observations, operations, windows
+
+READER_ROLE = "tuyere_reader"
+VIEWS = [view for topic in (observations, furnace, converter, windows, models, operations) for view in topic.VIEWS]
+
+
+def create_views(connection: Connection) -> None:
+    session = driver(connection)
+    session.execute("create schema if not exists tuyere")
+    for view in VIEWS:
+        session.execute(
+            f"create or replace view tuyere.{view.name} as select {', '.join(view.columns)} from {view.source}"
+        )
+        session.execute(sql.SQL("comment on view {} is {}").format(sql.Identifier("tuyere", view.name), view.row))
+        for entry, meaning in view.columns.items():
+            column = sql.Identifier("tuyere", view.name, entry.split()[-1].rpartition(".")[2])
+            session.execute(sql.SQL("comment on column {} is {}").format(column, meaning))
+    grant_reader(connection)
+
+
+def grant_reader(connection: Connection) -> bool:
+    """Lets the reader role see the views. False if it does not exist and this user may not create it."""
+    session = driver(connection)
+    try:
+        with session.transaction():
+            session.execute(f"create role {READER_ROLE} nologin")
+    except (errors.DuplicateObject, errors.UniqueViolation, errors.InsufficientPrivilege):
+        if not session.execute("select 1 from pg_roles where rolname = %s", (READER_ROLE,)).fetchone():
+            return False
+    session.execute(f"grant usage on schema tuyere to {READER_ROLE}")
+    session.execute(f"grant select on all tables in schema tuyere to {READER_ROLE}")
+    return True

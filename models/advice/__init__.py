@@ -1,0 +1,1 @@
+"""Windows, charges, trials and comparisons, on one estimator of effects."""

@@ -1,0 +1,109 @@
+"""What both model systems take and give, so that training, scoring and storage are written once."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import Any, Protocol
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+SEED = 0
+
+type Floats = NDArray[np.float64]
+type Mask = NDArray[np.bool_]
+type Positions = NDArray[np.intp]
+type Json = dict[str, Any]
+"""Strict JSON: no NaN, NumPy scalars or Timestamps, and no reliance on the order of keys."""
+type Progress = Callable[[str], None]
+type Findings = dict[str, pd.DataFrame]
+"""Named tables for the reports, of plain columns (text, numbers, booleans, UTC times). The index is not kept."""
+
+METRIC_COLUMNS = ["segment", "candidate", "served", "rows", "rmse", "mae", "r2", "bias", "hit_rate", "coverage"]
+"""A metrics table. `segment` is a horizon ("0 h", "4 h"), a regime's name, or "all"."""
+
+
+def silent(_: str) -> None:
+    """Progress that goes nowhere."""
+
+
+@dataclass(frozen=True)
+class Model:
+    """All that is needed to predict."""
+
+    recipe: Json
+    """What the search chose, and a nightly refit repeats. Its "summary" says so in a short phrase."""
+    state: Json
+    """What the fit learned, apart from the estimators: limits, scalers, centres, recent validation errors."""
+    estimators: dict[str, Any]
+    """Native boosters and stock scikit-learn estimators, as `models.common.estimators` can store."""
+    trained_from: datetime
+    trained_until: datetime
+    """The latest hour or tap whose target the fit saw. Only later rows may be predicted."""
+    training_rows: int
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """Furnace rows: issued_at, horizon_h, target_time, predicted, lower, upper, baseline, band_low, band_high,
+    chance_low, chance_high. Converter rows: heat_id, tapped_at, regime, predicted_ppm, lower_ppm, upper_ppm,
+    baseline_ppm, limit_ppm, chance_over_limit, unfamiliar, reasons."""
+
+    rows: pd.DataFrame
+    shap: pd.DataFrame
+    """On the index of `rows`: "base", then a column a contribution. Each row sums to its prediction."""
+    warnings: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """Furnaces only, a row an hour and kind: issued_at, kind, chance, message."""
+
+
+@dataclass(frozen=True)
+class Search:
+    recipe: Json
+    reason: str
+    """Why this recipe serves, in a sentence: the incumbent stays unless beaten on the same folds."""
+    candidates: pd.DataFrame
+    """Every candidate and baseline on the same forward folds, in METRIC_COLUMNS."""
+    findings: Findings
+
+
+@dataclass(frozen=True)
+class Training:
+    model: Model
+    validation: Predictions
+    """The latest rows, each predicted by a fit of the recipe on earlier rows only."""
+    metrics: pd.DataFrame
+    """Scores of `validation` and of the naive baselines on the same rows, in METRIC_COLUMNS."""
+    shap_summary: pd.DataFrame
+    """segment, signal, label, mean_abs_shap, direction (rank correlation of value and SHAP), note."""
+    findings: Findings
+
+
+class System[History, UnitConfig](Protocol):
+    """Met by the modules `models.permeability.system` and `models.phosphorus.system`.
+
+    `history` holds only what the call may know. Results repeat exactly, on one thread.
+    """
+
+    LOOKBACK: timedelta
+    """How much history before `since` `predict` needs, so that scoring does not slow with the plant's age."""
+
+    def search(self, history: History, unit: UnitConfig, incumbent: Json | None, progress: Progress) -> Search: ...
+
+    def train(self, history: History, unit: UnitConfig, recipe: Json, progress: Progress) -> Training: ...
+
+    def predict(self, model: Model, history: History, unit: UnitConfig, since: datetime) -> Predictions:
+        """Every hour or heat from `since` on, inclusive, each from what was known at its own time."""
+
+    def study(self, history: History, unit: UnitConfig, recipe: Json, progress: Progress) -> Findings:
+        """The paper's own protocol and the other extras, run once for a monthly report."""
+
+
+@dataclass(frozen=True)
+class WhatIf:
+    rows: pd.DataFrame
+    """A row a plan or horizon: prediction, interval, chance, `reasons` and `unfamiliar`."""
+    similar: pd.DataFrame
+    """The most similar past heats or hours, and how they did."""
+    inputs: pd.DataFrame
+    """The completed signals, for checking against operating windows."""

@@ -1,0 +1,154 @@
+"""Converts declared units, and tells a column in the wrong unit from a stopped furnace or a bad reading."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from plant.catalogue import Signal
+from plant.config import Unit
+from plant.sources.cells import Floats, Integers, Mask, Notes
+from plant.sources.numbers import OTHER_MARK, Numbers
+from plant.sources.vocabulary import plain, split_unit
+from plant.units import Conversion, conversion, declared_conversion, fitting_units, is_per_tonne
+
+GAUGES = ("blast_flow_nm3_min", "blast_pressure_kpa", "pressure_drop_kpa", "top_pressure_kpa")
+"""They all fall to nothing when a furnace stops, and so look like readings in a larger unit."""
+
+
+@dataclass(frozen=True)
+class Measured:
+    """One signal's cells, and the place of each among the distinct times or heats."""
+
+    numbers: Numbers
+    places: Integers
+    stated_unit: str = ""
+    """What the file says, in its header or a row of units."""
+
+
+def _within(values: Floats, limits: tuple[float, float]) -> Mask:
+    return (values >= limits[0]) & (values <= limits[1])
+
+
+def usual_value(values: Floats) -> float:
+    """The median, leaving out zeros: they look the same in any unit."""
+    given = values[(values != 0) & ~np.isnan(values)]
+    return float(np.median(given[:: len(given) // 50_000 + 1])) if len(given) else np.nan
+
+
+def unit_phrase(unit: str) -> str:
+    return "as a fraction" if unit == "fraction" else f"in {unit}"
+
+
+def prove_mark_by_size(numbers: Numbers, name: str, unit: Unit) -> None:
+    """A temperature of 1,315 is over a thousand, since 1.315 makes sense in no unit."""
+    if numbers.decimal_mark is None and len(numbers.undecided) == 1:
+        [(mark, cells)] = numbers.undecided.items()
+        signal, to = unit.catalogue[name], _declared(unit, name, numbers.column)
+        small = usual_value(numbers.values[cells])
+        if (
+            _is_typical(small * 1000, to, signal)
+            and not _is_typical(small, to, signal)
+            and not fitting_units(small, signal)
+        ):
+            numbers.decimal_mark = OTHER_MARK[mark]
+
+
+def convert_and_check(signals: dict[str, Measured], size: int, unit: Unit, notes: Notes, excerpt: bool) -> list[str]:
+    """Puts the values in stored units and blanks the impossible ones. Returns the reasons to refuse them, if any.
+
+    An `excerpt` is a few days of a feed, which may well be all stoppage or hold a dead sensor.
+    """
+    known = {name: measured for name, measured in signals.items() if name in unit.catalogue}
+    declared = {name: _declared(unit, name, measured.numbers.column) for name, measured in known.items()}
+    for name, to in declared.items():
+        if to != Conversion():
+            # Rounding keeps 0.41 MPa from becoming 409.99999999999994 kPa.
+            known[name].numbers.values = np.round(known[name].numbers.values * to.factor + to.offset, 10)
+    running = _running(known, size, unit)
+    problems = []
+    for name, measured in known.items():
+        signal, values = unit.catalogue[name], measured.numbers.values
+        if name in GAUGES and running.any():
+            values = values[running[measured.places]]
+        elif name in GAUGES and (excerpt or _stopped_throughout(known, unit)):
+            values = values[values > signal.typical[0]]
+        if excerpt and len(np.unique(values[~np.isnan(values)])) < 3:
+            values = values[:0]
+        if problem := _wrong_unit(measured, usual_value(values), signal, declared[name], unit):
+            problems.append(problem)
+        _blank_impossible(measured, signal, running, notes)
+    return problems
+
+
+def _declared(unit: Unit, name: str, column: str) -> Conversion:
+    """A declared unit is that of the listed column. One that stands in under the signal's own name is as it says."""
+    source = unit.signals.get(name)
+    if source and plain(source.column) not in (plain(column), plain(split_unit(column)[0])):
+        return Conversion()
+    return declared_conversion(unit, name)
+
+
+def _running(signals: dict[str, Measured], size: int, unit: Unit) -> Mask:
+    """When the blast flow, or any two pressures, show a furnace on wind."""
+    votes = np.zeros(size, np.int8)
+    for name in signals.keys() & GAUGES:
+        typical = _within(signals[name].numbers.values, unit.catalogue[name].typical)
+        votes[signals[name].places[typical]] += 2 if name == GAUGES[0] else 1
+    return votes >= 2
+
+
+def _stopped_throughout(signals: dict[str, Measured], unit: Unit) -> bool:
+    """Gauges in the wrong unit all read steadily above zero, and some unit makes sense of each."""
+    for name in signals.keys() & GAUGES:
+        values = signals[name].numbers.values
+        if len(given := values[~np.isnan(values)]):
+            low, median, high = np.percentile(given, [25, 50, 75])
+            if low <= high / 2 or not fitting_units(median, unit.catalogue[name]):
+                return True
+    return False
+
+
+def _wrong_unit(measured: Measured, usual: float, signal: Signal, declared: Conversion, unit: Unit) -> str | None:
+    numbers, source = measured.numbers, unit.signals.get(signal.name)
+    as_written = (usual - declared.offset) / declared.factor
+    stated = (numbers.foreign_unit or measured.stated_unit).strip("()[] ")
+    if is_per_tonne(stated, signal) and not (source and source.unit):
+        return (
+            f"Column {numbers.column!r} is in {stated} by its own account, and {signal.name} is in {signal.unit}. "
+            f"Under [{unit.kind}s.{unit.name}.signals], list the column under a name of the plant's own."
+        )
+    if conversion(stated, signal) not in (None, declared) and (
+        np.isnan(usual) or _is_typical(as_written, conversion(stated, signal), signal)
+    ):
+        likely, evidence = [stated], "by its own account"
+    elif np.isnan(usual) or _is_typical(usual, Conversion(), signal):
+        return None
+    else:
+        likely, evidence = fitting_units(as_written, signal), f"by the look of it (median {as_written:.6g})"
+    if not likely:
+        return None
+    expected = source.unit if source and source.unit and declared != Conversion() else signal.unit
+    others = f" It could also be {' or '.join(likely[1:])}." if likely[1:] else ""
+    return (
+        f"Column {numbers.column!r} holds {'P' if signal.name == 'p_pct' else signal.name} {unit_phrase(likely[0])} "
+        f"{evidence}, not {unit_phrase(expected)}.{others} Under [{unit.kind}s.{unit.name}.signals], write "
+        f'{signal.name} = {{ column = "{numbers.column}", unit = "{likely[0]}" }}'
+    )
+
+
+def _is_typical(value: float, to: Conversion | None, signal: Signal) -> bool:
+    return to is not None and signal.typical[0] <= value * to.factor + to.offset <= signal.typical[1]
+
+
+def _blank_impossible(measured: Measured, signal: Signal, running: Mask, notes: Notes) -> None:
+    values, rows = measured.numbers.values, measured.numbers.rows
+    low, high = signal.possible
+    impossible = (values < low) | (values > high)
+    limits = f"below {low:g}" if np.isinf(high) else f"outside {low:g} to {high:g} {signal.unit}".strip()
+    notes.count(rows[impossible], f"impossible reading, {limits}", signal.name)
+    if signal.name in GAUGES[1:3]:
+        # No wind gets through a burden on a few kPa: this is a stretch in MPa or bar, or a dead transmitter.
+        too_low = (values > 0) & (values < signal.typical[0] / 10) & running[measured.places]
+        notes.count(rows[too_low], "far too low for a furnace on wind, as if in another unit", signal.name)
+        impossible |= too_low
+    values[impossible] = np.nan

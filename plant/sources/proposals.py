@@ -1,0 +1,137 @@
+"""Proposes a line of the plant file for each column, from its name and its values."""
+
+import re
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from plant.catalogue import Signal
+from plant.config import Converter, Furnace
+from plant.sources.magnitudes import unit_phrase, usual_value
+from plant.sources.survey import Candidate
+from plant.sources.vocabulary import meaning, plain, split_unit, words
+from plant.units import Conversion, conversion, fitting_units, is_per_tonne, is_unit
+
+# Rank correlations. No input of a blow explains P this well, while a furnace's own indices do follow its permeability.
+SUSPICIOUS = {"p_pct": 0.8, "permeability": 0.97}
+_FEWEST_PAIRS = 20
+_AFTER_TAP = re.compile(
+    r"\b(ladle|lf|rh|tundish|cast|caster|ccm|slab|billet|product|pfanne|verteiler)\b|连铸|成品|钢包|精炼|中包|炉后"
+)
+_NAMES_P = re.compile(r"\bp\b|phos|磷|(?<!tem)(?<!scra)(?<!ta)p$")
+
+
+@dataclass(frozen=True)
+class Proposal:
+    signal: str
+    column: str
+    unit: str = ""
+    label: str = ""
+    note: str = ""
+    doubt: str = ""
+    """What the user should check."""
+    left_out: bool = False
+
+
+def propose(
+    candidates: list[Candidate], from_lab: set[str], kind: type[Furnace] | type[Converter]
+) -> tuple[list[Proposal], list[Proposal]]:
+    """The known signals, and the plant's own. `from_lab` names the columns of files of lab results."""
+    known: dict[str, Proposal] = {}
+    # Among rivals for a signal: the one with its very name, then the fullest, then the first.
+    for candidate in sorted(candidates, key=lambda each: (each.name != meaning(each.name), each.values.isna().all())):
+        name = meaning(candidate.name)
+        if name in known:
+            known[name] = _doubted(known[name], f"column {candidate.name!r} could be {name} instead")
+        elif name in kind.catalogue and (proposal := _as_known(candidate, kind.catalogue[name])):
+            known[name] = proposal
+    if kind is Converter and "p_pct" not in known:
+        known |= _guess_p([each for each in candidates if each.name not in {one.column for one in known.values()}])
+    by_column = {candidate.name: candidate for candidate in candidates}
+    target_name = "p_pct" if kind is Converter else "permeability"
+    target = by_column[known[target_name].column] if target_name in known else None
+    taken = {*kind.key_columns, *kind.catalogue}
+    own = []
+    for candidate in candidates:
+        if all(candidate.name != proposal.column for proposal in known.values()):
+            proposal = _as_own(candidate, taken, kind)
+            taken.add(proposal.signal)
+            if not proposal.left_out and kind is Converter and (candidate.name in from_lab or _after_tap(candidate)):
+                proposal = replace(proposal, left_out=True, note="may be known only with or after the lab's P")
+            if target and (tracking := _tracking(candidate, target, kind)) >= SUSPICIOUS[target_name]:
+                doubt = (
+                    f"it tracks {target_name} suspiciously well (rank correlation {tracking:.2f}), as a later lab "
+                    "result or a copy would, and is left out"
+                )
+                proposal = replace(proposal, left_out=True, note="", doubt=doubt)
+            own.append(proposal)
+    return [known[name] for name in kind.catalogue if name in known], own
+
+
+def _doubted(proposal: Proposal, doubt: str) -> Proposal:
+    return replace(proposal, doubt="; ".join(filter(None, [proposal.doubt, doubt])))
+
+
+def _as_known(candidate: Candidate, signal: Signal) -> Proposal | None:
+    """None if no unit makes the values plausible, so that the name must mean something else here."""
+    proposal = Proposal(signal.name, candidate.name)
+    usual = usual_value(np.asarray(candidate.values, np.float64))
+    stated = conversion(candidate.stated_unit, signal)
+    low, high = max(signal.typical[0], signal.possible[0]), min(signal.typical[1], signal.possible[1])
+    if stated and (np.isnan(usual) or low <= usual * stated.factor + stated.offset <= high):
+        return proposal if stated == Conversion() else replace(proposal, unit=candidate.stated_unit)
+    is_other_quantity = stated is None and signal.unit and is_unit(candidate.stated_unit)
+    if is_other_quantity or is_per_tonne(candidate.stated_unit, signal):
+        return None
+    if np.isnan(usual) or low <= usual <= high:
+        return proposal
+    likely = [unit for unit in fitting_units(usual, signal) if conversion(unit, signal) != Conversion()]
+    if not likely:
+        return proposal if plain(candidate.name) == plain(signal.name) else None
+    proposal = replace(proposal, unit=likely[0], note=f"{unit_phrase(likely[0])}, going by its median of {usual:.6g}")
+    return _doubted(proposal, f"the unit could also be {' or '.join(likely[1:])}") if likely[1:] else proposal
+
+
+def _after_tap(candidate: Candidate) -> bool:
+    return bool(_AFTER_TAP.search(" ".join(words(candidate.name))))
+
+
+def _guess_p(candidates: list[Candidate]) -> dict[str, Proposal]:
+    for candidate in sorted(candidates, key=_after_tap):
+        named = _NAMES_P.search(" ".join(words(split_unit(candidate.name)[0]))) and candidate.values.notna().any()
+        if named and (proposal := _as_known(candidate, Converter.catalogue["p_pct"])):
+            return {"p_pct": _doubted(proposal, "taken for end-point P from its name's ending and its values")}
+    return {}
+
+
+def _as_own(candidate: Candidate, taken: set[str], kind: type[Furnace] | type[Converter]) -> Proposal:
+    name = "_".join(words(candidate.name)) or "column"
+    while name in taken:
+        name += "_own"
+    unit = candidate.stated_unit if re.search(r"[^-\d\s]", candidate.stated_unit) else ""
+    proposal = Proposal(name, candidate.name, unit if is_unit(unit) or "/" in unit else "", candidate.name)
+    values = candidate.values.dropna().to_numpy()
+    if not len(values):
+        return replace(proposal, left_out=True, note="holds no numbers")
+    if len(values) >= _FEWEST_PAIRS and values.min() == values.max():
+        return replace(proposal, left_out=True, note="never changes")
+    if len(values) > 5 and (np.abs(np.diff(values)) == 1).all() and len(np.unique(values)) == len(values):
+        return replace(proposal, left_out=True, note="only counts the rows")
+    if (resembled := meaning(candidate.name)) in kind.catalogue and not _as_known(candidate, kind.catalogue[resembled]):
+        return _doubted(proposal, f"named like {resembled}, but its unit or values do not fit")
+    return proposal
+
+
+def _tracking(candidate: Candidate, target: Candidate, kind: type[Furnace] | type[Converter]) -> float:
+    """How closely a column follows the target; in a furnace, also the target of the next or previous row."""
+    column, truth = (each.values.iloc[:50_000].dropna() for each in (candidate, target))
+    pairs = pd.concat(
+        [each[~each.index.duplicated() & each.index.notna()] for each in (column, truth)], axis=1
+    ).dropna()
+    if len(pairs) < _FEWEST_PAIRS or (pairs.nunique() < 2).any():
+        return 0.0
+    ranks = pairs.rank()
+    with np.errstate(invalid="ignore", divide="ignore"):
+        shifts = (0, 1, -1) if kind is Furnace else (0,)
+        return max(abs(ranks.iloc[:, 0].corr(ranks.iloc[:, 1].shift(shift))) for shift in shifts)

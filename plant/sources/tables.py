@@ -1,0 +1,162 @@
+"""A read-only look at the plant's own Postgres: its tables and views as grids of cells."""
+
+import io
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import psycopg
+import pyarrow as pa
+from psycopg import sql
+from psycopg.conninfo import conninfo_to_dict
+from psycopg.rows import TupleRow
+from pyarrow import csv as arrow_csv
+
+from plant.errors import InputError
+from plant.loading import suggestion
+from plant.sources.cells import HEAD_ROWS, Body, Cells, Grid, Notes
+from plant.sources.limits import MAX_ROWS, refuse_past
+from plant.urls import HOW_TO_WRITE, is_malformed, libpq_url
+
+CONNECT_TIMEOUT_S = 10
+LOCK_TIMEOUT_S = 20
+STATEMENT_TIMEOUT_S = 300
+_EVERY_ROW = sql.SQL("true")
+_DECIMAL_TYPES = ("real", "double precision", "numeric")
+
+type Source = psycopg.Connection[TupleRow]
+
+
+@contextmanager
+def open_source(url: str) -> Iterator[Source]:
+    """One read-only snapshot, so that heats and their lab results agree."""
+    if is_malformed(url):
+        raise InputError(f"TUYERE_SOURCE_URL is not a Postgres URL. {HOW_TO_WRITE}")
+    try:
+        connection = psycopg.connect(
+            libpq_url(url),
+            connect_timeout=CONNECT_TIMEOUT_S,
+            application_name="tuyere",
+            client_encoding="utf8",
+            keepalives_idle=30,  # a server that vanishes in mid-query cannot enforce the statement timeout
+        )
+    except psycopg.Error as error:
+        password = str(conninfo_to_dict(libpq_url(url)).get("password", ""))
+        cause = _first_line(error).replace(password, "***") if password else _first_line(error)
+        raise InputError(f"The plant's database cannot be reached: {cause}. Check TUYERE_SOURCE_URL.") from None
+    settings = {
+        "statement_timeout": f"{STATEMENT_TIMEOUT_S}s",
+        "lock_timeout": f"{LOCK_TIMEOUT_S}s",
+        "datestyle": "ISO",
+        "intervalstyle": "postgres",
+        "extra_float_digits": "1",
+        # Both would shuffle the rows, whose order tells the two passes of the repeated autumn hour apart.
+        "synchronize_seqscans": "off",
+        "max_parallel_workers_per_gather": "0",
+    }
+    try:
+        with connection:
+            connection.read_only = True
+            connection.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ
+            for setting in settings.items():
+                connection.execute("select set_config(%s, %s, true)", setting)
+            yield connection
+    except psycopg.errors.InsufficientPrivilege as error:
+        raise InputError(
+            f"The plant's database refused to be read: {_first_line(error)}. Grant the role USAGE on the schema and "
+            "SELECT on the table; see docs/connecting-a-plant.md."
+        ) from None
+    except psycopg.errors.QueryCanceled as error:
+        raise InputError(
+            f"The plant's database took too long: {_first_line(error)}. Index the table's time column."
+        ) from None
+    except psycopg.Error as error:
+        raise InputError(f"The plant's database could not be read: {_first_line(error)}.") from None
+
+
+def _first_line(error: psycopg.Error) -> str:
+    return str(error).partition("\n")[0].rstrip(".")
+
+
+@dataclass(frozen=True)
+class Table:
+    connection: Source
+    name: str
+    identifier: sql.Identifier
+    types: dict[str, str]
+    """By column, in the table's order."""
+    serial: str | None
+    """An integer primary key, which gives the order in which rows arrived."""
+
+    def column(self, position: int) -> sql.Identifier:
+        return sql.Identifier(list(self.types)[position])
+
+    def grid(self, where: sql.Composable = _EVERY_ROW, first_rows: int | None = None) -> Grid:
+        cells = sql.SQL(", ").join(
+            sql.SQL("coalesce({}::text, '')").format(sql.Identifier(name)) for name in self.types
+        )
+        query = sql.SQL("select {} from {} where {} limit {}").format(cells, self.identifier, where, HEAD_ROWS)
+        head = [list(self.types), *map(list, self.connection.execute(query))]
+        return Grid(self.name, head, partial(self._load, where, first_rows), decimal_point_likely=True, is_table=True)
+
+    def _load(
+        self, where: sql.Composable, first_rows: int | None, skip: int, width: int, wanted: Sequence[int], notes: Notes
+    ) -> Body:
+        query = sql.SQL("copy (select {} from {} where {} {} limit {}) to stdout (format csv, header)").format(
+            sql.SQL(", ").join(map(self.column, wanted)),
+            self.identifier,
+            where,
+            sql.SQL("order by {}").format(sql.Identifier(self.serial)) if self.serial else sql.SQL(""),
+            first_rows or MAX_ROWS + 1,
+        )
+        text = io.BytesIO()
+        with self.connection.cursor().copy(query) as copy:
+            text.writelines(copy)
+        text.seek(0)
+        types = list(self.types.values())
+        decimal = {position: types[position] in _DECIMAL_TYPES for position in wanted}
+        table = arrow_csv.read_csv(
+            text,
+            arrow_csv.ReadOptions(column_names=list(map(str, wanted)), skip_rows_after_names=1, use_threads=False),
+            arrow_csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False),
+            arrow_csv.ConvertOptions(
+                column_types={str(at): pa.float64() if decimal[at] else pa.string() for at in wanted},
+                null_values=[""],
+                strings_can_be_null=True,
+            ),
+        )
+        remedy = "Point `table` at a view of its recent years, or of its hourly averages."
+        refuse_past(MAX_ROWS, table.num_rows, "rows to pull", self.name, remedy)
+        no_text = pa.chunked_array([pa.nulls(table.num_rows, pa.string())])
+        columns = {
+            at: Cells(no_text, table[str(at)].to_numpy()) if decimal[at] else Cells(table[str(at)]) for at in wanted
+        }
+        return Body(np.arange(table.num_rows) + 1, columns)
+
+
+def find_table(connection: Source, name: str) -> Table:
+    """`name` is schema.table, or a table on the search path; in any case of letters, if that leaves no doubt."""
+    relations = connection.execute(
+        """select class.oid, nspname, relname, pg_table_is_visible(class.oid)
+           from pg_class class join pg_namespace space on space.oid = relnamespace
+           where relkind in ('r', 'p', 'v', 'm', 'f') and nspname not in ('pg_catalog', 'information_schema')"""
+    ).fetchall()
+    by_name = {table: (oid, schema, table) for oid, schema, table, visible in relations if visible}
+    by_name |= {f"{schema}.{table}": (oid, schema, table) for oid, schema, table, _ in relations}
+    recased = [known for known in by_name if known.casefold() == name.replace('"', "").casefold()]
+    if name not in by_name and len(recased) != 1:
+        raise InputError(
+            f"The plant's database has no table or view {name!r}; was it renamed or dropped?{suggestion(name, by_name)}"
+        )
+    oid, schema, table = by_name[name if name in by_name else recased[0]]
+    columns = connection.execute(
+        """select attname, atttypid::regtype::text,
+                  exists (select from pg_constraint where (conrelid, contype, conkey) = (attrelid, 'p', array[attnum]))
+           from pg_attribute where attrelid = %s and attnum > 0 and not attisdropped order by attnum""",
+        [oid],
+    ).fetchall()
+    serial = next((column for column, kind, is_key in columns if is_key and kind in ("integer", "bigint")), None)
+    types = {column: kind for column, kind, _ in columns}
+    return Table(connection, name, sql.Identifier(schema, table), types, serial)

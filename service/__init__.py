@@ -1,0 +1,1 @@
+"""The private Postgres, the Prefect server, the supervisor and backups."""

@@ -1,0 +1,82 @@
+"""The service's child processes, which end with their parent however it ends.
+
+`python -m service.children ROLE …` is the child's side.
+"""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import IO
+
+
+def spawn(
+    arguments: Sequence[str],
+    environment: Mapping[str, str],
+    home: Path,
+    log: IO[bytes] | None,
+    sockets: Sequence[int] = (),
+) -> subprocess.Popen[bytes]:
+    # tuyere's packages have common names, and Prefect puts the working folder first on the module path.
+    folder = home / "prefect"
+    # Prefect's runner keeps a folder of a fixed name among the temporary files, where another user may own it.
+    temporary = folder / "tmp"
+    temporary.mkdir(parents=True, exist_ok=True)
+    return subprocess.Popen(
+        [sys.executable, "-m", __name__, *arguments],
+        env={**os.environ, **environment, "TMPDIR": str(temporary)},
+        cwd=folder,
+        stdin=subprocess.PIPE,
+        stdout=log,
+        stderr=log,
+        pass_fds=sockets,
+        start_new_session=True,
+    )
+
+
+def end(child: subprocess.Popen[bytes], patience_s: float) -> None:
+    """Asks, then insists, and leaves none of the child's own children behind."""
+    child.terminate()
+    with suppress(subprocess.TimeoutExpired):
+        child.wait(patience_s)
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(child.pid, signal.SIGKILL)
+    child.wait()
+    if child.stdin:
+        child.stdin.close()
+
+
+def _end_with_parent(lifeline: int) -> None:
+    os.read(lifeline, 1)
+    os.killpg(os.getpid(), signal.SIGKILL)
+
+
+def _be(role: str, *arguments: str) -> None:
+    threading.Thread(target=_end_with_parent, args=(os.dup(0),), daemon=True).start()
+    if role == "schedules":
+        from flows.schedules import serve_schedules
+        from plant.settings import read_settings
+
+        serve_schedules(read_settings().plant())
+    else:
+        import gc
+        import socket
+
+        # Building the API makes many long-lived objects, which the collector would walk again and again.
+        gc.disable()
+        import uvicorn
+        from prefect.server.api.server import create_app
+
+        app = create_app(ephemeral=role == "api", final=True)
+        gc.freeze()
+        gc.enable()
+        config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=5)
+        uvicorn.Server(config).run([socket.socket(fileno=int(arguments[0]))])
+
+
+if __name__ == "__main__":
+    _be(*sys.argv[1:])

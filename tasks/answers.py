@@ -1,0 +1,16 @@
+"""The answer to an engineer's question, in the one form that the shell, the Prefect UI and the plant page show."""
+
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+
+@dataclass(frozen=True)
+class Answer:
+    verdict: str
+    """The answer in a sentence or two, in plant words and units."""
+    rows: pd.DataFrame
+    """The exact figures under their documented column names, for CSV and JSON."""
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    """What a person reads, by title. The headers are words with units."""
+    notes: list[str] = field(default_factory=list)
