@@ -1,10 +1,14 @@
 """Error measures. An error is predicted minus actual."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
 from math import nan
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
+
+from models.common.contracts import METRIC_COLUMNS
 
 
 @dataclass(frozen=True)
@@ -27,7 +31,7 @@ def score(
     tolerance: ArrayLike | None = None,
     interval: tuple[ArrayLike, ArrayLike] | None = None,
 ) -> Scores:
-    """Scores the rows that have both values. A hit is an error strictly within `tolerance`."""
+    """Returns the scores of the rows that have both values. A hit is an error strictly within `tolerance`."""
     truth = np.asarray(actual, float)
     errors = np.asarray(predicted, float) - truth
     scored = np.isfinite(errors)
@@ -50,3 +54,12 @@ def score(
         hit_rate=hit_rate,
         coverage=coverage,
     )
+
+
+def scores_table(scores: Mapping[tuple[str, str], Scores], served: str) -> pd.DataFrame:
+    """Returns a metrics table of scores by (segment, candidate), in which the candidate `served` is marked."""
+    rows = [
+        {"segment": segment, "candidate": candidate, "served": candidate == served, **asdict(each)}
+        for (segment, candidate), each in scores.items()
+    ]
+    return pd.DataFrame(rows, columns=METRIC_COLUMNS)
