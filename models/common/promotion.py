@@ -77,7 +77,7 @@ def contest(losses: Mapping[str, Floats], defenders: Iterable[str | None] = ()) 
 
     Only rows on which every candidate has a loss count. Without any, the first candidate leads.
     """
-    shared = np.isfinite(list(losses.values())).all(axis=0)
+    shared = np.isfinite(np.stack(list(losses.values()))).all(axis=0)
     mean_loss = {name: float(loss[shared].mean()) if shared.any() else nan for name, loss in losses.items()}
     leader = min(mean_loss, key=lambda name: mean_loss[name])
     holding = (name for name in defenders if name is not None and name in losses)
