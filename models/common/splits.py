@@ -6,8 +6,8 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from models.common.contracts import Mask, Positions
-from plant.config import Unit
+from models.common.contracts import Positions
+from models.common.folds import excluded as excluded
 
 
 @dataclass(frozen=True)
@@ -30,11 +30,3 @@ def forward_folds(issued_at: pd.DatetimeIndex, known_at: pd.DatetimeIndex, count
         if start < stop
     ]
     return [fold for fold in folds if len(fold.train)]
-
-
-def excluded(times: pd.DatetimeIndex, unit: Unit) -> Mask:
-    """The times that the plant file keeps out of training."""
-    mask = np.zeros(len(times), bool)
-    for period in unit.exclusions:
-        mask |= (times >= pd.Timestamp(period.start)) & (times <= pd.Timestamp(period.end))
-    return mask
