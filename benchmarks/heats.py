@@ -30,10 +30,10 @@ from benchmarks.automl import flaml_predictions
 from benchmarks.installation import Tables
 from models.common.contracts import SEED, Floats, Model, silent
 from models.phosphorus import system
-from models.phosphorus.booster import fading_mean
 from models.phosphorus.features import recorded_signals
 from models.phosphorus.history import History
 from models.phosphorus.scores import MOVING_AVERAGE, metrics_table
+from models.phosphorus.serving.booster import fading_mean
 from plant.config import Converter
 from plant.records import Heats
 

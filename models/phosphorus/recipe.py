@@ -3,11 +3,12 @@
 from typing import Literal
 
 import pandas as pd
+from pydantic import ConfigDict
 
 from models.common.contracts import Json
+from models.common.stored import Stored
 from models.phosphorus.features import feature_name, feature_signals, features_of
-from models.phosphorus.partition import Partition
-from models.phosphorus.stored import Stored
+from models.phosphorus.regimes.partition import Partition
 from plant.config import Converter
 from plant.errors import PlantFileError
 
@@ -27,6 +28,8 @@ class Choice(Stored):
 
 
 class Recipe(Stored):
+    model_config = ConfigDict(extra="ignore")
+
     core: Core
     corrected: bool = False
     boosted: bool = False

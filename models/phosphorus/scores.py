@@ -7,7 +7,7 @@ import pandas as pd
 
 from models.common.contracts import METRIC_COLUMNS, Floats
 from models.common.metrics import score
-from models.phosphorus.partition import ALL, hit_tolerance_ppm
+from models.phosphorus.regimes.partition import ALL, hit_tolerance_ppm
 from plant.config import Converter
 
 MOVING_AVERAGE = "moving average"

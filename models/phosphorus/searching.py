@@ -7,14 +7,14 @@ import pandas as pd
 
 from models.common.contracts import Findings, Floats, Positions, Progress, Search
 from models.common.promotion import beats
-from models.phosphorus.clustering import choose_partition
-from models.phosphorus.fitting import MIN_BOOSTER_HEATS, MIN_MODEL_HEATS, Fitter, analysed_rows
 from models.phosphorus.history import History
 from models.phosphorus.labels import labels
-from models.phosphorus.partition import Partition, hit_tolerance_ppm
+from models.phosphorus.paper.selection import Selection, select
 from models.phosphorus.recipe import Choice, Recipe, forced, usable_features
+from models.phosphorus.regimes.clustering import choose_partition
+from models.phosphorus.regimes.partition import Partition, hit_tolerance_ppm
 from models.phosphorus.scores import MOVING_AVERAGE, metrics_table
-from models.phosphorus.selection import Selection, select
+from models.phosphorus.serving.fitting import MIN_BOOSTER_HEATS, MIN_MODEL_HEATS, Fitter, analysed_rows
 from plant.config import Converter
 
 FOLDS = 3

@@ -27,10 +27,10 @@ from models.common.contracts import Findings, Json, Model, Predictions, Progress
 from models.phosphorus import training
 from models.phosphorus.features import heat_features
 from models.phosphorus.history import RECENT_PERIOD, History
-from models.phosphorus.predictor import Predictor
 from models.phosphorus.recipe import Recipe
-from models.phosphorus.state import State, predictions
-from models.phosphorus.uncertainty import Errors
+from models.phosphorus.serving.predictor import Predictor
+from models.phosphorus.serving.state import State, predictions
+from models.phosphorus.serving.uncertainty import Errors
 from plant.config import Converter
 from plant.records import Heats
 
@@ -50,7 +50,7 @@ def train(history: Heats, unit: Converter, recipe: Json, progress: Progress) -> 
 
 
 def study(history: Heats, unit: Converter, recipe: Json, progress: Progress) -> Findings:
-    from models.phosphorus import protocol
+    from models.phosphorus.paper import protocol
 
     return protocol.study(History(history, unit), Recipe.model_validate(recipe), progress)
 

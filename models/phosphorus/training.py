@@ -8,16 +8,16 @@ import pandas as pd
 from models.common import explanations
 from models.common.contracts import Findings, Model, Positions, Predictions, Progress, Training
 from models.phosphorus import chemistry
-from models.phosphorus.fitting import Fitter
 from models.phosphorus.history import History
 from models.phosphorus.labels import labels
-from models.phosphorus.partition import ALL, hit_tolerance_ppm
-from models.phosphorus.plans import Practice, estimate_as_planned
-from models.phosphorus.predictor import Predictor
 from models.phosphorus.recipe import Recipe
+from models.phosphorus.regimes.partition import ALL, hit_tolerance_ppm
 from models.phosphorus.scores import MOVING_AVERAGE, metrics_table
-from models.phosphorus.state import State, predictions
-from models.phosphorus.uncertainty import Errors
+from models.phosphorus.serving.fitting import Fitter
+from models.phosphorus.serving.plans import Practice, estimate_as_planned
+from models.phosphorus.serving.predictor import Predictor
+from models.phosphorus.serving.state import State, predictions
+from models.phosphorus.serving.uncertainty import Errors
 
 FOLDS = 3
 VALIDATION_SHARE = 0.3

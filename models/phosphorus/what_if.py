@@ -11,10 +11,10 @@ import pandas as pd
 
 from models.common.contracts import Model, WhatIf
 from models.phosphorus.history import History
-from models.phosphorus.plans import LEAD_HEATS, Planned, prepare_plans
-from models.phosphorus.predictor import Predictor
-from models.phosphorus.rows import prediction_rows
-from models.phosphorus.state import State
+from models.phosphorus.serving.plans import LEAD_HEATS, Planned, prepare_plans
+from models.phosphorus.serving.predictor import Predictor
+from models.phosphorus.serving.rows import prediction_rows
+from models.phosphorus.serving.state import State
 from plant.config import Converter
 from plant.errors import InputError
 from plant.records import Heats

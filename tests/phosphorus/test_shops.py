@@ -9,8 +9,8 @@ import pytest
 
 from models.common.contracts import silent
 from models.phosphorus import system
-from models.phosphorus.clustering import choose_partition
 from models.phosphorus.history import Cases
+from models.phosphorus.regimes.clustering import choose_partition
 from models.phosphorus.what_if import what_if
 from plant.config import Converter
 from plant.errors import NotEnoughData, PlantFileError

@@ -11,12 +11,12 @@ import pytest
 from models.common.contracts import silent
 from models.common.estimators import pack, unpack
 from models.phosphorus import chemistry, system
-from models.phosphorus.families import FAMILIES
-from models.phosphorus.fitting import Fitter
 from models.phosphorus.history import History
 from models.phosphorus.labels import labels
+from models.phosphorus.paper.families import FAMILIES
 from models.phosphorus.recipe import Recipe
 from models.phosphorus.searching import USUAL, _decide
+from models.phosphorus.serving.fitting import Fitter
 from plant.records import Heats
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from models.phosphorus.plans import AFTER_BLOW
+from models.phosphorus.serving.plans import AFTER_BLOW
 from models.phosphorus.what_if import MAX_PLANS, what_if
 from plant.errors import InputError
 

@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 
 from models.common.contracts import Floats, Mask, Positions
-from models.phosphorus.correction import Drift, Places
-from models.phosphorus.stored import Array, Stored
+from models.common.stored import Array, Stored
+from models.phosphorus.serving.kriging import Drift, Places
 
 GRID_POINTS = 17
 SHARED_KNOTS = np.linspace(0.05, 0.95, 6)

@@ -7,9 +7,9 @@ import pandas as pd
 
 from models.common.contracts import Floats, Mask, Positions
 from models.common.intervals import LEVELS, NORMAL, Spread, recent_spread
+from models.common.stored import Array, Stored
 from models.phosphorus.history import History
-from models.phosphorus.predictor import Estimates
-from models.phosphorus.stored import Array, Stored
+from models.phosphorus.serving.predictor import Estimates
 
 MEMORY = 500
 MIN_SHOP_ERRORS = 20

@@ -8,10 +8,10 @@ import pandas as pd
 
 from models.common.contracts import SEED, Floats, Json, Positions
 from models.common.metrics import Scores, score
-from models.phosphorus.families import FAMILIES, GRIDS, fit_family
-from models.phosphorus.paper import Sample
-from models.phosphorus.partition import Scaler
+from models.phosphorus.paper.families import FAMILIES, GRIDS, fit_family
+from models.phosphorus.paper.segments import Sample
 from models.phosphorus.recipe import Choice
+from models.phosphorus.regimes.partition import Scaler
 
 MAX_CORRELATION = 0.8
 FOLDS = 5

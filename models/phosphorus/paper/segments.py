@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from models.common.contracts import SEED, Floats, Mask
-from models.phosphorus.families import Estimator, fit_family
-from models.phosphorus.partition import Scaler
+from models.common.stored import Stored
+from models.phosphorus.paper.families import Estimator, fit_family
 from models.phosphorus.recipe import Choice
-from models.phosphorus.stored import Stored
+from models.phosphorus.regimes.partition import Scaler
 
 MIN_SEGMENT_HEATS = 60
 CONTAMINATION = 0.05

@@ -8,15 +8,15 @@ import numpy as np
 import pandas as pd
 
 from models.common.contracts import Floats, Positions
-from models.phosphorus.booster import fit_booster
-from models.phosphorus.cleaning import Cleaner
-from models.phosphorus.correction import MIN_VARIANCE, Drift
 from models.phosphorus.history import History
-from models.phosphorus.paper import MIN_SEGMENT_HEATS, Sample, fit_segment
-from models.phosphorus.partition import Partition, Scaler
-from models.phosphorus.predictor import BOOSTER, Fit, Predictor
+from models.phosphorus.paper.segments import MIN_SEGMENT_HEATS, Sample, fit_segment
 from models.phosphorus.recipe import GLOBAL, Recipe, forced, usable_features
-from models.phosphorus.splines import Splines
+from models.phosphorus.regimes.partition import Partition, Scaler
+from models.phosphorus.serving.booster import fit_booster
+from models.phosphorus.serving.cleaning import Cleaner
+from models.phosphorus.serving.kriging import MIN_VARIANCE, Drift
+from models.phosphorus.serving.predictor import BOOSTER, Fit, Predictor
+from models.phosphorus.serving.splines import Splines
 from plant.errors import NotEnoughData
 
 MIN_MODEL_HEATS = 30

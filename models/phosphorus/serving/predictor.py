@@ -9,16 +9,16 @@ from pydantic import Field
 
 from models.common.contracts import Floats, Mask, Positions
 from models.common.explanations import BASE, booster_shap, from_log
-from models.phosphorus.booster import fading_mean, run_inputs
-from models.phosphorus.cleaning import Cleaned, Cleaner
-from models.phosphorus.correction import Drift, Places
+from models.common.stored import Array, Stored
 from models.phosphorus.history import Cases, History, Recent
 from models.phosphorus.labels import GRADE, LAB_CORRECTION, RECENT_HEATS, REGIME
-from models.phosphorus.paper import Segment
-from models.phosphorus.partition import Partition, Scaler
+from models.phosphorus.paper.segments import Segment
 from models.phosphorus.recipe import GLOBAL
-from models.phosphorus.splines import Splines
-from models.phosphorus.stored import Array, Stored
+from models.phosphorus.regimes.partition import Partition, Scaler
+from models.phosphorus.serving.booster import fading_mean, run_inputs
+from models.phosphorus.serving.cleaning import Cleaned, Cleaner
+from models.phosphorus.serving.kriging import Drift, Places
+from models.phosphorus.serving.splines import Splines
 
 BOOSTER = "booster"
 MAX_SCALE = 3.0

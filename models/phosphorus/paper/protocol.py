@@ -9,12 +9,12 @@ from sklearn.decomposition import PCA
 
 from models.common.contracts import SEED, Findings, Mask, Progress
 from models.common.metrics import Scores, score
-from models.phosphorus.families import GRIDS
-from models.phosphorus.fitting import Fitter
 from models.phosphorus.history import History
-from models.phosphorus.paper import Sample, fit_segment
-from models.phosphorus.partition import ALL, hit_tolerance_ppm
+from models.phosphorus.paper.families import GRIDS
+from models.phosphorus.paper.segments import Sample, fit_segment
 from models.phosphorus.recipe import GLOBAL, Choice, Recipe, forced
+from models.phosphorus.regimes.partition import ALL, hit_tolerance_ppm
+from models.phosphorus.serving.fitting import Fitter
 from plant.config import Converter
 
 PROTOCOL = "paper: cleaned, then split 80/20 at random"

@@ -9,7 +9,7 @@ from sklearn.metrics import adjusted_rand_score, calinski_harabasz_score, silhou
 
 from models.common.contracts import SEED, Floats, Positions
 from models.phosphorus.history import Cases
-from models.phosphorus.partition import Partition, regime_scaler, single_regime
+from models.phosphorus.regimes.partition import Partition, regime_scaler, single_regime
 from plant.catalogue import REGIME_NAMES
 
 K_COLUMNS = ["k", "wcss", "silhouette", "calinski_harabasz", "stability", "valley", "p_gap", "chosen"]

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from models.common.contracts import Floats, Mask, Positions
+from models.common.stored import Array, Stored
 from models.phosphorus.features import BALANCE_FEATURES, MAIN_FLUXES
-from models.phosphorus.partition import Scaler
-from models.phosphorus.stored import Array, Stored
+from models.phosphorus.regimes.partition import Scaler
 
 MIN_REGIME_HEATS = 40
 """A thinner regime is cleaned by the habits of the whole shop."""

@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 
 from models.common.contracts import Floats, Positions
-from models.phosphorus.stored import Array, Stored
+from models.common.stored import Array, Stored
 
 FADING_TICKS = (1.5, 6, 30, 200, 1500)
 BLOCK_HEATS = 100

@@ -5,12 +5,12 @@ from typing import Self
 import pandas as pd
 
 from models.common.contracts import Model, Positions, Predictions
+from models.common.stored import Stored
 from models.phosphorus.history import History
-from models.phosphorus.plans import Practice
-from models.phosphorus.predictor import Estimates, Fit
-from models.phosphorus.rows import prediction_rows
-from models.phosphorus.stored import Stored
-from models.phosphorus.uncertainty import Errors
+from models.phosphorus.serving.plans import Practice
+from models.phosphorus.serving.predictor import Estimates, Fit
+from models.phosphorus.serving.rows import prediction_rows
+from models.phosphorus.serving.uncertainty import Errors
 from plant.catalogue import CONVERTER_KEYS
 from plant.config import Converter
 from plant.records import Heats

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from models.common.contracts import Floats, Mask, Positions
+from models.common.stored import Array, Stored
 from models.phosphorus.features import (
     BALANCE_FEATURES,
     OXIDES,
@@ -17,9 +18,8 @@ from models.phosphorus.features import (
     recorded_signals,
 )
 from models.phosphorus.history import Cases, History
-from models.phosphorus.partition import MIN_GRADE_HEATS
-from models.phosphorus.predictor import Estimates, Predictor, Prepared
-from models.phosphorus.stored import Array, Stored
+from models.phosphorus.regimes.partition import MIN_GRADE_HEATS
+from models.phosphorus.serving.predictor import Estimates, Predictor, Prepared
 from plant.config import Converter
 
 AFTER_BLOW = ["end_temp_c", "steel_t", "slag_kg", "blow_time_s", "end_carbon_pct", "oxygen_activity_ppm", "reblow"]

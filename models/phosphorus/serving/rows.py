@@ -6,7 +6,7 @@ import pandas as pd
 from models.common.explanations import BASE
 from models.common.intervals import Spread
 from models.phosphorus.labels import REGIME, labels
-from models.phosphorus.predictor import Estimates
+from models.phosphorus.serving.predictor import Estimates
 from plant.config import Converter
 
 MAX_REASONS = 3

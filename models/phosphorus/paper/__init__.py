@@ -1,0 +1,1 @@
+"""The iDePP paper's method: a candidate in every search, and its own protocol for comparison."""
