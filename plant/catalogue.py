@@ -55,12 +55,23 @@ FURNACE_SIGNALS = _by_name(
     Signal("stave_temp_difference_c", "Stave temperature difference", "°C", (-20, 100)),
     Signal("stock_level_m", "Stock level", "m", (-30, 30), True, "burden distribution", typical=(-30, 30)),
     Signal("coke_rate_kg_t", "Coke rate", "kg/t", (0, 1500), True, "fuel cost and hearth heat"),
+    Signal("top_gas_co_pct", "Top gas CO", "%", (0, 60), typical=(10, 45)),
+    Signal("top_gas_co2_pct", "Top gas CO₂", "%", (0, 50), typical=(5, 40)),
+    Signal("top_gas_h2_pct", "Top gas H₂", "%", (0, 30), typical=(0.1, 20)),
+    Signal("hot_metal_si_pct", "Hot-metal Si", "%", (0, 6), typical=(0.03, 4)),
+    Signal("hot_metal_temp_c", "Hot-metal temperature", "°C", (1000, 1700), typical=(1200, 1620)),
 )
+HEARTH_SIGNALS = ("hot_metal_si_pct", "hot_metal_temp_c")
+"""A furnace's signals that are sampled at each cast, and not logged all the time."""
+ONCE_OWN_SIGNALS = ("top_gas_co_pct", "top_gas_co2_pct", "top_gas_h2_pct", *HEARTH_SIGNALS)
+"""Furnace signals that an older plant file may list as the plant's own, with any text for a unit."""
 
 REGIME_NAMES = ("VHP", "HP", "MP", "LP", "VLP", "ULP")
 """By falling P. A shop with one regime calls it "all"."""
 CONVERTER_KEYS = ("heat_id", "tapped_at", "grade", "lab_at")
 """Columns that are not numbers. `lab_at` is when the lab reported `p_pct`."""
+CONVERTER_CATEGORIES = {"crew": "Crew", "vessel": "Vessel", "lance": "Lance"}
+"""The labels of the text columns that sort heats into groups."""
 CONVERTER_SIGNALS = _by_name(
     Signal("p_pct", "End-point P", "%", (0.0003, 0.5), typical=(0.0008, 0.15)),
     Signal("hot_metal_t", "Hot metal", "t", (1, 500), typical=(5, 450)),

@@ -1,15 +1,23 @@
 """What a plant file may say. `plant.loading` reads one; docs/plant-file.md explains each key."""
 
 import re
+import unicodedata
 from dataclasses import replace
 from datetime import datetime, time
 from functools import cached_property
 from typing import Annotated, Any, ClassVar, Literal, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from plant.catalogue import CONVERTER_KEYS, CONVERTER_SIGNALS, FURNACE_KEYS, FURNACE_SIGNALS, Signal
+from plant.catalogue import (
+    CONVERTER_CATEGORIES,
+    CONVERTER_KEYS,
+    CONVERTER_SIGNALS,
+    FURNACE_KEYS,
+    FURNACE_SIGNALS,
+    Signal,
+)
 from plant.errors import InputError
 
 PPM_PER_PCT = 10_000
@@ -22,6 +30,13 @@ def _email_address(text: str) -> str:
     return text
 
 
+def tidy_name(text: str) -> str:
+    """Returns a grade, crew or heat number without padding, doubled spaces or full-width letters."""
+    return " ".join(unicodedata.normalize("NFKC", text).split())
+
+
+Name = Annotated[str, BeforeValidator(lambda value: str(value) if isinstance(value, int) else value)]
+"""Text that may be written without quotes when it is a number."""
 Address = Annotated[str, AfterValidator(_email_address)]
 Percent = Annotated[float, Field(ge=0, le=100)]
 
@@ -30,20 +45,6 @@ class Section(BaseModel):
     """A table of the plant file. A misspelt key is an error, never ignored."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
-
-
-class Column(Section):
-    """Where a signal comes from. `unit` is what the source holds."""
-
-    column: str
-    unit: str | None = None
-    label: str | None = None
-    control: bool | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_bare_name(cls, value: Any) -> Any:
-        return {"column": value} if isinstance(value, str) else value
 
 
 class Range(Section):
@@ -59,12 +60,33 @@ class Range(Section):
         return self
 
 
+class Column(Range):
+    """Where a signal comes from. `unit` is what the source holds; `low` and `high` bound its stored values."""
+
+    column: str
+    unit: str | None = None
+    label: str | None = None
+    control: bool | None = None
+    category: bool | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_bare_name(cls, value: Any) -> Any:
+        return {"column": value} if isinstance(value, str) else value
+
+    @property
+    def describes_number(self) -> bool:
+        """Whether the entry says something that only a number can have."""
+        return bool(self.unit or self.control) or self.low is not None or self.high is not None
+
+
 class Event(Section):
-    """Something that changed a unit."""
+    """Something that changed a unit. A `level change` accepts a lasting new level of `signals`, or of any signal."""
 
     at: datetime
-    kind: Literal["reline", "blow-in", "burden change", "recalibration"]
+    kind: Literal["reline", "blow-in", "burden change", "recalibration", "level change"]
     note: str = ""
+    signals: tuple[str, ...] = ()
 
 
 class Exclusion(Section):
@@ -78,6 +100,29 @@ class Exclusion(Section):
     def _ordered(self) -> Self:
         if self.start >= self.end:
             raise ValueError("start must be before end")
+        return self
+
+
+class Trial(Section):
+    """A period in which something was changed on purpose. It has no `end` while it runs."""
+
+    name: str = Field(min_length=1)
+    start: datetime
+    end: datetime | None = None
+    grades: tuple[Name, ...] = ()
+    changes: tuple[str, ...] = ()
+    """The signals that were changed, and so are not held equal."""
+    heats: tuple[Name, ...] = ()
+    """The numbers of the trial's heats, if only some in the period took part."""
+    alternate: Literal["odd", "even"] | None = None
+    """Which heat numbers took part, if every second heat did."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.end is not None and self.start >= self.end:
+            raise ValueError("start must be before end; leave out end while the trial runs")
+        if self.heats and self.alternate:
+            raise ValueError("heats and alternate both choose the trial's heats; keep one")
         return self
 
 
@@ -95,18 +140,26 @@ class Unit(Section):
     limits: dict[str, Range] = {}
     events: tuple[Event, ...] = ()
     exclusions: tuple[Exclusion, ...] = ()
+    trials: tuple[Trial, ...] = ()
     training_days: int = Field(730, ge=7)
     stale_after_h: float = Field(3, gt=0)
+
+    @property
+    def categories(self) -> tuple[str, ...]:
+        """The names of the text columns that this unit may have. None of them is in `measured`."""
+        return ()
 
     @cached_property
     def measured(self) -> dict[str, Signal]:
         """Every numeric signal that this unit may have: the catalogue's, then the plant's own."""
         measured = dict(self.catalogue)
         for name, source in self.signals.items():
-            if name not in self.key_columns:
+            if name not in (*self.key_columns, *self.categories):
                 signal = measured.get(name, Signal(name, name, source.unit or ""))
                 control = signal.control if source.control is None else source.control
-                measured[name] = replace(signal, label=source.label or signal.label, control=control)
+                low, high = signal.possible
+                possible = (low if source.low is None else source.low, high if source.high is None else source.high)
+                measured[name] = replace(signal, label=source.label or signal.label, control=control, possible=possible)
         return measured
 
 
@@ -121,6 +174,7 @@ class Furnace(Unit):
     value_column: str = "value"
     band: Range = Range()
     """Fixed limits of the index; an open end trails recent running."""
+    false_alarms_per_week: float | None = Field(None, gt=0, le=50)
     training_days: int = Field(365, ge=7)
 
 
@@ -140,18 +194,22 @@ class Flux(Section):
 
 
 class Grade(Section):
-    """A steel grade's P specification, and the P that returns from the slag after turndown."""
+    """A steel grade's P specification, the P that returns from the slag after turndown, and its own limits."""
 
-    p_max_pct: float = Field(ge=0.0005, le=0.2)
+    p_max_pct: float | None = Field(None, ge=0.0005, le=0.2)
+    """The loader fills in that of `default`, for an entry that has none."""
     reversion_pct: float = Field(0, ge=0)
+    limits: dict[str, Range] = {}
 
     @property
-    def turndown_limit_ppm(self) -> float:
+    def turndown_limit_ppm(self) -> float | None:
+        if self.p_max_pct is None:
+            return None
         return round((self.p_max_pct - self.reversion_pct) * PPM_PER_PCT, 6)
 
     @model_validator(mode="after")
     def _leaves_room(self) -> Self:
-        if self.reversion_pct >= self.p_max_pct:
+        if self.p_max_pct is not None and self.reversion_pct >= self.p_max_pct:
             raise ValueError("reversion_pct must be below p_max_pct; both are in percent")
         return self
 
@@ -171,15 +229,54 @@ class Converter(Unit):
     fluxes: dict[FluxName, Flux] = {}
     grades: dict[str, Grade] = {}
     """By grade name; `default` covers the grades not named."""
+    prices: dict[str, Annotated[float, Field(ge=0, allow_inf_nan=False)]] = {}
+    """By control, for one of its stored unit; `miss` is what a heat over its limit costs."""
     hit_tolerance_ppm: dict[str, Annotated[float, Field(gt=0)]] = {}
     """By regime name."""
     force_in: tuple[str, ...] = ()
     force_out: tuple[str, ...] = ()
     stale_after_h: float = Field(12, gt=0)
 
+    @model_validator(mode="after")
+    def _spell_trial_grades(self) -> Self:
+        trials = [
+            trial.model_copy(update={"grades": tuple(map(self.grade_name, trial.grades))}) for trial in self.trials
+        ]
+        object.__setattr__(self, "trials", tuple(trials))
+        return self
+
+    @property
+    def categories(self) -> tuple[str, ...]:
+        """The known categories, then the plant's own. A plant may keep a known name for a number of its own."""
+        numbers = {name for name, source in self.signals.items() if source.category is False or source.describes_number}
+        known = [name for name in CONVERTER_CATEGORIES if name not in numbers and name not in self.limits]
+        return tuple(dict.fromkeys([*known, *(name for name, source in self.signals.items() if source.category)]))
+
+    def category_label(self, name: str) -> str:
+        """Returns what the reports call a category."""
+        source = self.signals.get(name)
+        return (source and source.label) or CONVERTER_CATEGORIES.get(name, name)
+
+    def grade_name(self, text: str) -> str:
+        """Returns the one spelling of a grade: the plant file's, as for 42CrMo4, or else capitals."""
+        if text in self.grades:
+            return text
+        capitals = tidy_name(text).upper()
+        return next((name for name in self.grades if name.upper() == capitals), capitals)
+
+    def _grade(self, grade: str | None) -> Grade:
+        return self.grades.get(self.grade_name(grade or "default")) or self.grades.get("default") or Grade()
+
     def turndown_limit_ppm(self, grade: str | None) -> float | None:
-        entry = self.grades.get(grade or "default") or self.grades.get("default")
-        return entry.turndown_limit_ppm if entry else None
+        """Returns the most P that a heat of the grade may have at turndown, or None if no limit is set."""
+        return self._grade(grade).turndown_limit_ppm
+
+    def limits_for(self, grade: str | None) -> dict[str, Range]:
+        """Returns the operating limits of a grade. Each `low` or `high` of its own replaces the converter's."""
+        return self.limits | {
+            name: self.limits.get(name, own).model_copy(update=own.model_dump(exclude_none=True))
+            for name, own in self._grade(grade).limits.items()
+        }
 
 
 class Recipient(Section):
@@ -215,6 +312,8 @@ class Schedules(Section):
 class Plant(Section):
     name: str
     timezone: str
+    currency: str = Field("", max_length=12)
+    """The name of the money in which prices are given."""
     simulated: bool = False
     """Labels every report and email as simulated."""
     shifts: dict[str, time] = Field({"A": time(6), "B": time(14), "C": time(22)}, min_length=1)

@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from plant.catalogue import DERIVED_CONTROLS, PER_TONNE, REGIME_NAMES
-from plant.config import Converter, Plant, Unit
+from plant.config import Converter, Plant, Unit, tidy_name
 from plant.errors import InputError, PlantFileError
 from plant.shifts import plant_time
 from plant.units import check_units
@@ -78,7 +78,9 @@ def _complete_units(document: dict[str, Any], zone: ZoneInfo) -> None:
             if not isinstance(unit, dict):
                 continue
             unit.update(name=name, timezone=zone.key)
-            for listing in ("events", "exclusions"):
+            if isinstance(unit.get("grades"), dict):
+                unit["grades"] = _complete_grades(unit["grades"])
+            for listing in ("events", "exclusions", "trials"):
                 for entry in _tables(unit.get(listing)):
                     for key in entry.keys() & {"at", "start", "end"}:
                         value = entry[key].isoformat() if isinstance(entry[key], date | datetime) else str(entry[key])
@@ -86,6 +88,19 @@ def _complete_units(document: dict[str, Any], zone: ZoneInfo) -> None:
                             entry[key] = plant_time(value, zone)
                         except InputError as error:
                             raise InputError(f"{group}.{name}.{listing}.{key}: {error}") from None
+
+
+def _complete_grades(grades: dict[str, Any]) -> dict[str, Any]:
+    """Returns the entries under one spelling a grade. Those without a P limit take that of `default`."""
+    default = grades.get("default")
+    inherited = {key: value for key, value in default.items() if key != "limits"} if isinstance(default, dict) else {}
+    completed: dict[str, Any] = {}
+    for written, entry in grades.items():
+        name = tidy_name(written)
+        name = name.upper() if name.islower() and name != "default" else name
+        if name not in completed or name == written:
+            completed[name] = inherited | entry if isinstance(entry, dict) and "p_max_pct" not in entry else entry
+    return completed
 
 
 def _explain(detail: ErrorDetails) -> str:
@@ -130,11 +145,44 @@ def _unit_contradictions(unit: Unit) -> Iterator[str]:
             yield f"signals: column {column!r} is given to {uses} signals. Keep one."
     for name in unit.signals.keys() & RESERVED_NAMES - {*unit.key_columns, *unit.catalogue}:
         yield f"signals.{name}: tuyere uses this name itself. Rename the signal; its column may keep its name."
-    limitable = list(unit.measured)
+    for name, source in unit.signals.items():
+        if source.category and (name not in unit.categories or name in (*unit.catalogue, *unit.key_columns)):
+            yield f"signals.{name}.category: only a converter's own text columns can be categories. Remove the key."
+        elif source.category and source.describes_number:
+            yield f"signals.{name}: a category has no unit, control, low or high. Remove them."
+    for name, uses in Counter(trial.name for trial in unit.trials).items():
+        if uses > 1:
+            yield f"trials: {uses} trials are named {name!r}. Give each its own name."
+    signals = list(unit.measured)
     if isinstance(unit, Converter):
-        regimes = [*REGIME_NAMES, "all"]
-        for name in unit.hit_tolerance_ppm.keys() - regimes:
-            yield f"hit_tolerance_ppm.{name}: there is no such regime. Use one of {', '.join(regimes)}."
-        limitable += [*DERIVED_CONTROLS, *PER_TONNE.values()]
-    for name in unit.limits.keys() - limitable:
-        yield f"limits.{name}: there is no such signal.{suggestion(name, limitable)}"
+        signals += [*DERIVED_CONTROLS, *PER_TONNE.values()]
+        yield from _converter_contradictions(unit, signals)
+    elif any(trial.grades or trial.heats or trial.alternate for trial in unit.trials):
+        yield "trials: a furnace's trial has no grades, heats or alternate. Remove them."
+    yield from _unknown("limits", unit.limits, signals)
+    yield from _unknown("events.signals", [name for event in unit.events for name in event.signals], signals)
+    changed = [name for trial in unit.trials for name in trial.changes]
+    yield from _unknown("trials.changes", changed, [*signals, *unit.categories])
+
+
+def _converter_contradictions(unit: Converter, signals: list[str]) -> Iterator[str]:
+    regimes = [*REGIME_NAMES, "all"]
+    for name in unit.hit_tolerance_ppm.keys() - regimes:
+        yield f"hit_tolerance_ppm.{name}: there is no such regime. Use one of {', '.join(regimes)}."
+    yield from _unknown("prices", unit.prices, [*unit.measured, "miss"])
+    for name in unit.prices:
+        if name in unit.measured and name != "miss" and not unit.measured[name].control:
+            yield f"prices.{name}: only a control has a price. Remove it, or set control = true under signals.{name}."
+    for grade, entry in unit.grades.items():
+        if entry.p_max_pct is None and not entry.limits:
+            yield f"grades.{grade}.p_max_pct: is required. Add it."
+        yield from _unknown(f"grades.{grade}.limits", entry.limits, signals)
+        for name, limit in unit.limits_for(grade).items():
+            if limit.low is not None and limit.high is not None and limit.low >= limit.high:
+                yield f"grades.{grade}.limits.{name}: leaves no room within limits.{name}. Give both low and high."
+
+
+def _unknown(key: str, names: Iterable[str], signals: list[str]) -> list[str]:
+    return [
+        f"{key}.{name}: there is no such signal.{suggestion(name, signals)}" for name in names if name not in signals
+    ]

@@ -8,7 +8,7 @@ import unicodedata
 from dataclasses import dataclass
 from functools import cache
 
-from plant.catalogue import Signal
+from plant.catalogue import ONCE_OWN_SIGNALS, Signal
 from plant.config import Unit
 from plant.errors import PlantFileError
 
@@ -119,6 +119,8 @@ def declared_conversion(unit: Unit, name: str) -> Conversion:
     if signal is None or not signal.unit or source is None or not source.unit:
         return Conversion()
     found = conversion(source.unit, signal)
+    if found is None and unit.kind == "furnace" and name in ONCE_OWN_SIGNALS:
+        return Conversion()
     if found is None:
         choices = ", ".join(dict.fromkeys(measure.name for measure in _measures(signal).values()))
         raise PlantFileError(
