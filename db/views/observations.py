@@ -1,6 +1,7 @@
 """Views of what the plant measured."""
 
 from db.views.view import SIGNAL, UNIT, View
+from plant.identity import KEY_MARK
 
 # `version > 1` lets the planner use the small index of corrections.
 LATEST_LAB = """left join lab_results lab on (lab.unit, lab.heat_id) = (t.unit, t.heat_id) and not exists (
@@ -8,6 +9,12 @@ LATEST_LAB = """left join lab_results lab on (lab.unit, lab.heat_id) = (t.unit, 
     where (n.unit, n.heat_id) = (lab.unit, lab.heat_id) and n.version > lab.version and n.version > 1)"""
 LATEST_HEAT = """not exists (
     select from heats n where (n.unit, n.heat_id) = (h.unit, h.heat_id) and n.version > h.version)"""
+
+
+def heat_number_sql(key: str) -> str:
+    """Returns the SQL for the plant's own number of the heat whose key is in this column."""
+    return f"split_part({key}, chr({ord(KEY_MARK)}), 1)"
+
 
 VIEWS = [
     View(

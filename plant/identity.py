@@ -1,0 +1,36 @@
+"""How heats and grades are told apart.
+
+A plant's heat number need not be unique: it may start again each year, or in each vessel. So tables and frames hold a
+key under `heat_id`. The key is the number itself, and for a later heat with that number the number, a tab and a count.
+"""
+
+import re
+from collections.abc import Iterable
+from datetime import timedelta
+
+KEY_MARK = "\t"
+"""No number holds a tab, because the readers turn all white space into single spaces."""
+SAME_TAP_WITHIN = timedelta(hours=26)
+"""Rows with one number, tapped this close in one vessel, are one heat. No two time zones lie further apart."""
+
+
+def heat_number(heat_id: str) -> str:
+    """Returns the plant's own number of the heat with this key, which is what people are shown."""
+    return heat_id.partition(KEY_MARK)[0]
+
+
+def folded(text: str) -> str:
+    """Returns the form in which two spellings of a grade or a category are equal, as `x70` and `X 70` are."""
+    return "".join(text.split()).casefold()
+
+
+def plain_number(number: str) -> str:
+    """Returns the form in which two spellings of a heat number or a vessel are equal, as `000123` and `123` are."""
+    return re.sub(r"^0+(?=.)", "", number.strip().casefold())
+
+
+def usual_spellings(written: Iterable[str], preferred: Iterable[str] = ()) -> dict[str, str]:
+    """Returns one spelling for each text: the preferred one that it equals when folded, or else the one in capitals."""
+    texts, chosen = sorted(set(written), key=lambda text: (len(text), text), reverse=True), list(preferred)
+    usual = {folded(text): text for text in [*texts, *chosen]}
+    return {text: text if text in chosen else usual[folded(text)] for text in texts}
