@@ -6,6 +6,7 @@ name = "Simulated Works"
 timezone = "Europe/Berlin"
 # Labels every report and email as simulated.
 simulated = true
+currency = "EUR"
 # When each shift starts, in plant time.
 shifts = { Early = "06:00", Late = "14:00", Night = "22:00" }
 
@@ -30,6 +31,12 @@ S355J2 = { p_max_pct = 0.035, reversion_pct = 0.003 }
 L450M = { p_max_pct = 0.018, reversion_pct = 0.002 }
 L485M = { p_max_pct = 0.016, reversion_pct = 0.002 }
 X7Ni9 = { p_max_pct = 0.005, reversion_pct = 0.001 }
+
+# What a kg or Nm³ costs, and a heat that ends over its limit. The advised charge moves the controls with a price.
+[converters.BOF1.prices]
+lime_kg = 0.12
+ar_total_nm3 = 0.9
+miss = 8000
 
 [converters.BOF1.limits]
 # Below this a heat risks freezing in the ladle.

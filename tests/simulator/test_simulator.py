@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
@@ -7,7 +8,7 @@ import pytest
 from plant.catalogue import CONVERTER_KEYS, CONVERTER_SIGNALS, FURNACE_SIGNALS
 from plant.errors import InputError
 from plant.loading import parse_plant
-from simulator.converter import simulate_converter
+from simulator.converter import CHARGE_MODEL_SHOP, CREWS, Change, Shop, SimulatedConverter, simulate_converter
 from simulator.furnace import ergun_resistance, simulate_furnace
 from simulator.plant_file import PLANT_FILE
 
@@ -103,3 +104,39 @@ def test_the_plant_file_says_that_it_is_simulated():
     assert plant.simulated
     assert "Simulated" in plant.name
     assert list(plant.units) == ["BF1", "BOF1"]
+
+
+def test_the_true_p_of_the_charge_as_made_is_what_the_lab_samples():
+    converter = SimulatedConverter(START, END, shop=CHARGE_MODEL_SHOP)
+    heats = converter.records()
+    as_made = converter.true_p_ppm(heats[["lime_kg", "ar_total_nm3"]])
+    errors = np.log(heats["p_pct"] * 1e4 / as_made)[heats["grade"] == "S235JR"]
+    assert (errors.mean(), errors.std()) == pytest.approx((0, 0.09), abs=0.007)
+    for name in ("lime_kg", "ar_total_nm3", "o2_total_nm3"):
+        assert (converter.true_p_ppm(0.97 * heats[[name]]) > as_made).mean() > 0.99
+
+
+def test_crews_add_lime_after_high_p_and_never_see_ahead():
+    heats = simulate_converter(START, END, shop=CHARGE_MODEL_SHOP)
+    excess = np.log(heats["p_pct"] / heats.groupby("grade")["p_pct"].transform("median"))
+    unmoved = simulate_converter(START, END, shop=replace(CHARGE_MODEL_SHOP, feedback=0))
+    assert (heats["lime_kg"] - unmoved["lime_kg"]).corr(excess.rolling(10, min_periods=1).mean().shift()) > 0.7
+    shorter = simulate_converter(START, START + timedelta(days=50), shop=CHARGE_MODEL_SHOP)
+    pd.testing.assert_series_equal(shorter["lime_kg"], heats["lime_kg"][: len(shorter)])
+
+
+def test_a_trial_changes_only_its_own_heats(heats):
+    start, end = START + timedelta(days=100), START + timedelta(days=160)
+    tried = simulate_converter(START, END, shop=Shop(changes=(Change("lime_kg", 0.75, start, end, ("L450M",)),)))
+    inside = heats["tapped_at"].between(start, end) & (heats["grade"] == "L450M")
+    pd.testing.assert_frame_equal(tried[~inside], heats[~inside])
+    assert (tried["lime_kg"] / heats["lime_kg"])[inside].to_numpy() == pytest.approx(0.75, abs=0.001)
+    assert (tried["p_pct"] / heats["p_pct"])[inside].mean() > 1.1
+
+
+def test_crews_differ_by_their_factors_and_one_makes_the_hard_grade(heats):
+    manned = simulate_converter(START, END, shop=Shop(crews=CREWS))
+    assert (manned["p_pct"] / heats["p_pct"]).groupby(manned["crew"]).mean().to_dict() == pytest.approx(
+        CREWS, abs=0.005
+    )
+    assert (manned.loc[manned["grade"] == "X7Ni9", "crew"] == "A").mean() > 0.6
