@@ -4,8 +4,6 @@ from typing import Annotated
 
 import typer
 
-STOP_PATIENCE_S = 60
-
 
 def serve(
     ui_only: Annotated[
@@ -23,25 +21,13 @@ def serve(
 
 def stop() -> None:
     """Stop the service and the private database, the demo's too."""
-    import os
-    import signal
-    import time
-
-    from plant.errors import ServiceError
     from plant.settings import read_settings
     from service.postgres import stop_cluster
-    from service.session import running_service
+    from service.session import stop_service
 
     settings, stopped = read_settings(), []
     for owner, home in (("the", settings.home), ("the demo's", settings.demo_home)):
-        place = settings.model_copy(update={"home": home})
-        if service := running_service(place):
-            os.kill(service[0], signal.SIGTERM)
-            deadline = time.monotonic() + STOP_PATIENCE_S
-            while running_service(place):
-                if time.monotonic() > deadline:
-                    raise ServiceError(f"The service, process {service[0]}, did not stop within {STOP_PATIENCE_S} s.")
-                time.sleep(0.1)
+        if stop_service(home):
             stopped.append(f"{owner} service")
         if stop_cluster(home):
             stopped.append(f"{owner} database")

@@ -14,7 +14,7 @@ def status() -> None:
     service = session.running_service(site.settings)
     print(f"{site.plant.name}, {site.plant.local(site.now)} plant time")
     print(
-        f"The service is running, with its UI at {service[1].removesuffix('/api')}\n"
+        f"The service is running, with its UI at {service.api_url.removesuffix('/api')}\n"
         if service
         else "The service is not running.\n"
     )

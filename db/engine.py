@@ -16,6 +16,8 @@ from plant.urls import HOW_TO_WRITE, is_malformed, libpq_url
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 STORE = "tuyere_store"
+# Alembic's head, written out so that a command on a current schema need not import Alembic. A test compares the two.
+REVISION = "0002"
 
 
 def connect(url: str) -> psycopg.Connection[Any]:
@@ -49,22 +51,23 @@ def _stored_revision(connection: Connection) -> str | None:
 
 
 def _migrate(connection: Connection) -> None:
-    revisions = sorted(path.name.partition("_")[0] for path in MIGRATIONS.glob("versions/[0-9]*.py"))
-    if _stored_revision(connection) == revisions[-1]:
+    if _stored_revision(connection) == REVISION:
         return
-    lock_until_commit(connection, "migrate")
-    stored = _stored_revision(connection)
-    if stored not in (None, *revisions):
-        raise ServiceError(
-            f"A newer tuyere wrote this database (schema {stored}). Upgrade tuyere; nothing was changed."
-        )
-    from alembic import command, config
+    from alembic import command, config, script
 
     from db.views import create_views
 
-    connection.execute(text(f"create schema if not exists {STORE}"))
     settings = config.Config(attributes={"connection": connection})
     settings.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+    lock_until_commit(connection, "migrate")
+    stored = _stored_revision(connection)
+    if stored and stored not in {
+        each.revision for each in script.ScriptDirectory.from_config(settings).walk_revisions()
+    }:
+        raise ServiceError(
+            f"A newer tuyere wrote this database (schema {stored}). Upgrade tuyere; nothing was changed."
+        )
+    connection.execute(text(f"create schema if not exists {STORE}"))
     command.upgrade(settings, "head")
     create_views(connection)
 

@@ -1,13 +1,19 @@
 """Queued email, and each recipient's delivery."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from datetime import datetime
 from typing import Literal
 
-from sqlalchemy import Connection, text
+from sqlalchemy import Connection, exists, select, update
+from sqlalchemy.dialects.postgresql import insert
+
+from db.tables.operations import deliveries, messages
 
 type Status = Literal["pending", "sent", "saved", "failed"]
+
+_ADDRESSED = deliveries.join(messages, messages.c.key == deliveries.c.message_key)
+_IS_PENDING = deliveries.c.status == "pending"
 
 
 @dataclass(frozen=True)
@@ -23,54 +29,46 @@ class Message:
 
 
 def queue(connection: Connection, message: Message, recipients: Iterable[str]) -> bool:
-    """Says whether the message was new."""
-    statement = """insert into messages
-                   values (:key, :kind, :created_at, :subject, :body, :attachment_name, :attachment)
-                   on conflict do nothing"""
-    addresses = [{"key": message.key, "recipient": recipient} for recipient in set(recipients)]
-    if not addresses or not connection.execute(text(statement), vars(message)).rowcount:
+    """Queues the message unless its key is known, and returns whether it did."""
+    rows = [{"message_key": message.key, "recipient": address, "status": "pending"} for address in set(recipients)]
+    once = insert(messages).values(asdict(message)).on_conflict_do_nothing().returning(messages.c.key)
+    if not rows or not connection.scalar(once):
         return False
-    connection.execute(
-        text("insert into deliveries (message_key, recipient, status) values (:key, :recipient, 'pending')"), addresses
-    )
+    connection.execute(insert(deliveries), rows)
     return True
 
 
 def queued_since(connection: Connection, key_prefix: str, moment: datetime) -> bool:
-    query = text("select exists (select from messages where starts_with(key, :prefix) and created_at >= :moment)")
-    return bool(connection.scalar(query, {"prefix": key_prefix, "moment": moment}))
+    """Returns whether a message whose key starts so was queued at or after `moment`."""
+    matches = messages.c.key.startswith(key_prefix, autoescape=True) & (messages.c.created_at >= moment)
+    return bool(connection.scalar(select(exists().where(matches))))
 
 
 def pending(connection: Connection) -> list[tuple[Message, str]]:
-    """Each message with a recipient who still lacks it, oldest first."""
-    query = """select m.*, d.recipient from deliveries d join messages m on m.key = d.message_key
-               where d.status = 'pending' order by m.created_at, m.key, d.recipient"""
-    return [(Message(*row[:-1]), row[-1]) for row in connection.execute(text(query))]
+    """Returns each message with a recipient who still lacks it, oldest first."""
+    query = select(messages, deliveries.c.recipient).select_from(_ADDRESSED).where(_IS_PENDING)
+    rows = connection.execute(query.order_by(messages.c.created_at, messages.c.key, deliveries.c.recipient)).mappings()
+    return [(Message(**{column.name: row[column] for column in messages.c}), row["recipient"]) for row in rows]
 
 
 def record_attempt(
     connection: Connection, key: str, recipient: str, status: Status, detail: str, now: datetime
 ) -> None:
+    """Stores how one delivery went."""
+    of_message = deliveries.c.message_key == key
     connection.execute(
-        text(
-            """update deliveries set status = :status, detail = :detail, attempts = attempts + 1, last_attempt_at = :now
-               where (message_key, recipient) = (:key, :recipient)"""
-        ),
-        {"key": key, "recipient": recipient, "status": status, "detail": detail, "now": now},
+        update(deliveries)
+        .where(of_message, deliveries.c.recipient == recipient)
+        .values(status=status, detail=detail, attempts=deliveries.c.attempts + 1, last_attempt_at=now)
     )
     # The PDF is in the reports folder; the database needs it only while someone waits for it.
-    connection.execute(
-        text(
-            """update messages set attachment = null where key = :key
-               and not exists (select from deliveries where message_key = :key and status = 'pending')"""
-        ),
-        {"key": key},
-    )
+    awaited = exists().where(of_message, _IS_PENDING)
+    connection.execute(update(messages).where(messages.c.key == key, ~awaited).values(attachment=None))
 
 
 def undelivered(connection: Connection, failed_since: datetime) -> list[tuple[str, str, str]]:
-    """Recipient, subject and cause."""
-    query = """select d.recipient, m.subject, d.detail from deliveries d join messages m on m.key = d.message_key
-               where d.status = 'pending' or d.status = 'failed' and d.last_attempt_at >= :since
-               order by m.created_at"""
-    return [(row[0], row[1], row[2]) for row in connection.execute(text(query), {"since": failed_since})]
+    """Returns the recipient, subject and cause of each delivery that waits, or that failed lately."""
+    failed = (deliveries.c.status == "failed") & (deliveries.c.last_attempt_at >= failed_since)
+    query = select(deliveries.c.recipient, messages.c.subject, deliveries.c.detail).select_from(_ADDRESSED)
+    rows = connection.execute(query.where(_IS_PENDING | failed).order_by(messages.c.created_at))
+    return [(row.recipient, row.subject, row.detail) for row in rows]

@@ -55,7 +55,7 @@ def _end_with_parent(lifeline: int) -> None:
     os.killpg(os.getpid(), signal.SIGKILL)
 
 
-def _be(role: str, *arguments: str) -> None:
+def _run_child(role: str, *arguments: str) -> None:
     threading.Thread(target=_end_with_parent, args=(os.dup(0),), daemon=True).start()
     if role == "schedules":
         from flows.schedules import serve_schedules
@@ -79,4 +79,4 @@ def _be(role: str, *arguments: str) -> None:
 
 
 if __name__ == "__main__":
-    _be(*sys.argv[1:])
+    _run_child(*sys.argv[1:])

@@ -3,12 +3,12 @@
 import os
 import secrets
 import socket
+import ssl
 import subprocess
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from http.client import HTTPConnection, HTTPSConnection
 from importlib.metadata import version
 from urllib.parse import urlsplit
 
@@ -66,15 +66,16 @@ def client_environment(settings: Settings, api_url: str) -> dict[str, str]:
 
 
 def answers(api_url: str, timeout_s: float = 2) -> bool:
-    url = urlsplit(api_url)
-    connection = (HTTPSConnection if url.scheme == "https" else HTTPConnection)(url.netloc, timeout=timeout_s)
+    """Returns whether a Prefect API is up at this URL."""
+    # Imported late, so that a server that is starting need not wait for it.
+    import httpx
+
     try:
-        connection.request("GET", f"{url.path}/health")
-        return connection.getresponse().status == 200
-    except OSError:
+        return httpx.get(
+            f"{api_url}/health", timeout=timeout_s, trust_env=False, verify=ssl.create_default_context()
+        ).is_success
+    except httpx.TransportError:
         return False
-    finally:
-        connection.close()
 
 
 def start_server(

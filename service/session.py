@@ -3,16 +3,22 @@
 import importlib
 import json
 import os
+import signal
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
+from plant.errors import ServiceError
 from plant.settings import Settings, read_settings
 from service.postgres import database_url
 from service.system import file_lock, make_home
 
 if TYPE_CHECKING:
     from tasks.site import Site
+
+STOP_PATIENCE_S = 60
 
 
 def connected_settings() -> Settings:
@@ -31,19 +37,34 @@ def site(as_of: str | None = None) -> "Site":
     return open_site(as_of, connected_settings())
 
 
-def running_service(settings: Settings) -> tuple[int, str] | None:
-    """The process number and API URL of this home's `tuyere serve`, if it runs."""
-    try:
-        with file_lock(settings.home / "serve.lock", wait=False):
-            return None
-    except BlockingIOError:
+class RunningService(NamedTuple):
+    pid: int
+    api_url: str
+
+
+def running_service(settings: Settings) -> RunningService | None:
+    """Returns this home's `tuyere serve`, or None if it does not run."""
+    with suppress(FileNotFoundError):
         try:
-            pid, api_url = json.loads((settings.home / "serve.json").read_text())
-        except FileNotFoundError:
-            return None
-        return pid, api_url
-    except FileNotFoundError:
-        return None
+            with file_lock(settings.home / "serve.lock", wait=False):
+                pass
+        except BlockingIOError:
+            return RunningService(*json.loads((settings.home / "serve.json").read_text()))
+    return None
+
+
+def stop_service(home: Path) -> bool:
+    """Ends the home's `tuyere serve`, and returns whether it was running."""
+    settings = Settings(home=home)
+    if not (service := running_service(settings)):
+        return False
+    os.kill(service.pid, signal.SIGTERM)
+    deadline = time.monotonic() + STOP_PATIENCE_S
+    while running_service(settings):
+        if time.monotonic() > deadline:
+            raise ServiceError(f"The service, process {service.pid}, did not stop within {STOP_PATIENCE_S} s.")
+        time.sleep(0.1)
+    return True
 
 
 @contextmanager
@@ -60,7 +81,7 @@ def prefect_session(settings: Settings, module: str) -> Iterator[None]:
         importlib.import_module(module)
 
     service = running_service(settings)
-    shared_url = settings.prefect_url or (service and service[1])
+    shared_url = settings.prefect_url or (service and service.api_url)
     if shared_url and answers(shared_url):
         connect(shared_url)
         yield
