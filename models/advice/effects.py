@@ -1,95 +1,215 @@
-"""The effect of being inside a range, with everything else that was recorded held equal.
+"""The one estimator of effects, shared by windows, charges, trials and comparisons.
 
-Both the outcome and the indicator "inside" are regressed on smooth terms of the other signals and of time. The slope
-between the two remainders is the effect (Frisch–Waugh–Lovell). Its error treats a block of time, not a row, as one
-independent observation, which allows for autocorrelation.
+For rows in time order, with treatments D, confounders X and unrecorded drift in the residual u:
+
+    y[t] = D[t] b + X[t] g + u[t],        u[t] = sum over k of c[k] m[k](u)[t] + e[t]
+
+where m[k] is an exponentially weighted mean of earlier rows. Subtracting sum c[k] m[k] from every column takes the
+drift out of both sides (feasible generalised least squares; Cochrane and Orcutt 1949, with the lag structure of Corsi
+2009). It looks only backward: a smoother through time would be biased by crews who react to earlier results. X is then
+regressed out of y and D, and b is the slope between the remainders (Frisch and Waugh 1933; Lovell 1963). Its covariance
+is the jackknife that leaves out one block of time at a time (MacKinnon, Nielsen and Webb 2023).
 """
 
 from dataclasses import dataclass
 from math import inf, nan, sqrt
+from typing import Self
 
 import numpy as np
 import pandas as pd
+from scipy.optimize import nnls
 from scipy.special import ndtri, stdtr, stdtrit
 
-from models.common.contracts import Floats, Mask, Positions
+from models.common.contracts import Floats, Positions
 
-FEWEST_ROWS_A_SIDE = 15
-FEWEST_BLOCKS = 8
-SMALLEST_FREE_SHARE = 0.1
-"""Of the indicator's variance. With less, other signals dictate the control and its own effect cannot be told."""
+HALF_LIVES = (0.7, 4, 16, 64, 256)
+"""In rows: from slag carried over from the last heat to a lime delivery that lasts for weeks."""
 ROWS_A_TERM = 8
-MOST_TIME_KNOTS = 30
+"""Fewer rows for each fitted term would spend the data on the confounders."""
+FEWEST_BLOCKS = 60
+RIDGE = 1e-8
+"""A share of each term's own square. It only settles terms that repeat each other."""
 
 
 @dataclass(frozen=True)
 class Effect:
-    """Inside less outside, with a 90% interval. The default stands for too little evidence to say."""
+    """An estimate with its standard error. The default stands for too little evidence to say."""
 
     size: float = nan
-    low: float = -inf
-    high: float = inf
     error: float = inf
-    strength: float = 0.0
-    """As a standard normal score; positive when the outcome is lower inside."""
+    freedom: float = 1.0
+    """The degrees of freedom of its t distribution."""
+
+    def margin(self, confidence: float = 0.9) -> float:
+        """Returns half the width of the interval."""
+        return float(stdtrit(self.freedom, (1 + confidence) / 2)) * self.error
+
+    @property
+    def low(self) -> float:
+        """The lower end of the 90% interval."""
+        return self.size - self.margin() if self.error < inf else -inf
+
+    @property
+    def high(self) -> float:
+        """The upper end of the 90% interval."""
+        return self.size + self.margin() if self.error < inf else inf
+
+    @property
+    def z_score(self) -> float:
+        """The standard normal score with the same tail probability, and the sign of the effect."""
+        if self.error == inf:
+            return 0.0
+        tail = max(stdtr(self.freedom, -abs(self.size) / self.error), 1e-300)
+        return float(-np.sign(self.size) * ndtri(tail))
+
+
+@dataclass(frozen=True)
+class Effects:
+    """The joint effects of several treatments."""
+
+    sizes: Floats
+    covariance: Floats
+    free_share: Floats
+    """The share of each treatment's variance that confounders, drift and the other treatments leave."""
+    outcome: Floats
+    treatments: Floats
+    """Both sides, with confounders and drift taken out."""
+    blocks: Positions
+    noise: float
+    """The standard deviation of e."""
+
+    def contrast(self, weights: Floats) -> Effect:
+        """Returns a weighted sum of the effects, with few degrees of freedom where a few blocks carry it."""
+        influence = self.treatments @ np.linalg.solve(_gram(self.treatments), weights)
+        shares = np.bincount(self.blocks, influence**2)
+        if not shares.any():
+            return Effect()
+        freedom = max(1.0, shares.sum() ** 2 / (shares @ shares) - 1)
+        # The jackknife can come out small by luck, so the error is at least that of independent rows.
+        variance = max(weights @ self.covariance @ weights, self.noise**2 * shares.sum(), 1e-18)
+        return Effect(float(weights @ self.sizes), sqrt(variance), freedom)
+
+
+@dataclass(frozen=True)
+class DriftFilter:
+    """Takes from each row what the rows before it lead one to expect."""
+
+    weights: Floats
+    """c, for each half-life over all rows, and then over the rows of the same group."""
+    groups: Positions | None = None
+    """For groups, such as grades, that may also drift apart."""
+    delay: int = 1
+    """The nearest earlier row that counts. It is above one where neighbouring outcomes overlap."""
+
+    @classmethod
+    def fit(cls, outcome: Floats, terms: Floats, groups: Positions | None = None, delay: int = 1) -> Self:
+        """Returns the filter that best whitens what the terms, an intercept among them, leave of the outcome."""
+        fitted = cls(np.zeros(len(HALF_LIVES) * (1 if groups is None else 2)), groups, delay)
+        for _ in range(2):
+            residuals = outcome - terms @ slopes(fitted(outcome), fitted(terms))
+            means = [fitted._earlier_mean(residuals, position) for position in range(len(fitted.weights))]
+            weights = nnls(np.column_stack(means), residuals)[0]
+            fitted = cls(weights / max(1, weights.sum()), groups, delay)
+        return fitted
+
+    def __call__(self, columns: Floats) -> Floats:
+        """Returns the columns without their drift."""
+        filtered = columns.astype(float)
+        for position in np.flatnonzero(self.weights).tolist():
+            filtered -= self.weights[position] * self._earlier_mean(columns, position)
+        return filtered
+
+    def _earlier_mean(self, columns: Floats, position: int) -> Floats:
+        within_group, half_life = position >= len(HALF_LIVES), HALF_LIVES[position % len(HALF_LIVES)]
+        if self.groups is None or not within_group:
+            return earlier_mean(columns, half_life, self.delay)
+        means = np.zeros(columns.shape)
+        for group in np.unique(self.groups):
+            means[self.groups == group] = earlier_mean(columns[self.groups == group], half_life, self.delay)
+        return means
+
+
+def estimate(outcome: Floats, treatments: Floats, confounders: Floats, hours: Floats) -> Effects:
+    """Returns the effects of the treatments' columns on the outcome. Rows are in time order, and have no blanks."""
+    confounders = np.column_stack([np.ones(len(outcome)), confounders])
+    without_drift = DriftFilter.fit(outcome, np.column_stack([treatments, confounders]))
+    free = remainders(without_drift(np.column_stack([outcome, treatments])), without_drift(confounders))
+    return regress(free[:, 0], free[:, 1:], time_blocks(hours), confounders.shape[1] / len(outcome), treatments)
+
+
+def regress(outcome: Floats, treatments: Floats, blocks: Positions, spent_share: float, raw: Floats) -> Effects:
+    """Returns the effects between two remainders, on which the confounders spent a share of the degrees of freedom.
+
+    `raw` holds the treatments as they were recorded.
+    """
+    gram = _gram(treatments)
+    sizes = np.linalg.solve(gram, treatments.T @ outcome)
+    edges = np.flatnonzero(np.diff(blocks, prepend=-1))
+    residuals = (outcome - treatments @ sizes) / sqrt(max(1 - spent_share, 0.01))
+    scores = np.add.reduceat(treatments * residuals[:, None], edges)
+    grams = np.stack([part.T @ part for part in np.split(treatments, edges[1:])])
+    shifts = np.linalg.solve(gram - grams, scores[:, :, None])[:, :, 0]
+    free_share = 1 / np.diag(np.linalg.inv(gram)) / np.maximum(len(raw) * raw.var(axis=0), 1e-12)
+    free_share[raw.var(axis=0) == 0] = 0
+    return Effects(sizes, shifts.T @ shifts, free_share, outcome, treatments, blocks, sqrt(np.mean(residuals**2)))
+
+
+def slopes(columns: Floats, terms: Floats) -> Floats:
+    """Returns the least-squares coefficients of the columns on the terms."""
+    return np.linalg.solve(_gram(terms), terms.T @ columns)
+
+
+def remainders(columns: Floats, confounders: Floats) -> Floats:
+    """Returns what the confounders do not explain of each column."""
+    return np.asarray(columns - confounders @ slopes(columns, confounders))
+
+
+def earlier_mean(columns: Floats, half_life: float, delay: int = 1) -> Floats:
+    """Returns for each row the exponentially weighted mean of the rows before it, and zero for the first."""
+    means = pd.DataFrame(columns).ewm(halflife=half_life).mean().shift(delay, fill_value=0)
+    return means.to_numpy(float).reshape(columns.shape)
+
+
+def recent_history(outcome: Floats, controls: Floats, confounders: Floats) -> Floats:
+    """Returns how far the outcome and the controls lately stood from their usual values, as further confounders.
+
+    Crews set a control by the last results, and by what no signal records but their earlier heats give away.
+    """
+    recorded = np.column_stack([outcome, controls])
+    departures = remainders(recorded, np.column_stack([np.ones(len(outcome)), confounders]))
+    return np.column_stack([earlier_mean(departures, half_life) for half_life in HALF_LIVES[:-1]])
+
+
+def time_blocks(hours: Floats, shortest_h: float = 4) -> Positions:
+    """Returns each row's block, counted from zero.
+
+    Blocks are fixed in the calendar and grow by doubling, so a night's new rows seldom regroup the old ones.
+    """
+    doublings = max(np.floor(np.log2(max(np.ptp(hours), 1) / FEWEST_BLOCKS / shortest_h)), 0)
+    return np.unique(hours // (shortest_h * 2**doublings), return_inverse=True)[1]
 
 
 def smooth_terms(signals: pd.DataFrame) -> dict[str, Floats]:
-    """A broken line for each signal that varies, with as many bends as the rows can carry."""
+    """Returns the columns of a broken line for each signal that varies, with as many bends as the rows can carry."""
     bends = int(np.clip(len(signals) // (ROWS_A_TERM * max(1, signals.shape[1])) - 1, 0, 3))
     terms = {}
     for name, column in signals.items():
-        if column.nunique() > 1:
-            values = _tamed(column.to_numpy(float))
+        if column.min() < column.max():
+            values = _cleaned(column.to_numpy(float))
             knots = np.unique(np.quantile(values, np.arange(bends + 1) / (bends + 1)))
             terms[str(name)] = np.maximum(values[:, None] - knots, 0) / (np.ptp(values) or 1)
     return terms
 
 
-def _tamed(values: Floats) -> Floats:
+def _cleaned(values: Floats) -> Floats:
     """Blanks and wild values count as typical: a few tenfold typos would flatten a line, and adjust for nothing."""
     low, typical, high = np.nanquantile(values, [0.03, 0.5, 0.97])
     reach = 1.5 * (high - low) or inf
-    tamed = np.where((values >= low - reach) & (values <= high + reach), values, typical)
+    cleaned = np.where((values >= low - reach) & (values <= high + reach), values, typical)
     # Amounts and ratios act by their proportions.
-    return np.log(tamed.clip(low / 2)) if low > 0 else tamed
+    return np.log(cleaned.clip(low / 2)) if low > 0 else cleaned
 
 
-def time_terms(hours: Floats, rows_a_knot: int) -> Floats:
-    """A broken line through time, which takes up drift. Its columns sum to one, so it is the intercept too."""
-    knots = np.unique(np.quantile(hours, np.linspace(0, 1, np.clip(len(hours) // rows_a_knot, 2, MOST_TIME_KNOTS))))
-    return np.column_stack([np.interp(hours, knots, peak) for peak in np.eye(len(knots))])
-
-
-class Comparison:
-    """Several ranges of one control, each set against the rows outside it. `inside` has a column a range."""
-
-    def __init__(self, outcome: Floats, inside: Mask, held_equal: Floats, blocks: Positions) -> None:
-        targets = np.column_stack([outcome, inside])
-        # The small ridge only settles terms that repeat each other.
-        gram = held_equal.T @ held_equal + 1e-6 * np.eye(held_equal.shape[1])
-        remainders = targets - held_equal @ np.linalg.solve(gram, held_equal.T @ targets)
-        self._outcome, self._free = remainders[:, 0], remainders[:, 1:]
-        self._inside, self._blocks = inside, blocks
-        self._unspent_share = 1 - (held_equal.shape[1] + 1) / len(outcome)
-
-    def effect(self, column: int, rows: Mask | slice = slice(None)) -> Effect:
-        inside, free, outcome = self._inside[rows, column], self._free[rows, column], self._outcome[rows]
-        blocks = self._blocks[rows]
-        # A side seen in only a few blocks is a few anecdotes, however many rows it has.
-        seen = min(len(np.unique(blocks[side])) for side in (inside, ~inside))
-        if min(inside.sum(), (~inside).sum()) < FEWEST_ROWS_A_SIDE or seen < FEWEST_BLOCKS:
-            return Effect()
-        information = free @ free
-        if self._unspent_share < 0.4 or information < SMALLEST_FREE_SHARE * len(free) * inside.var():
-            return Effect()
-        size = float(free @ outcome / information)
-        weights = np.bincount(blocks, free**2) / information
-        pulls = np.bincount(blocks, free * (outcome - size * free)) / information
-        # Leaving out a block at a time, with fewer degrees of freedom when a few blocks carry the comparison.
-        variance = np.sum((pulls / np.maximum(1 - weights, 0.01)) ** 2)
-        error = sqrt(max(variance / self._unspent_share, 1e-18))
-        freedom = max(1.0, 1 / np.sum(weights**2) - 1)
-        reach = float(stdtrit(freedom, 0.95)) * error
-        strength = np.sign(size) * ndtri(max(stdtr(freedom, -abs(size) / error), 1e-300))
-        return Effect(size, size - reach, size + reach, error, float(strength))
+def _gram(terms: Floats) -> Floats:
+    gram = terms.T @ terms
+    return np.asarray(gram + np.diag(RIDGE * np.diag(gram) + 1e-12))

@@ -72,7 +72,6 @@ def _study(regime: str, heats: pd.DataFrame, unit: Converter) -> Study:
         controls,
         smallest_effect=0.02,
         shortest_block_h=4,
-        rows_a_knot=60,
     )
 
 

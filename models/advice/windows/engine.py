@@ -7,11 +7,16 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from models.advice.effects import Comparison, Effect, smooth_terms, time_terms
+from models.advice.effects import DriftFilter, Effect, recent_history, regress, remainders, smooth_terms, time_blocks
 from models.advice.windows.ranges import RANGES_A_CONTROL, Control, Span, candidate_spans
 from models.common.contracts import Floats, Mask, Positions
 
 FEWEST_ROWS = 120
+FEWEST_ROWS_A_SIDE = 15
+FEWEST_BLOCKS_A_SIDE = 8
+"""A side seen in only a few blocks of time is a few anecdotes, however many rows it has."""
+SMALLEST_FREE_SHARE = 0.1
+"""With less, other signals dictate the control, and its own effect cannot be told."""
 CHOOSING_SHARE = 0.6
 FALSE_WINDOW_RATE = 0.03
 """For a whole unit, over every regime, control and range tried."""
@@ -49,8 +54,8 @@ class Study:
     smallest_effect: float
     shortest_block_h: float
     """Rows further apart than this share little but drift."""
-    rows_a_knot: int
-    """How finely drift is followed."""
+    outcome_rows: int = 1
+    """How many following rows an outcome covers."""
 
     @cached_property
     def hours(self) -> Floats:
@@ -62,24 +67,49 @@ class Study:
 
     @cached_property
     def blocks(self) -> Positions:
-        # Blocks are fixed in the calendar and grow by doubling, so a night's new rows seldom regroup the old ones.
-        doublings = np.clip(np.floor(np.log2(max(np.ptp(self.hours), 1) / 60 / self.shortest_block_h)), 0, None)
-        numbers = (self.hours // (self.shortest_block_h * 2**doublings)).astype(np.intp)
-        return np.subtract(numbers, numbers.min(), dtype=np.intp)
+        return time_blocks(self.hours, self.shortest_block_h)
 
     @cached_property
     def terms(self) -> dict[str, Floats]:
-        return smooth_terms(self.signals)
+        return {"": np.ones((len(self.times), 1))} | smooth_terms(self.signals)
+
+    @cached_property
+    def without_drift(self) -> DriftFilter:
+        return DriftFilter.fit(self.outcome, np.column_stack([*self.terms.values()]), delay=self.outcome_rows)
 
     def values(self, control: Control) -> Floats:
         return self.signals[control.signal.name].to_numpy(float)
 
-    def compare(self, control: Control, spans: list[Span], rows: Mask) -> Comparison:
-        free = (control.signal.name, *control.moves_with)
-        held = [terms[rows] for name, terms in self.terms.items() if name not in free]
-        held_equal = np.column_stack([time_terms(self.hours[rows], self.rows_a_knot), *held])
-        inside = np.column_stack([span.holds(self.values(control)[rows]) for span in spans])
-        return Comparison(self.outcome[rows], inside, held_equal, self.blocks[rows])
+    def compare(self, control: Control, spans: list[Span], rows: Mask) -> "Comparison":
+        name = control.signal.name
+        held = np.column_stack(
+            [terms for other, terms in self.terms.items() if other not in (name, *control.moves_with)]
+        )
+        if self.outcome_rows == 1:
+            held = np.column_stack([held, recent_history(self.outcome, self.terms[name].sum(axis=1), held)])
+        inside = np.column_stack([span.holds(self.values(control)) for span in spans]).astype(float)
+        sides = self.without_drift(np.column_stack([self.outcome, inside]))
+        free = remainders(sides[rows], self.without_drift(held)[rows])
+        return Comparison(free, inside[rows], self.blocks[rows], held.shape[1] / rows.sum())
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Several ranges of one control, each set against the rows outside it."""
+
+    free: Floats
+    """The remainders of the outcome, and then of each range's indicator."""
+    inside: Floats
+    blocks: Positions
+    spent_share: float
+
+    def effect(self, column: int, rows: Mask | slice = slice(None)) -> Effect:
+        inside, blocks, free = self.inside[rows][:, [column]], self.blocks[rows], self.free[rows]
+        sides = [blocks[inside[:, 0] == side] for side in (0, 1)]
+        if any(len(side) < FEWEST_ROWS_A_SIDE or len(np.unique(side)) < FEWEST_BLOCKS_A_SIDE for side in sides):
+            return Effect()
+        effects = regress(free[:, 0], free[:, 1:][:, [column]], blocks, self.spent_share, inside)
+        return effects.contrast(np.ones(1)) if effects.free_share[0] >= SMALLEST_FREE_SHARE else Effect()
 
 
 @dataclass(frozen=True)
@@ -113,7 +143,7 @@ class Window:
 
     def clears(self, bar: Bar) -> bool:
         smallest = self.study.smallest_effect / (2 if bar is STAYING else 1)
-        holds = self.earlier > 1 and self.strength > bar.overall and self.effect.strength > bar.later
+        holds = self.earlier > 1 and self.strength > bar.overall and -self.effect.z_score > bar.later
         return holds and -self.effect.size >= smallest
 
     def effects_among(self, *groups: Mask) -> list[Effect]:
@@ -166,12 +196,12 @@ def _try(study: Study, control: Control, in_force: Span | None) -> _Trial | None
         return None
     still_allowed = [in_force] if in_force and in_force.within(Span(values[rows].min(), values[rows].max())) else []
     choosing, overall = (study.compare(control, spans + still_allowed, part) for part in (earlier, rows))
-    strengths = [choosing.effect(column).strength for column in range(len(spans))]
+    strengths = [-choosing.effect(column).z_score for column in range(len(spans))]
     as_good = [column for column, strength in enumerate(strengths) if strength >= max(strengths) - AS_GOOD]
 
     def measure(column: int, span: Span) -> Window:
-        later, strength = overall.effect(column, study.later[rows]), overall.effect(column).strength
-        return Window(study, control, span, later, strength, choosing.effect(column).strength)
+        later, strength = overall.effect(column, study.later[rows]), -overall.effect(column).z_score
+        return Window(study, control, span, later, strength, -choosing.effect(column).z_score)
 
     widest = max(as_good, key=lambda column: spans[column].holds(values[earlier]).sum())
     return _Trial(measure(widest, spans[widest]), measure(-1, still_allowed[0]) if still_allowed else None)

@@ -7,7 +7,7 @@ from models.advice.windows.advice import Advice, Reading, limits_span, windows_t
 from models.advice.windows.engine import Study, Window, find_windows
 from models.advice.windows.ranges import Control
 from models.advice.windows.steady import undisturbed
-from models.common.splits import excluded
+from models.common.folds import excluded
 from models.permeability.hours import FLOW, INDEX
 from plant.config import Furnace
 
@@ -68,7 +68,7 @@ def _study(hours: pd.DataFrame, unit: Furnace) -> Study:
         controls,
         smallest_effect=2,
         shortest_block_h=36,
-        rows_a_knot=500,
+        outcome_rows=FOLLOWING_H,
     )
 
 
