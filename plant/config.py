@@ -41,13 +41,13 @@ Address = Annotated[str, AfterValidator(_email_address)]
 Percent = Annotated[float, Field(ge=0, le=100)]
 
 
-class Section(BaseModel):
+class PlantFileTable(BaseModel):
     """A table of the plant file. A misspelt key is an error, never ignored."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
 
-class Range(Section):
+class Range(PlantFileTable):
     """Either end may be left open."""
 
     low: float | None = None
@@ -60,7 +60,7 @@ class Range(Section):
         return self
 
 
-class Column(Range):
+class SourceColumn(Range):
     """Where a signal comes from. `unit` is what the source holds; `low` and `high` bound its stored values."""
 
     column: str
@@ -80,7 +80,7 @@ class Column(Range):
         return bool(self.unit or self.control) or self.low is not None or self.high is not None
 
 
-class Event(Section):
+class Event(PlantFileTable):
     """Something that changed a unit. A `level change` accepts a lasting new level of `signals`, or of any signal."""
 
     at: datetime
@@ -89,7 +89,7 @@ class Event(Section):
     signals: tuple[str, ...] = ()
 
 
-class Exclusion(Section):
+class Exclusion(PlantFileTable):
     """A period that is scored but never trained on."""
 
     start: datetime
@@ -103,7 +103,7 @@ class Exclusion(Section):
         return self
 
 
-class Trial(Section):
+class Trial(PlantFileTable):
     """A period in which something was changed on purpose. It has no `end` while it runs."""
 
     name: str = Field(min_length=1)
@@ -126,7 +126,7 @@ class Trial(Section):
         return self
 
 
-class Unit(Section):
+class Unit(PlantFileTable):
     """What furnaces and converters share. The loader sets `name` and `timezone`, and gives every time a zone."""
 
     kind: ClassVar[str]
@@ -135,7 +135,7 @@ class Unit(Section):
 
     name: str
     timezone: str = "UTC"
-    signals: dict[str, Column] = {}
+    signals: dict[str, SourceColumn] = {}
     table: str | None = None
     limits: dict[str, Range] = {}
     events: tuple[Event, ...] = ()
@@ -178,7 +178,7 @@ class Furnace(Unit):
     training_days: int = Field(365, ge=7)
 
 
-class Flux(Section):
+class Flux(PlantFileTable):
     """Composition in mass percent."""
 
     cao_pct: Percent = 0
@@ -193,7 +193,7 @@ class Flux(Section):
         return self
 
 
-class Grade(Section):
+class Grade(PlantFileTable):
     """A steel grade's P specification, the P that returns from the slag after turndown, and its own limits."""
 
     p_max_pct: float | None = Field(None, ge=0.0005, le=0.2)
@@ -279,7 +279,7 @@ class Converter(Unit):
         }
 
 
-class Recipient(Section):
+class Recipient(PlantFileTable):
     """Who gets which reports. No `units` means all of them."""
 
     address: Address
@@ -287,7 +287,7 @@ class Recipient(Section):
     units: tuple[str, ...] = ()
 
 
-class Email(Section):
+class Email(PlantFileTable):
     sender: Address = "tuyere@localhost"
     administrators: tuple[Address, ...] = ()
     recipients: tuple[Recipient, ...] = ()
@@ -298,7 +298,7 @@ class Email(Section):
         }
 
 
-class Schedules(Section):
+class Schedules(PlantFileTable):
     """Times are plant time."""
 
     score_minute: int = Field(5, ge=0, le=59)
@@ -309,7 +309,7 @@ class Schedules(Section):
     """On the first of the month."""
 
 
-class Plant(Section):
+class Plant(PlantFileTable):
     name: str
     timezone: str
     currency: str = Field("", max_length=12)

@@ -18,7 +18,17 @@ from plant.errors import InputError, PlantFileError
 from plant.shifts import plant_time
 from plant.units import check_units
 
-RESERVED_NAMES = {"base", "state", "band_low", "band_high", "last_value", "p_ppm", "version", "known_at", "readings"}
+TAKEN_SIGNAL_NAMES = {
+    "base",
+    "state",
+    "band_low",
+    "band_high",
+    "last_value",
+    "p_ppm",
+    "version",
+    "known_at",
+    "readings",
+}
 
 
 def load_plant(path: Path) -> Plant:
@@ -143,7 +153,7 @@ def _unit_contradictions(unit: Unit) -> Iterator[str]:
     for column, uses in Counter(source.column for source in unit.signals.values()).items():
         if uses > 1:
             yield f"signals: column {column!r} is given to {uses} signals. Keep one."
-    for name in unit.signals.keys() & RESERVED_NAMES - {*unit.key_columns, *unit.catalogue}:
+    for name in unit.signals.keys() & TAKEN_SIGNAL_NAMES - {*unit.key_columns, *unit.catalogue}:
         yield f"signals.{name}: tuyere uses this name itself. Rename the signal; its column may keep its name."
     for name, source in unit.signals.items():
         if source.category and (name not in unit.categories or name in (*unit.catalogue, *unit.key_columns)):

@@ -1,6 +1,6 @@
 """Units as plants spell them, and their conversion to the catalogue's.
 
-A general unit library is of little help here: it takes Nm3 for newton metres, C for coulombs and ton for 907 kg.
+A general unit library would replace only the factors here; the spellings, which are most of the work, would stay.
 """
 
 import re
@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from plant.catalogue import ONCE_OWN_SIGNALS, Signal
-from plant.config import Unit
+from plant.config import Unit as PlantUnit
 from plant.errors import PlantFileError
 
 
@@ -113,7 +113,7 @@ def conversion(source_unit: str, signal: Signal) -> Conversion | None:
     return Conversion(scale * source.size / stored.size, offset)
 
 
-def declared_conversion(unit: Unit, name: str) -> Conversion:
+def declared_conversion(unit: PlantUnit, name: str) -> Conversion:
     """A plant's own signals, and those without a unit of their own such as the index, are stored as they come."""
     signal, source = unit.catalogue.get(name), unit.signals.get(name)
     if signal is None or not signal.unit or source is None or not source.unit:
@@ -130,7 +130,7 @@ def declared_conversion(unit: Unit, name: str) -> Conversion:
     return found
 
 
-def check_units(unit: Unit) -> None:
+def check_units(unit: PlantUnit) -> None:
     """Raises PlantFileError for a declared unit that is unknown, or measures something else."""
     for name in unit.signals:
         declared_conversion(unit, name)

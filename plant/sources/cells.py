@@ -25,17 +25,25 @@ def as_mask(booleans: pa.ChunkedArray) -> Mask:
     return np.asarray(pc.fill_null(booleans, False), dtype=bool)
 
 
+def as_floats(text: pa.ChunkedArray, mark: str) -> Floats:
+    """Returns the numbers in cells that hold only digits and this decimal mark, and NaN for null cells."""
+    pointed = text if mark == "." else pc.replace_substring(text, mark, ".")
+    return np.array(pc.cast(pointed, pa.float64()).to_numpy(), dtype=float)
+
+
 @dataclass(frozen=True)
 class Cells:
     """A column. A cell that its source typed as a number is in `numbers`, out of reach of any decimal comma."""
 
     text: pa.ChunkedArray
     numbers: Floats | None = None
+    is_utc: bool = False
+    """Whether its source typed it as times with a zone, and gave them in UTC."""
 
     def take(self, positions: Integers) -> "Cells":
         if len(positions) == len(self.text):
             return self
-        return Cells(self.text.take(positions), None if self.numbers is None else self.numbers[positions])
+        return Cells(self.text.take(positions), None if self.numbers is None else self.numbers[positions], self.is_utc)
 
     def trimmed(self) -> pa.ChunkedArray:
         """The text without padding; null where there is none."""

@@ -5,20 +5,19 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 from numpy.typing import NDArray
 
 from plant.config import Furnace, Unit
-from plant.sources.cells import Body, Cells, Grid, Integers, Mask, Notes, distinct, quoted
+from plant.sources.cells import Cells, Grid, Integers, Mask, Notes, distinct, quoted
 from plant.sources.diagnosis import refusal
 from plant.sources.keys import KeyReader, read_texts
 from plant.sources.layout import Layout, match_names
 from plant.sources.limits import MAX_VALUES, refuse_past
-from plant.sources.magnitudes import Measured, convert_and_check, prove_mark_by_size
+from plant.sources.magnitudes import Measured, convert_and_check
 from plant.sources.merging import Part, collapse, name_rows
-from plant.sources.numbers import drop_sentinels, read_numbers, settle_marks
 from plant.sources.options import ReadOptions
-from plant.sources.vocabulary import split_unit, words
+from plant.sources.values import SignalCells, measure
+from plant.sources.vocabulary import split_unit
 
 _MANY_CONFLICTS = 20
 _BAD_QUALITY = r"^(bad|invalid|error|fail|schlecht|坏)"
@@ -50,7 +49,7 @@ class GridReader:
             self.notes.say(f"not read, being neither known nor listed: {quoted(unread, 60)}", count=len(unread))
         if repeated := layout.header.repeated:
             self.notes.say(f"a repeated header, not read: {quoted(repeated)}", count=len(repeated))
-        self.body: Body = grid.load(layout.header.skip, len(layout.header.names), layout.positions, self.notes)
+        self.body = grid.load(layout.header.skip, len(layout.header.names), layout.positions, self.notes)
         self.keys = KeyReader(grid, layout, self.body, unit, options, self.notes, np.ones(len(self.body.rows), bool))
 
     def read(self) -> Part:
@@ -62,7 +61,7 @@ class GridReader:
         kept = np.flatnonzero(np.any([cells.filled() for cells in self.body.columns.values()], axis=0))
         texts = self._text_keys(kept, "heat_id", "grade")
         places = np.arange(len(kept))
-        rows = self._frame(pd.Index(self.body.rows[kept], name="row"), self._columns(kept, places))
+        rows = self._frame(pd.Index(self.body.rows[kept], name="row"), self._measure(self._columns(kept, places)))
         return Part(self.grid.source, rows.assign(**texts), self.notes.remarks)
 
     def _readings(self) -> pd.DataFrame:
@@ -76,12 +75,14 @@ class GridReader:
         moments, places = np.unique(times[kept], return_inverse=True)
         index = pd.DatetimeIndex(moments, name="time").tz_localize("UTC")
         if series is None:
-            return self._frame(index, self._columns(kept, places))
-        measured = {}
+            return self._frame(index, self._measure(self._columns(kept, places)))
+        cells, value = {}, self.layout.keys["value"]
         for name, numbers in signals.items():
             own = np.isin(series[kept], numbers)
-            measured[name] = self._measure(name, tags[numbers[0]], self.layout.keys["value"], kept[own], places[own])
-        return self._frame(index, measured)
+            tag, at = tags[numbers[0]], kept[own]
+            stated = split_unit(tag)[1] or self.layout.header.units[value]
+            cells[name] = SignalCells(tag, stated, self.body.columns[value].take(at), self.body.rows[at], places[own])
+        return self._frame(index, self._measure(cells))
 
     def _known_tags(self, tags: list[str], series: Integers) -> dict[str, list[int]]:
         """The numbers of each signal's tags. Leaves out the rows of other tags, and those marked bad."""
@@ -110,7 +111,7 @@ class GridReader:
         places, distinct_ids = pd.factorize(heat_ids[kept], sort=True)
         index = pd.Index(distinct_ids, dtype="str", name="heat_id")
         others = self._text_keys(kept, "grade") | {key: values[kept] for key, values in times.items()}
-        measured = self._columns(kept, places)
+        measured = self._measure(self._columns(kept, places))
         if "lab_at" in others and "p_pct" in measured:
             self._keep_latest_analysis(measured["p_pct"], others["lab_at"])
         heats = self._frame(index, measured)
@@ -132,52 +133,31 @@ class GridReader:
         self.keys.set_aside(disputed, f"conflicting duplicates: more than one tap time for heat {heats}")
 
     def _keep_latest_analysis(self, p: Measured, lab_at: NDArray[Any]) -> None:
-        lab_at[np.isnan(p.numbers.values)] = np.datetime64("NaT", "us")
+        lab_at[np.isnan(p.values)] = np.datetime64("NaT", "us")
         superseded = lab_at < pd.Series(lab_at).groupby(p.places).transform("max").to_numpy()
-        self.notes.count(p.numbers.rows[superseded], "superseded by a later analysis of the same heat", "p_pct")
-        p.numbers.values[superseded], lab_at[superseded] = np.nan, np.datetime64("NaT", "us")
+        self.notes.count(p.rows[superseded], "superseded by a later analysis of the same heat", "p_pct")
+        p.values[superseded], lab_at[superseded] = np.nan, np.datetime64("NaT", "us")
 
-    def _columns(self, kept: Integers, places: Integers) -> dict[str, Measured]:
-        """Lets go of each column's text once it is read, which keeps a large file from being in memory twice."""
-        measured = {}
-        rows = self.body.rows[kept]
-        for position in self.body.columns.keys() - self.layout.signals.values():
-            del self.body.columns[position]
-        for name, position in self.layout.signals.items():
-            pa.default_memory_pool().release_unused()
-            measured[name] = self._measure(name, self.layout.header.names[position], position, kept, places, rows)
-            del self.body.columns[position]
-        return measured
+    def _columns(self, kept: Integers, places: Integers) -> dict[str, SignalCells]:
+        header, rows, columns = self.layout.header, self.body.rows[kept], self.body.columns
+        signals = {
+            name: SignalCells(header.names[at], header.units[at], columns.pop(at).take(kept), rows, places)
+            for name, at in self.layout.signals.items()
+        }
+        columns.clear()
+        return signals
 
-    def _measure(
-        self, name: str, column: str, position: int, kept: Integers, places: Integers, rows: Integers | None = None
-    ) -> Measured:
-        signal, source = self.unit.measured[name], self.unit.signals.get(name)
-        stated = split_unit(column)[1] or self.layout.header.units[position]
-        units = {source.unit if source and source.unit else signal.unit}
-        if name not in self.unit.catalogue:
-            units |= {stated, *words(column)[-1:]}
-        cells = self.body.columns[position].take(kept)
-        rows = self.body.rows[kept] if rows is None else rows
-        flags = not signal.unit and name != "permeability"
-        return Measured(read_numbers(cells, rows, column, self.notes, name, units, flags), places, stated)
+    def _measure(self, signals: dict[str, SignalCells]) -> dict[str, Measured]:
+        return measure(signals, self.unit, self.grid, self.options, self.notes)
 
     def _frame(self, index: "pd.Index[Any]", measured: dict[str, Measured]) -> pd.DataFrame:
-        source = self.grid.source
-        refuse_past(MAX_VALUES, len(index) * len(measured), "values", source)
-        for name in measured.keys() & self.unit.catalogue:
-            prove_mark_by_size(measured[name].numbers, name, self.unit)
-        settle_marks(
-            [each.numbers for each in measured.values()], self.options.decimal, self.grid.decimal_point_likely, source
-        )
-        for name, each in measured.items():
-            drop_sentinels(each.numbers, self.notes, name)
+        refuse_past(MAX_VALUES, len(index) * len(measured), "values", self.grid.source)
         if problems := convert_and_check(measured, len(index), self.unit, self.notes, self.excerpt):
             raise refusal(self.grid, self.layout, self.unit, problems)
         columns = {}
         for name in list(measured):
             each = measured.pop(name)
-            columns[name] = self._merged(name, each.numbers.values, each.places, each.numbers.rows, index)
+            columns[name] = self._merged(name, each.values, each.places, each.rows, index)
         return pd.DataFrame(columns, index, copy=False)
 
     def _merged(

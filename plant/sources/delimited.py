@@ -1,14 +1,14 @@
-"""CSV and TSV files."""
+"""CSV and TSV files. The dialect is chosen from the start of a file, and Arrow reads the whole in one call."""
 
 import csv
 import io
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 import pyarrow as pa
@@ -22,23 +22,26 @@ _SEPARATORS = "\t;|,"
 _HEAD_CHARACTERS = 1 << 20
 # Large enough that a column's text, once let go, frees whole pages of memory.
 _BLOCK_BYTES = 1 << 24
-_NAME_THE_ENCODING = (
-    "Name its encoding with --encoding, such as cp1252, gb18030, cp1251 or utf-16, or save it as UTF-8."
-)
 
 
 def open_delimited(path: Path, encoding: str) -> Grid:
+    """Returns the grid of a text file."""
     lines = count_lines(path)
-    with _explained(path, encoding):
-        with path.open(encoding=encoding, newline="") as stream:
-            start = stream.read(_HEAD_CHARACTERS)
-        if "\0" in start[:4]:
-            raise InputError(f"{path.name} is not {encoding.removesuffix('-sig')} text. {_NAME_THE_ENCODING}")
-        separator = _separator(start)
-        head = _first_records(start, separator)
+    with _explained(path, encoding), path.open(encoding=encoding, newline="") as stream:
+        start = stream.read(_HEAD_CHARACTERS)
+        if "\0" in start[:4]:  # UTF-16 without a byte-order mark is valid UTF-8, but no text
+            raise UnicodeError
+        file = _TextFile(path, encoding, _separator(start), start, lines)
+        head = list(islice(file.records(io.StringIO(start, newline="")), HEAD_ROWS))
     refuse_past(MAX_COLUMNS, max(map(len, head), default=0), "columns", path.name, "Export fewer columns.")
-    file = _File(path, encoding, separator, head, lines)
-    return Grid(path.name, head, file.load, decimal_point_likely=separator == ",")
+    return Grid(path.name, head, file.load, decimal_point_likely=file.separator == ",")
+
+
+def only_columns(types: dict[str, pa.DataType]) -> arrow_csv.ConvertOptions:
+    """Returns the options with which Arrow reads these columns alone, and takes only an empty cell for null."""
+    return arrow_csv.ConvertOptions(
+        column_types=types, include_columns=list(types), null_values=[""], strings_can_be_null=True
+    )
 
 
 @contextmanager
@@ -46,107 +49,92 @@ def _explained(path: Path, encoding: str) -> Iterator[None]:
     try:
         yield
     except UnicodeError:
-        raise InputError(f"{path.name} is not {encoding.removesuffix('-sig')} text. {_NAME_THE_ENCODING}") from None
+        raise InputError(
+            f"{path.name} is not {encoding.removesuffix('-sig')} text. Name its encoding with --encoding, such as "
+            "cp1252, gb18030, cp1251 or utf-16, or save it as UTF-8."
+        ) from None
     except LookupError:
         raise InputError(f"--encoding {encoding} is unknown. Use a name such as cp1252, gb18030 or utf-16.") from None
     except (csv.Error, pa.ArrowInvalid) as error:
         raise InputError(f"{path.name} cannot be read as CSV; look for a quote left open ({error}).") from None
 
 
-def _first_records(text: str, separator: str) -> list[list[str]]:
-    return list(
-        islice(csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True), HEAD_ROWS)
-    )
-
-
 def _separator(start: str) -> str:
-    """Excel's `sep=` line if there is one; else whichever cuts the most rows into the same number of cells."""
+    """Returns that of Excel's `sep=` line, or else the one that cuts the most rows into several cells."""
     if stated := re.match(r'"?sep=([^\w\r\n"])', start):
         return stated[1]
-
-    def regular_rows(separator: str) -> int:
-        lines = start.splitlines()[:HEAD_ROWS]
-        widths = Counter(re.sub(r'"[^"]*"', "cell", line).rstrip(separator).count(separator) for line in lines)
-        return sum(rows for width, rows in widths.items() if width)
-
-    return max(_SEPARATORS, key=regular_rows)
+    lines = [re.sub(r'"[^"]*"', "cell", line) for line in start.splitlines()[:HEAD_ROWS]]
+    return max(_SEPARATORS, key=lambda separator: sum(separator in line.rstrip(separator) for line in lines))
 
 
 @dataclass(frozen=True)
-class _File:
+class _TextFile:
     path: Path
     encoding: str
     separator: str
-    head: list[list[str]]
+    start: str
     lines: int
 
-    def load(self, skip: int, header_width: int, wanted: Sequence[int], notes: Notes) -> Body:
-        widths = Counter(
-            len(row) for row in self.head[skip:] if len(row) >= header_width and not any(row[header_width:])
-        )
-        width = widths.most_common(1)[0][0] if widths else header_width
-        with _explained(self.path, self.encoding):
-            table, ragged = self._parse(width, wanted)
-            rows = np.delete(np.arange(1, table.num_rows + len(ragged) + 1), [number - 1 for number in ragged])
-            if len(rows) + len(ragged) < self.lines:
-                self._refuse_swallowed_rows(header_width)
-            above = int(np.searchsorted(rows, skip, side="right"))
-            table, rows = table.slice(above), rows[above:]
-            records = {row: _first_records(text, self.separator)[0] for row, text in ragged.items() if row > skip}
+    def records(self, stream: IO[str]) -> Iterator[list[str]]:
+        return csv.reader(stream, delimiter=self.separator, skipinitialspace=True)
 
-        # A row with a cell too many or too few has its values under the wrong headers, and nothing says which.
-        fitting = {
-            row: cells
-            for row, cells in records.items()
-            if len(cells) >= header_width and not "".join(cells[header_width:]).strip()
-        }
-        misfits = [row for row, cells in records.items() if row not in fitting and "".join(cells).strip()]
-        if len(misfits) > max(len(rows) + len(fitting), 3):
-            raise InputError(
-                f"{self.path.name}: row {misfits[0]} has {len(records[misfits[0]])} cells where the header has "
-                f"{header_width}, and most rows are like it. Cells that hold {self.separator!r} need quotes."
-            )
-        notes.count(np.array(misfits), f"not the header's {header_width} cells", set_aside=True)
-        if fitting:
-            mended = {str(position): [cells[position] for cells in fitting.values()] for position in wanted}
-            rows = np.concatenate([rows, list(fitting)])
-            table = pa.concat_tables([table, pa.table(mended, table.schema)]).take(np.argsort(rows))
-            rows.sort()
-        return Body(rows, {position: Cells(table[str(position)]) for position in wanted})
+    def load(self, skip: int, width: int, wanted: Sequence[int], notes: Notes) -> Body:
+        rejected: list[arrow_csv.InvalidRow] = []
 
-    def _parse(self, width: int, wanted: Sequence[int]) -> tuple[pa.Table, dict[int, str]]:
-        """The rows of this width, and the text of the others by row number."""
-        ragged: dict[int, str] = {}
-
-        def keep_apart(row: arrow_csv.InvalidRow) -> str:
-            ragged[row.number] = row.text
+        def reject(row: arrow_csv.InvalidRow) -> str:
+            rejected.append(row)
             return "skip"
 
-        names = [str(position) for position in range(width)]
-        with self.path.open("rb") as stream:
-            table = arrow_csv.read_csv(
-                stream,
-                arrow_csv.ReadOptions(
-                    column_names=names, encoding=self.encoding, use_threads=False, block_size=_BLOCK_BYTES
-                ),
-                arrow_csv.ParseOptions(
-                    delimiter=self.separator,
-                    newlines_in_values=True,
-                    ignore_empty_lines=False,
-                    invalid_row_handler=keep_apart,
-                ),
-                arrow_csv.ConvertOptions(
-                    column_types=dict.fromkeys(names, pa.string()),
-                    include_columns=[str(position) for position in wanted],
-                    null_values=[""],
-                    strings_can_be_null=True,
-                ),
+        with _explained(self.path, self.encoding):
+            stream, encoding, columns = self._open(skip, width)
+            names = list(map(str, range(columns)))
+            with stream:
+                table = arrow_csv.read_csv(
+                    stream,
+                    arrow_csv.ReadOptions(
+                        column_names=names, encoding=encoding, use_threads=False, block_size=_BLOCK_BYTES
+                    ),
+                    arrow_csv.ParseOptions(
+                        delimiter=self.separator,
+                        newlines_in_values=True,
+                        ignore_empty_lines=False,
+                        invalid_row_handler=reject,
+                    ),
+                    only_columns(dict.fromkeys(map(str, wanted), pa.string())),
+                )
+            if table.num_rows + len(rejected) < self.lines:
+                self._refuse_swallowed_rows(width)
+        rows = np.delete(np.arange(1, table.num_rows + len(rejected) + 1), [row.number - 1 for row in rejected])
+        above = int(np.searchsorted(rows, skip, side="right"))
+        # A row with a cell too many or too few has its values under the wrong headers, and nothing says which.
+        misfits = [row for row in rejected if row.number > skip and row.text.strip(f'{self.separator} "')]
+        if len(misfits) > max(len(rows) - above, 3):
+            raise InputError(
+                f"{self.path.name}: row {misfits[0].number} has {misfits[0].actual_columns} cells where the header "
+                f"has {width}, and most rows are like it. Cells that hold {self.separator!r} need quotes."
             )
-        return table, ragged
+        notes.count(np.array([row.number for row in misfits]), f"not the header's {width} cells", set_aside=True)
+        return Body(rows[above:], {position: Cells(table[str(position)][above:]) for position in wanted})
+
+    def _open(self, skip: int, width: int) -> tuple[IO[bytes], str, int]:
+        """Returns the file in a dialect that Arrow reads, its encoding, and the number of cells in a row.
+
+        Arrow takes neither a space before a quote, nor separators that end only some of the rows.
+        """
+        first = islice(self.records(io.StringIO(self.start, newline="")), skip, 20 * HEAD_ROWS)
+        widths = {len(row) for row in first if len(row) >= width and not any(row[width:])}
+        if len(widths) < 2 and f'{self.separator} "' not in self.start:
+            return self.path.open("rb"), self.encoding, max(widths, default=width)
+        strict = io.TextIOWrapper(io.BytesIO(), "utf-8", newline="")
+        with self.path.open(encoding=self.encoding, newline="") as stream:
+            rows = (row if any(row[width:]) else row[:width] for row in self.records(stream))
+            csv.writer(strict, delimiter=self.separator).writerows(rows)
+        strict.seek(0)
+        return strict.detach(), "utf-8", width
 
     def _refuse_swallowed_rows(self, width: int) -> None:
         """A cell may span lines, but one that holds whole rows comes from a quote that was never closed."""
         with self.path.open(encoding=self.encoding, newline="") as stream:
-            for row, cells in enumerate(csv.reader(stream, delimiter=self.separator), start=1):
+            for row, cells in enumerate(self.records(stream), start=1):
                 if any(cell.partition("\n")[2].count(self.separator) >= max(width - 1, 2) for cell in cells):
                     raise InputError(f"{self.path.name}: row {row} opens a quote that it does not close. Remove it.")

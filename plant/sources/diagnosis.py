@@ -8,7 +8,7 @@ from plant.errors import InputError
 from plant.sources.cells import Grid, Notes, quoted
 from plant.sources.layout import LAB_SIGNALS, Header, Layout, source_names, time_columns
 from plant.sources.magnitudes import unit_phrase, usual_value
-from plant.sources.numbers import read_numbers
+from plant.sources.numbers import proven_mark, read_numbers
 from plant.sources.vocabulary import meaning
 from plant.units import fitting_units
 
@@ -75,7 +75,8 @@ def _no_tap_times(candidates: list[str], unit: Unit) -> str:
 def _p_not_in_percent(grid: Grid, header: Header, position: int) -> Iterator[str]:
     notes, column = Notes(grid.source), header.names[position]
     body = grid.load(header.skip, len(header.names), [position], notes)
-    usual = usual_value(read_numbers(body.columns[position], body.rows, column, notes, "", set()).values)
+    cells = body.columns[position]
+    usual = usual_value(read_numbers(cells, body.rows, proven_mark(cells) or ".", notes, "", ()).values)
     likely = fitting_units(usual, CONVERTER_SIGNALS["p_pct"])
     if likely and likely[0] != "%":
         yield (

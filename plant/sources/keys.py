@@ -120,4 +120,7 @@ class KeyReader:
             days = pc.replace_substring_regex(days, r"[ T]0?0:00(:00)?$", "")
             text = pc.replace_substring_regex(text, r"^(\d\d?)$", r"\1:00")  # a column of bare hours
             text = pc.binary_join_element_wise(days, text, " ")
-        return text, read_times(text, self.body.rows, self.options.date_order, self._where(key))
+        written = read_times(text, self.body.rows, self.options, self._where(key))
+        if self.body.columns[self.layout.keys[key]].is_utc:
+            written.offset_s[:] = 0
+        return text, written

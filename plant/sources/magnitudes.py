@@ -7,7 +7,7 @@ import numpy as np
 from plant.catalogue import Signal
 from plant.config import Unit
 from plant.sources.cells import Floats, Integers, Mask, Notes
-from plant.sources.numbers import OTHER_MARK, Numbers
+from plant.sources.numbers import OTHER_MARK
 from plant.sources.vocabulary import plain, split_unit
 from plant.units import Conversion, conversion, declared_conversion, fitting_units, is_per_tonne
 
@@ -15,14 +15,15 @@ GAUGES = ("blast_flow_nm3_min", "blast_pressure_kpa", "pressure_drop_kpa", "top_
 """They all fall to nothing when a furnace stops, and so look like readings in a larger unit."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Measured:
-    """One signal's cells, and the place of each among the distinct times or heats."""
+    """One signal's numbers, their rows, and the place of each among the distinct times or heats."""
 
-    numbers: Numbers
+    column: str
+    stated_unit: str
+    values: Floats
+    rows: Integers
     places: Integers
-    stated_unit: str = ""
-    """What the file says, in its header or a row of units."""
 
 
 def _within(values: Floats, limits: tuple[float, float]) -> Mask:
@@ -39,18 +40,16 @@ def unit_phrase(unit: str) -> str:
     return "as a fraction" if unit == "fraction" else f"in {unit}"
 
 
-def prove_mark_by_size(numbers: Numbers, name: str, unit: Unit) -> None:
-    """A temperature of 1,315 is over a thousand, since 1.315 makes sense in no unit."""
-    if numbers.decimal_mark is None and len(numbers.undecided) == 1:
-        [(mark, cells)] = numbers.undecided.items()
-        signal, to = unit.catalogue[name], _declared(unit, name, numbers.column)
-        small = usual_value(numbers.values[cells])
-        if (
-            _is_typical(small * 1000, to, signal)
-            and not _is_typical(small, to, signal)
-            and not fitting_units(small, signal)
-        ):
-            numbers.decimal_mark = OTHER_MARK[mark]
+def mark_by_size(digits: str, name: str, column: str, unit: Unit) -> str | None:
+    """Returns the decimal mark that a number's size proves: a temperature of 1,315 makes no sense as 1.315."""
+    signal, to, small = unit.catalogue[name], _declared(unit, name, column), float(digits.replace(",", "."))
+    if (
+        _is_typical(small * 1000, to, signal)
+        and not _is_typical(small, to, signal)
+        and not fitting_units(small, signal)
+    ):
+        return OTHER_MARK[digits[-4]]
+    return None
 
 
 def convert_and_check(signals: dict[str, Measured], size: int, unit: Unit, notes: Notes, excerpt: bool) -> list[str]:
@@ -59,15 +58,15 @@ def convert_and_check(signals: dict[str, Measured], size: int, unit: Unit, notes
     An `excerpt` is a few days of a feed, which may well be all stoppage or hold a dead sensor.
     """
     known = {name: measured for name, measured in signals.items() if name in unit.catalogue}
-    declared = {name: _declared(unit, name, measured.numbers.column) for name, measured in known.items()}
+    declared = {name: _declared(unit, name, measured.column) for name, measured in known.items()}
     for name, to in declared.items():
         if to != Conversion():
             # Rounding keeps 0.41 MPa from becoming 409.99999999999994 kPa.
-            known[name].numbers.values = np.round(known[name].numbers.values * to.factor + to.offset, 10)
+            known[name].values = np.round(known[name].values * to.factor + to.offset, 10)
     running = _running(known, size, unit)
     problems = []
     for name, measured in known.items():
-        signal, values = unit.catalogue[name], measured.numbers.values
+        signal, values = unit.catalogue[name], measured.values
         if name in GAUGES and running.any():
             values = values[running[measured.places]]
         elif name in GAUGES and (excerpt or _stopped_throughout(known, unit)):
@@ -92,7 +91,7 @@ def _running(signals: dict[str, Measured], size: int, unit: Unit) -> Mask:
     """When the blast flow, or any two pressures, show a furnace on wind."""
     votes = np.zeros(size, np.int8)
     for name in signals.keys() & GAUGES:
-        typical = _within(signals[name].numbers.values, unit.catalogue[name].typical)
+        typical = _within(signals[name].values, unit.catalogue[name].typical)
         votes[signals[name].places[typical]] += 2 if name == GAUGES[0] else 1
     return votes >= 2
 
@@ -100,7 +99,7 @@ def _running(signals: dict[str, Measured], size: int, unit: Unit) -> Mask:
 def _stopped_throughout(signals: dict[str, Measured], unit: Unit) -> bool:
     """Gauges in the wrong unit all read steadily above zero, and some unit makes sense of each."""
     for name in signals.keys() & GAUGES:
-        values = signals[name].numbers.values
+        values = signals[name].values
         if len(given := values[~np.isnan(values)]):
             low, median, high = np.percentile(given, [25, 50, 75])
             if low <= high / 2 or not fitting_units(median, unit.catalogue[name]):
@@ -109,12 +108,12 @@ def _stopped_throughout(signals: dict[str, Measured], unit: Unit) -> bool:
 
 
 def _wrong_unit(measured: Measured, usual: float, signal: Signal, declared: Conversion, unit: Unit) -> str | None:
-    numbers, source = measured.numbers, unit.signals.get(signal.name)
+    source = unit.signals.get(signal.name)
     as_written = (usual - declared.offset) / declared.factor
-    stated = (numbers.foreign_unit or measured.stated_unit).strip("()[] ")
+    stated = measured.stated_unit.strip("()[] ")
     if is_per_tonne(stated, signal) and not (source and source.unit):
         return (
-            f"Column {numbers.column!r} is in {stated} by its own account, and {signal.name} is in {signal.unit}. "
+            f"Column {measured.column!r} is in {stated} by its own account, and {signal.name} is in {signal.unit}. "
             f"Under [{unit.kind}s.{unit.name}.signals], list the column under a name of the plant's own."
         )
     if conversion(stated, signal) not in (None, declared) and (
@@ -130,9 +129,9 @@ def _wrong_unit(measured: Measured, usual: float, signal: Signal, declared: Conv
     expected = source.unit if source and source.unit and declared != Conversion() else signal.unit
     others = f" It could also be {' or '.join(likely[1:])}." if likely[1:] else ""
     return (
-        f"Column {numbers.column!r} holds {'P' if signal.name == 'p_pct' else signal.name} {unit_phrase(likely[0])} "
+        f"Column {measured.column!r} holds {'P' if signal.name == 'p_pct' else signal.name} {unit_phrase(likely[0])} "
         f"{evidence}, not {unit_phrase(expected)}.{others} Under [{unit.kind}s.{unit.name}.signals], write "
-        f'{signal.name} = {{ column = "{numbers.column}", unit = "{likely[0]}" }}'
+        f'{signal.name} = {{ column = "{measured.column}", unit = "{likely[0]}" }}'
     )
 
 
@@ -141,7 +140,7 @@ def _is_typical(value: float, to: Conversion | None, signal: Signal) -> bool:
 
 
 def _blank_impossible(measured: Measured, signal: Signal, running: Mask, notes: Notes) -> None:
-    values, rows = measured.numbers.values, measured.numbers.rows
+    values, rows = measured.values, measured.rows
     low, high = signal.possible
     impossible = (values < low) | (values > high)
     limits = f"below {low:g}" if np.isinf(high) else f"outside {low:g} to {high:g} {signal.unit}".strip()

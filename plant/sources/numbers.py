@@ -1,171 +1,108 @@
-"""Numbers as people and historians write them."""
+"""Numbers as people and historians write them. A column's decimal mark is chosen once, before it is read."""
 
 import re
-import unicodedata
-from dataclasses import dataclass, field
+from collections.abc import Collection
+from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
+import pandas as pd
 import pyarrow.compute as pc
 
-from plant.errors import InputError
-from plant.sources.cells import Cells, Floats, Integers, Notes, as_mask, distinct, quoted
+from plant.sources.cells import Cells, Floats, Integers, Notes, as_floats, as_mask, distinct, quoted
 from plant.units import spelling
 
 SENTINELS = (-9999, -9999.9, -9999.99, -99999, -999999, -999.25, -32767, -32768)
 """What historians write for "no reading". 9999 is not among them: it is an ordinary amount of oxygen."""
+OTHER_MARK = {".": ",", ",": "."}
 _OVERFLOW = 1e30
 _FLAGS = dict.fromkeys(("true", "yes", "y", "t", "ja", "是", "да"), 1.0)
 _FLAGS |= dict.fromkeys(("false", "no", "n", "f", "nein", "否", "нет"), 0.0)
-
-_PLAIN = r"^-?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
-_WRITTEN = re.compile(
-    r"(?P<below>[<≤]=?)?\s*(?P<sign>[-+(])?\s*(?P<digits>[.,]?\d(?:[\d.,]|[ '’](?=\d))*)(?P<exponent>[eE][-+]?\d+)?"
-    r"(?P<closing>[-)])?\s*(?P<unit>[^\d\s:-].*)?"
+_WRITTEN = (
+    r"^'?(?P<bound>[<≤]=?)?\s*(?P<sign>[-−+(])?\s*(?P<digits>[.,]?\d(?:[\d.,]|[ '’]\d)*)(?P<exponent>[eE][-+]?\d+)?"
+    r"(?P<closing>[-)])?\s*(?P<unit>[^\d\s:-].*)?$"
 )
-OTHER_MARK = {".": ",", ",": "."}
+_EITHER_WAY = r"^[^\d.,]*[1-9]\d{0,2}[.,]\d{3}($|[^\d.,eE])"
+"""Matches 1.234, which is a little over one in some countries and over a thousand in others."""
 
 
-def _either_way(mark: str) -> str:
-    """Matches 1.234, which is a little over one in some countries and over a thousand in others."""
-    return rf"^[^\d.,]*[1-9]\d{{0,2}}[{mark}]\d{{3}}($|[^\d.,eE])"
+@dataclass(frozen=True)
+class Numbers:
+    """A column of numbers, NaN where there is none."""
+
+    values: Floats
+    cell_unit: str = ""
+    """The unit written in most cells, if it is not the one expected."""
+
+
+def proven_mark(cells: Cells) -> str | None:
+    """Returns the decimal mark that the column's own cells show, if they show one."""
+    for text in (cells.text[:1000], cells.text):  # the first cells are nearly always enough
+        points, commas = (
+            as_mask(pc.match_substring_regex(pc.unique(text), _only_as_decimal(mark))).sum() for mark in ".,"
+        )
+        if points != commas:
+            return "." if points > commas else ","
+    return None
 
 
 def _only_as_decimal(mark: str) -> str:
     other = OTHER_MARK[mark]
     return (
-        rf"^[^\d.,]*0?[{mark}]\d|\d{{4}}[{mark}]\d|[{mark}](\d{{1,2}}|\d{{4,}})($|[^\d.,])|[{mark}]\d+[eE]"
-        rf"|\d[^\d{mark}]\d{{3}}[{mark}]\d|[{other}]\d{{3}}[{other}]\d{{3}}"
+        rf"^[^\pL]*?(^[^\d.,]*0?[{mark}]\d|\d{{4}}[{mark}]\d|\d[{mark}](\d{{1,2}}|\d{{4,}})($|[^\d.,])|[{mark}]\d+[eE]"
+        rf"|\d[^\d{mark}]\d{{3}}[{mark}]\d|[{other}]\d{{3}}[{other}]\d{{3}})"
     )
 
 
-@dataclass
-class Numbers:
-    """A column of numbers, NaN where there is none."""
-
-    column: str
-    values: Floats
-    rows: Integers
-    decimal_mark: str | None = None
-    """The mark that the column's own cells prove, if they do."""
-    undecided: dict[str, Integers] = field(default_factory=dict)
-    """By mark, the cells such as 1.234, for now read with a decimal mark."""
-    foreign_unit: str | None = None
-    """The unit written in most cells, if it is not the one expected."""
+def undecided_cell(cells: Cells) -> tuple[int, str] | None:
+    """Returns the position and the digits of the first cell such as 1.234, whose value depends on the decimal mark."""
+    either = as_mask(pc.match_substring_regex(cells.text, _EITHER_WAY))
+    if not either.any():
+        return None
+    return int(either.argmax()), re.findall(r"\d+[.,]\d+", cells.text[either.argmax()].as_py())[0]
 
 
 def read_numbers(
-    cells: Cells, rows: Integers, column: str, notes: Notes, signal: str, units: set[str], flags: bool = False
+    cells: Cells, rows: Integers, mark: str, notes: Notes, signal: str, units: Collection[str], flags: bool = False
 ) -> Numbers:
-    """`units` may follow a number in its cell. With `flags`, yes and no are 1 and 0."""
-    text = cells.text
-    try:
-        values, odd = _floats(text), np.empty(0, np.int64)
-    except pa.ArrowInvalid:
-        text = cells.trimmed()
-        values, odd = _plain_numbers(pc.replace_substring(text, ",", "."))
-    numbers = Numbers(column, values, rows)
-    if len(odd):
-        _read_odd_cells(numbers, text.take(odd), odd, notes, signal, {spelling(unit) for unit in units}, flags)
-    no_number = np.isnan(values)
-    no_number[odd] = False
-    notes.count(rows[no_number & as_mask(pc.is_valid(text))], "text in place of a number: 'NaN'", signal)
-    _weigh_marks(numbers, text)
+    """Returns a column's numbers. `units` may follow a number in its cell. With `flags`, yes and no are 1 and 0."""
+    plain = as_mask(pc.match_substring_regex(cells.text, rf"^-?\d+([{mark}]\d*)?([eE][-+]?\d+)?$"))
+    values = as_floats(cells.text if plain.all() else pc.if_else(plain, cells.text, None), mark)
+    cell_unit = ""
+    if len(odd := np.flatnonzero(~plain & as_mask(pc.is_valid(cells.text)))):
+        texts, places = distinct(cells.take(odd).trimmed())
+        written = _decorated(pd.Series(texts, dtype="str"), mark, set(map(spelling, units)), flags).take(places)
+        values[odd] = written["value"]
+        unread = (written["value"].isna() & (written["text"] != "")).to_numpy()
+        examples = quoted(written["text"][unread].unique().tolist(), 3)
+        notes.count(rows[odd[unread]], f"text in place of a number: {examples}", signal)
+        below = (written["bound"] != "").to_numpy() & ~unread
+        notes.count(rows[odd[below]], "below the detection limit, stored as that limit", signal)
+        if len(foreign := written["unit"][unread & (written["unit"] != "")]) > np.count_nonzero(~np.isnan(values)):
+            cell_unit = foreign.iloc[0]
     if cells.numbers is not None:
         np.copyto(values, cells.numbers, where=~np.isnan(cells.numbers))
-    return numbers
-
-
-def _floats(text: pa.ChunkedArray) -> Floats:
-    return np.array(pc.cast(text, pa.float64()).to_numpy(), dtype=float)
-
-
-def _plain_numbers(text: pa.ChunkedArray) -> tuple[Floats, Integers]:
-    """The numbers that Arrow reads by itself, and the positions of the other filled cells."""
-    try:
-        return _floats(text), np.empty(0, np.int64)
-    except pa.ArrowInvalid:
-        plain = pc.match_substring_regex(text, _PLAIN)
-        return _floats(pc.if_else(plain, text, None)), np.flatnonzero(as_mask(pc.invert(plain)))
-
-
-def _read_odd_cells(
-    numbers: Numbers, text: pa.ChunkedArray, at: Integers, notes: Notes, signal: str, units: set[str], flags: bool
-) -> None:
-    texts, places = distinct(text)
-    values, below, foreign = np.full(len(texts), np.nan), np.zeros(len(texts), bool), np.full(len(texts), "", object)
-    for place, cell in enumerate(texts):
-        written = _WRITTEN.fullmatch(unicodedata.normalize("NFKC", cell).replace("−", "-").removeprefix("'"))
-        if "s" in units and (duration := re.fullmatch(r"(\d\d?):(\d\d):(\d\d)", cell)):
-            values[place] = int(duration[1]) * 3600 + int(duration[2]) * 60 + int(duration[3])
-        elif written is None:
-            values[place] = _FLAGS.get(cell.casefold(), np.nan) if flags else np.nan
-        elif written["unit"] and spelling(written["unit"]) not in units:
-            foreign[place] = written["unit"]
-        else:
-            values[place], below[place] = _value(written), bool(written["below"])
-    numbers.values[at] = values[places]
-    if np.count_nonzero(foreign[places] != "") > np.count_nonzero(~np.isnan(numbers.values)):
-        numbers.foreign_unit = foreign[foreign != ""][0]
-    unread = np.isnan(values)
-    words = quoted([texts[place] for place in np.flatnonzero(unread)], 3)
-    notes.count(numbers.rows[at[unread[places]]], f"text in place of a number: {words}", signal)
-    notes.count(numbers.rows[at[below[places]]], "below the detection limit, stored as that limit", signal)
-
-
-def _value(written: re.Match[str]) -> float:
-    digits = written["digits"]
-    if (written["sign"] == "(") != (written["closing"] == ")"):
-        return np.nan
-    for mark, other in OTHER_MARK.items():
-        grouped = rf"[1-9]\d{{0,2}}(?:(?:[{other}]\d{{3}})+|(?:[ '’]\d{{3}})+)|\d\d?(?:,\d\d)+,\d{{3}}"  # last, India's
-        parts = re.fullmatch(rf"({grouped}|\d*)(?:[{mark}](\d*))?", digits)
-        if parts and not re.match(_either_way(other), digits):
-            size = float(f"{re.sub(r'\D', '', parts[1])}.{parts[2] or 0}{written['exponent'] or ''}")
-            return -size if written["sign"] == "-" or written["closing"] else size
-    return np.nan
-
-
-def _weigh_marks(numbers: Numbers, text: pa.ChunkedArray) -> None:
-    """Finds the decimal mark that the column proves, and the cells that depend on it."""
-    is_number = ~np.isnan(numbers.values)
-    marked = {mark: as_mask(pc.match_substring(text, mark)) & is_number for mark in OTHER_MARK}
-    with_mark = np.flatnonzero(marked["."] | marked[","])
-    for positions in (with_mark[:: len(with_mark) // 1000 + 1], with_mark):  # a sample is nearly always enough
-        cells = text.filter(np.bincount(positions, minlength=len(text)).astype(bool))
-        points, commas = (as_mask(pc.match_substring_regex(cells, _only_as_decimal(mark))).sum() for mark in ".,")
-        if points != commas:
-            numbers.decimal_mark = "." if points > commas else ","
-            break
-    for mark in marked.keys() - {numbers.decimal_mark}:
-        if marked[mark].any():
-            undecided = np.flatnonzero(marked[mark] & as_mask(pc.match_substring_regex(text, _either_way(mark))))
-            if len(undecided):
-                numbers.undecided[mark] = undecided
-
-
-def settle_marks(columns: list[Numbers], stated: str | None, decimal_point_likely: bool, source: str) -> None:
-    """Decides cells such as 1.234: by their column's other cells, else by --decimal, else by the other columns."""
-    proven = {numbers.decimal_mark for numbers in columns} - {None}
-    shared = stated or (next(iter(proven)) if len(proven) == 1 else None)
-    for numbers in columns:
-        for mark, cells in numbers.undecided.items():
-            decimal = numbers.decimal_mark or shared or ("." if decimal_point_likely and mark == "." else None)
-            if decimal is None:
-                value = numbers.values[cells[0]]
-                raise InputError(
-                    f"{source}, row {numbers.rows[cells[0]]}: {f'{value:.3f}'.replace('.', mark)} in column "
-                    f"{numbers.column!r} could be {value:g} or {value * 1000:.0f}. "
-                    "Name the decimal mark with --decimal . or --decimal ,"
-                )
-            if decimal != mark:
-                numbers.values[cells] = np.round(numbers.values[cells] * 1000)
-
-
-def drop_sentinels(numbers: Numbers, notes: Notes, signal: str) -> None:
-    values = numbers.values
     suspects = np.flatnonzero((values <= max(SENTINELS)) | (values >= _OVERFLOW))
-    found = suspects[np.isin(values[suspects], SENTINELS) | (np.abs(values[suspects]) >= _OVERFLOW)]
-    if len(found):
-        notes.count(numbers.rows[found], f"a code for no reading, such as {values[found[0]]:g}", signal)
-        values[found] = np.nan
+    if len(codes := suspects[np.isin(values[suspects], SENTINELS) | (np.abs(values[suspects]) >= _OVERFLOW)]):
+        notes.count(rows[codes], f"a code for no reading, such as {values[codes[0]]:g}", signal)
+        values[codes] = np.nan
+    return Numbers(values, cell_unit)
+
+
+def _decorated(texts: "pd.Series[str]", mark: str, units: set[str], flags: bool) -> pd.DataFrame:
+    """Returns the `value`, `bound` and `unit` of each `text` that is more than digits and a decimal mark."""
+    parts = texts.str.normalize("NFKC").str.extract(_WRITTEN).fillna("")
+    digits = pd.Series(None, texts.index, "str")
+    # A number typed by hand may have the other mark, which counts where the column's own cannot be meant.
+    for decimal in (OTHER_MARK[mark], mark):
+        group = OTHER_MARK[decimal]
+        grouped = rf"[1-9]\d{{0,2}}(([{group}]\d\d)*([{group}]\d{{3}})+|([ '’]\d{{3}})+)"
+        fits = parts["digits"].str.fullmatch(rf"({grouped}|\d+)([{decimal}]\d*)?|[{decimal}]\d+")
+        digits = digits.mask(fits, parts["digits"].str.replace(rf"[^\d{decimal}]", "", regex=True))
+    size = (digits.str.replace(",", ".") + parts["exponent"]).astype(float)
+    value = size.mask(parts["sign"].isin(["-", "−"]) | (parts["closing"] != ""), -size)
+    value = value.where(
+        ((parts["sign"] == "(") == (parts["closing"] == ")")) & parts["unit"].map(spelling).isin({"", *units})
+    )
+    if "s" in units:
+        value = value.fillna(pd.to_timedelta(texts.where(texts.str.fullmatch(r"\d+:\d\d:\d\d"))).dt.total_seconds())
+    return parts.assign(text=texts, value=value.fillna(texts.str.casefold().map(_FLAGS if flags else {}).astype(float)))

@@ -1,4 +1,4 @@
-"""What a user may have to say about a file, because the file itself cannot."""
+"""What a user may have to say about a source, because the source itself cannot."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -15,3 +15,7 @@ class ReadOptions:
     sheet: str | None = None
     date_order: DateOrder | None = None
     decimal: DecimalMark | None = None
+
+    def how_to_set(self, name: str, *values: str) -> str:
+        """Returns what the user must write to give an option one of these values."""
+        return " or ".join(f"--{name.replace('_', '-')} {value}" for value in values)

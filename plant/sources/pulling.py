@@ -19,7 +19,7 @@ from plant.sources.diagnosis import lacks_permeability
 from plant.sources.layout import Layout, find_layout, match_names, source_names
 from plant.sources.merging import Part, merge_parts, to_batch
 from plant.sources.options import ReadOptions
-from plant.sources.tables import Source, Table, find_table, open_source
+from plant.sources.tables import Source, SourceTable, find_table, open_source
 
 OVERLAP = timedelta(days=2)
 DEEP_OVERLAP = timedelta(days=62)
@@ -52,11 +52,11 @@ def pull(
     return batch
 
 
-def _read(table: Table, layout: Layout, unit: Unit, where: sql.Composable, since: date | None) -> Part:
+def _read(table: SourceTable, layout: Layout, unit: Unit, where: sql.Composable, since: date | None) -> Part:
     return GridReader(table.grid(where), layout, unit, ReadOptions(), excerpt=since is not None).read()
 
 
-def _require(columns: list[str], table: Table, layout: Layout) -> None:
+def _require(columns: list[str], table: SourceTable, layout: Layout) -> None:
     if columns:
         raise InputError(
             f"{table.name} has no column {quoted(columns, 20)}; was it renamed or dropped?"
@@ -64,7 +64,7 @@ def _require(columns: list[str], table: Table, layout: Layout) -> None:
         )
 
 
-def _since(table: Table, layout: Layout, key: str, since: date | None) -> sql.Composable:
+def _since(table: SourceTable, layout: Layout, key: str, since: date | None) -> sql.Composable:
     """Rows whose time is on that day or later. A time kept as other text than ISO's cannot be compared."""
     position = layout.days.get(key, layout.keys[key])
     is_iso = list(table.types.values())[position].startswith(("timestamp", "date")) or layout.header.holds(
@@ -75,7 +75,7 @@ def _since(table: Table, layout: Layout, key: str, since: date | None) -> sql.Co
     return sql.SQL("{} >= {}").format(table.column(position), since.isoformat())
 
 
-def _readings(table: Table, unit: Furnace, since: date | None, now: datetime) -> Part:
+def _readings(table: SourceTable, unit: Furnace, since: date | None, now: datetime) -> Part:
     layout = find_layout(table.grid(), unit)
     columns = source_names(unit)
     _require([] if "time" in layout.keys else [columns["time"]], table, layout)
@@ -94,7 +94,7 @@ def _readings(table: Table, unit: Furnace, since: date | None, now: datetime) ->
 
 
 def _only_known_tags(
-    table: Table, layout: Layout, unit: Furnace, where: sql.Composable
+    table: SourceTable, layout: Layout, unit: Furnace, where: sql.Composable
 ) -> tuple[sql.Composable, list[Remark]]:
     """A historian may hold thousands of tags; only the unit's are fetched."""
     tag = table.column(layout.keys["tag"])
@@ -122,7 +122,7 @@ def _last_whole_hour(times: pd.DatetimeIndex, now: datetime, zone: ZoneInfo) -> 
     return reached.astimezone(zone).replace(minute=0, second=0, microsecond=0).astimezone(UTC)
 
 
-def _heats(connection: Source, table: Table, unit: Converter, since: date | None, now: datetime) -> Part:
+def _heats(connection: Source, table: SourceTable, unit: Converter, since: date | None, now: datetime) -> Part:
     layout = find_layout(table.grid(), unit)
     columns = source_names(unit)
     _require([columns[key] for key in ("heat_id", "tapped_at") if key not in layout.keys], table, layout)

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from plant.catalogue import CONVERTER_SIGNALS, FURNACE_SIGNALS
-from plant.config import Column, Converter, Furnace
-from plant.sources.cells import Cells, Grid, Integers, Notes, distinct
+from plant.config import Converter, Furnace, SourceColumn
+from plant.sources.cells import Grid, Notes, distinct
 from plant.sources.keys import read_texts
 from plant.sources.layout import Header, Layout, find_header, find_layout, find_tag_columns, time_columns
-from plant.sources.numbers import drop_sentinels, read_numbers, settle_marks
 from plant.sources.options import ReadOptions
+from plant.sources.values import SignalCells, measure
 from plant.sources.vocabulary import meaning, recognise, split_unit
 
 
@@ -61,7 +61,7 @@ def survey(grid: Grid, options: ReadOptions) -> Survey:
     kind = kind_of(header)
     keys, guessed = _find_keys(header, kind)
     layout = find_layout(
-        grid, kind(name="", signals={key: Column(column=header.names[at]) for key, at in keys.items()})
+        grid, kind(name="", signals={key: SourceColumn(column=header.names[at]) for key, at in keys.items()})
     )
     keys = layout.keys | keys | (find_tag_columns(header) if kind is Furnace else {})
     names = {key: header.names[position] for key, position in keys.items()}
@@ -101,27 +101,23 @@ def _candidates(grid: Grid, layout: Layout, keys: dict[str, int], options: ReadO
         labels = pd.Index(
             read_texts(body.columns[key], "") if "heat_id" in keys else distinct(body.columns[key].as_text())[1]
         )
-    every_row = np.arange(len(body.rows))
-    found: list[tuple[str, str, Cells, Integers]] = []
+    found = {}
     if "tag" in keys:
         tags, series = distinct(body.columns[keys["tag"]].as_text())
-        for number, rows in pd.Series(series).groupby(series).indices.items():
-            if tag := tags[int(str(number))]:
-                found.append((tag, "", body.columns[keys["value"]], np.asarray(rows)))
+        for number, tag in enumerate(tags):
+            at = np.flatnonzero(series == number)
+            found[tag] = (split_unit(tag)[1], body.columns[keys["value"]].take(at), at)
     else:
-        taken = {*keys.values(), *layout.keys.values(), *layout.days.values()}
-        for position in named:
-            if position not in taken and header.names[position] not in header.repeated:
-                found.append((header.names[position], header.units[position], body.columns[position], every_row))
-    units = [stated.strip("()[] ") or recognise(name)[1] or split_unit(name)[1] for name, stated, _, _ in found]
-    columns = [
-        read_numbers(cells.take(rows), body.rows[rows], name, notes, "", {unit}, flags=True)
-        for (name, _, cells, rows), unit in zip(found, units, strict=True)
-    ]
-    settle_marks(columns, options.decimal, grid.decimal_point_likely, grid.source)
-    for numbers in columns:
-        drop_sentinels(numbers, notes, "")
+        for position in sorted({*named} - {*keys.values(), *layout.keys.values(), *layout.days.values()}):
+            found[header.names[position]] = (header.units[position], body.columns[position], np.arange(len(body.rows)))
+    # Numbered, so that no column is taken for a known signal yet.
+    signals = {
+        str(number): SignalCells(name, stated.strip("()[] ") or recognise(name)[1], cells, body.rows[at], at)
+        for number, (name, (stated, cells, at)) in enumerate(found.items())
+        if name and name not in header.repeated
+    }
+    unit = Furnace(name="", signals={name: SourceColumn(column=name) for name in signals})
     return [
-        Candidate(numbers.column, unit, pd.Series(numbers.values, labels[rows], copy=False))
-        for numbers, unit, (*_, rows) in zip(columns, units, found, strict=True)
+        Candidate(each.column, each.stated_unit, pd.Series(each.values, labels[each.places], copy=False))
+        for each in measure(signals, unit, grid, options, notes).values()
     ]

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from typing import LiteralString
 
 import numpy as np
 import psycopg
@@ -17,6 +18,7 @@ from pyarrow import csv as arrow_csv
 from plant.errors import InputError
 from plant.loading import suggestion
 from plant.sources.cells import HEAD_ROWS, Body, Cells, Grid, Notes
+from plant.sources.delimited import only_columns
 from plant.sources.limits import MAX_ROWS, refuse_past
 from plant.urls import HOW_TO_WRITE, is_malformed, libpq_url
 
@@ -25,6 +27,9 @@ LOCK_TIMEOUT_S = 20
 STATEMENT_TIMEOUT_S = 300
 _EVERY_ROW = sql.SQL("true")
 _DECIMAL_TYPES = ("real", "double precision", "numeric")
+_INSTANT = "timestamp with time zone"
+_CASTS: dict[str, LiteralString] = {_INSTANT: "{} at time zone 'UTC'", "boolean": "{}::int"}
+"""Typed columns leave the server in the one form that needs no interpreting."""
 
 type Source = psycopg.Connection[TupleRow]
 
@@ -81,7 +86,7 @@ def _first_line(error: psycopg.Error) -> str:
 
 
 @dataclass(frozen=True)
-class Table:
+class SourceTable:
     connection: Source
     name: str
     identifier: sql.Identifier
@@ -104,8 +109,10 @@ class Table:
     def _load(
         self, where: sql.Composable, first_rows: int | None, skip: int, width: int, wanted: Sequence[int], notes: Notes
     ) -> Body:
+        types = list(self.types.values())
+        columns = [sql.SQL(_CASTS.get(types[at], "{}")).format(self.column(at)) for at in wanted]
         query = sql.SQL("copy (select {} from {} where {} {} limit {}) to stdout (format csv, header)").format(
-            sql.SQL(", ").join(map(self.column, wanted)),
+            sql.SQL(", ").join(columns),
             self.identifier,
             where,
             sql.SQL("order by {}").format(sql.Identifier(self.serial)) if self.serial else sql.SQL(""),
@@ -115,28 +122,24 @@ class Table:
         with self.connection.cursor().copy(query) as copy:
             text.writelines(copy)
         text.seek(0)
-        types = list(self.types.values())
         decimal = {position: types[position] in _DECIMAL_TYPES for position in wanted}
         table = arrow_csv.read_csv(
             text,
             arrow_csv.ReadOptions(column_names=list(map(str, wanted)), skip_rows_after_names=1, use_threads=False),
             arrow_csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False),
-            arrow_csv.ConvertOptions(
-                column_types={str(at): pa.float64() if decimal[at] else pa.string() for at in wanted},
-                null_values=[""],
-                strings_can_be_null=True,
-            ),
+            only_columns({str(at): pa.float64() if decimal[at] else pa.string() for at in wanted}),
         )
         remedy = "Point `table` at a view of its recent years, or of its hourly averages."
         refuse_past(MAX_ROWS, table.num_rows, "rows to pull", self.name, remedy)
         no_text = pa.chunked_array([pa.nulls(table.num_rows, pa.string())])
-        columns = {
-            at: Cells(no_text, table[str(at)].to_numpy()) if decimal[at] else Cells(table[str(at)]) for at in wanted
+        cells = {
+            at: Cells(no_text, column.to_numpy()) if decimal[at] else Cells(column, is_utc=types[at] == _INSTANT)
+            for at, column in zip(wanted, table.columns, strict=True)
         }
-        return Body(np.arange(table.num_rows) + 1, columns)
+        return Body(np.arange(table.num_rows) + 1, cells)
 
 
-def find_table(connection: Source, name: str) -> Table:
+def find_table(connection: Source, name: str) -> SourceTable:
     """`name` is schema.table, or a table on the search path; in any case of letters, if that leaves no doubt."""
     relations = connection.execute(
         """select class.oid, nspname, relname, pg_table_is_visible(class.oid)
@@ -159,4 +162,4 @@ def find_table(connection: Source, name: str) -> Table:
     ).fetchall()
     serial = next((column for column, kind, is_key in columns if is_key and kind in ("integer", "bigint")), None)
     types = {column: kind for column, kind, _ in columns}
-    return Table(connection, name, sql.Identifier(schema, table), types, serial)
+    return SourceTable(connection, name, sql.Identifier(schema, table), types, serial)
