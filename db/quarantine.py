@@ -4,8 +4,10 @@ from dataclasses import asdict, dataclass
 from datetime import datetime
 
 import pandas as pd
-from sqlalchemy import Connection, text
+from sqlalchemy import Connection, select
+from sqlalchemy.dialects.postgresql import insert
 
+from db.tables.observations import quarantines as table
 from plant.config import Unit
 
 
@@ -24,16 +26,12 @@ class Quarantine:
 
 
 def quarantines(connection: Connection, unit: Unit, found_by: datetime) -> list[Quarantine]:
-    query = text("select signal, first_at, last_at, low, high from quarantines where unit = :unit and found_at <= :by")
-    return [Quarantine(*row) for row in connection.execute(query, {"unit": unit.name, "by": found_by})]
+    """Returns the stretches that were found by that time."""
+    query = select(table.c["signal", "first_at", "last_at", "low", "high"]).filter_by(unit=unit.name)
+    return [Quarantine(**row) for row in connection.execute(query.where(table.c.found_at <= found_by)).mappings()]
 
 
 def add_quarantine(connection: Connection, unit: Unit, quarantine: Quarantine, now: datetime) -> None:
-    connection.execute(
-        text(
-            """insert into quarantines values (:unit, :signal, :first_at, :last_at, :low, :high, :now)
-               on conflict (unit, signal, first_at) do update
-               set last_at = excluded.last_at, low = excluded.low, high = excluded.high"""
-        ),
-        {"unit": unit.name, "now": now, **asdict(quarantine)},
-    )
+    """Stores a stretch, or extends the one that starts at the same time."""
+    statement = insert(table).values(unit=unit.name, found_at=now, **asdict(quarantine))
+    connection.execute(statement.on_conflict_do_update("quarantines_pkey", set_=asdict(quarantine)))

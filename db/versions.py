@@ -6,8 +6,9 @@ from datetime import datetime
 
 import numpy as np
 import pandas as pd
-from sqlalchemy import Connection, text
+from sqlalchemy import Connection, select
 
+from db.tables.observations import signals
 from plant.config import Unit
 
 # A spreadsheet keeps fifteen digits and a unit conversion rounds, so the same reading can differ in its last bits.
@@ -43,25 +44,21 @@ class Changes:
 
 
 def signal_names(connection: Connection, unit: Unit, adding: Iterable[str] = ()) -> list[str]:
-    """The unit's signals in array order. Adding some needs the unit's lock."""
-    query = text("select name from signals where unit = :unit order by position")
-    names = list(connection.scalars(query, {"unit": unit.name}))
+    """Returns the unit's signals in array order. Adding some needs the unit's lock."""
+    names = list(connection.scalars(select(signals.c.name).filter_by(unit=unit.name).order_by(signals.c.position)))
     for name in adding:
         if name not in names:
             names.append(name)
-            connection.execute(
-                text("insert into signals values (:unit, :name, :position)"),
-                {"unit": unit.name, "name": name, "position": len(names)},
-            )
+            connection.execute(signals.insert().values(unit=unit.name, name=name, position=len(names)))
     return names
 
 
 def split_changes(incoming: pd.DataFrame, stored: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Of two aligned frames: the values that fill a blank, and those that replace another. A blank erases nothing."""
+    """Returns the values that fill a blank in `stored`, and those that replace one. A blank erases nothing."""
     differs = ~np.isclose(incoming.to_numpy(float), stored.to_numpy(float), rtol=SAME_WITHIN, atol=0)
     return incoming.where(stored.isna()), incoming.where(stored.notna() & differs)
 
 
 def modelled(frame: pd.DataFrame, unit: Unit) -> list[str]:
-    """The stored signals that the plant file still lists, in an order that does not depend on any file's."""
+    """Returns the stored signals that the plant file still lists, in an order that does not depend on any file's."""
     return [name for name in unit.measured if name in frame.columns]
