@@ -1,7 +1,7 @@
 BIN := .venv/bin
 UV := PATH="$(CURDIR)/.tools/bin:$$PATH" uv
 
-.PHONY: setup demo test lint bench wheel
+.PHONY: setup demo test test-outside lint bench wheel
 
 setup:
 	@scripts/setup.sh
@@ -12,6 +12,10 @@ demo: setup
 test:
 	@scripts/setup.sh test
 	$(BIN)/pytest -q -n 2 --dist loadfile
+
+# Against other Postgres versions, PgBouncer, a second Prefect, Dask and Docker Compose.
+test-outside:
+	@scripts/outside.sh $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check .

@@ -22,7 +22,7 @@ def serve(
 def stop() -> None:
     """Stop the service and the private database, the demo's too."""
     from plant.settings import read_settings
-    from service.postgres import stop_cluster
+    from service.cluster import stop_cluster
     from service.session import stop_service
 
     settings, stopped = read_settings(), []

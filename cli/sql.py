@@ -32,12 +32,15 @@ def sql_user(name: Annotated[str, typer.Argument(help="The login to create, or w
     from db.readers import create_login
     from plant.settings import read_settings
     from service import session
+    from service.cluster import private_url, restrict_readers
 
     own = read_settings()
     with session.site().engine.begin() as connection:
         password = create_login(connection, name)
+    if own.database_url is None:
+        restrict_readers(private_url(own))
     print(f"User: {name}\nPassword: {password}")
     if own.database_url is None and own.sql_port:
         print(f"Server: {own.sql_host}:{own.sql_port}, database postgres")
     elif own.database_url is None:
-        print("The private database takes no network connections yet: set TUYERE_SQL_PORT, then run `tuyere stop`.")
+        print("The private database takes no network connections yet: set TUYERE_SQL_PORT, then restart the service.")

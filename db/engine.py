@@ -21,19 +21,44 @@ REVISION = "0002"
 
 
 def connect(url: str) -> psycopg.Connection[Any]:
-    """A session in UTC that finds the service's own tables first."""
+    """Returns a session in UTC that finds the service's own tables first."""
     if is_malformed(url):
         raise ServiceError(f"TUYERE_DATABASE_URL is not a Postgres URL. {HOW_TO_WRITE}")
     connection = psycopg.connect(libpq_url(url), connect_timeout=10, autocommit=True, client_encoding="utf8")
+    if _is_pooled(connection, url):
+        connection.close()
+        raise ServiceError(
+            "TUYERE_DATABASE_URL leads through a connection pooler such as PgBouncer, which cannot keep tuyere's "
+            "locks and settings. Give the address of Postgres itself. TUYERE_SOURCE_URL may use the pooler."
+        )
     # Compiling costs more than it saves on these queries.
     connection.execute(f"set search_path = {STORE}; set time zone 'UTC'; set jit = off")
     connection.autocommit = False
     return connection
 
 
+def _is_pooled(connection: psycopg.Connection[Any], url: str) -> bool:
+    """A pooler makes up the server's process number. So does a mere proxy, but that passes settings on."""
+    if connection.execute("select pg_backend_pid()").fetchall() == [(connection.info.backend_pid,)]:
+        return False
+    try:
+        with psycopg.connect(libpq_url(url), connect_timeout=10, options="-c lock_timeout=1234") as probe:
+            return probe.execute("show lock_timeout").fetchall() != [("1234ms",)]
+    except psycopg.OperationalError:
+        return True
+
+
+def holds_data(url: str) -> bool:
+    """Returns whether anything was ever imported into the database. It neither creates nor migrates the schema."""
+    query = "select from signals union all select from heats union all select from lab_results limit 1"
+    with connect(url) as session, suppress(psycopg.errors.UndefinedTable):
+        return session.execute(query).rowcount > 0
+    return False
+
+
 @cache
 def open_database(url: str) -> Engine:
-    """The process's engine for a database whose schema is up to date."""
+    """Returns the process's engine for a database whose schema is up to date."""
     engine = create_engine("postgresql+psycopg://", creator=lambda: connect(url), pool_pre_ping=True)
     try:
         with engine.begin() as connection:
@@ -73,19 +98,23 @@ def _migrate(connection: Connection) -> None:
 
 
 def lock_until_commit(connection: Connection, name: str) -> None:
+    """Waits for a lock, and holds it until the transaction ends."""
     connection.execute(text("select pg_advisory_xact_lock(hashtextextended(:name, 0))"), {"name": f"tuyere {name}"})
 
 
 @contextmanager
-def exclusive(engine: Engine, name: str) -> Iterator[None]:
-    """Waits for, then holds, a lock across several transactions."""
+def exclusive(engine: Engine, name: str, *, wait: bool = True) -> Iterator[bool]:
+    """Holds a lock across several transactions. Without `wait`, it yields False at once if another holds the lock."""
     with engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
         key = {"name": f"tuyere {name}"}
         # Polls, because a blocked query would hold a snapshot, and the holder may be building an index that awaits it.
         while not connection.scalar(text("select pg_try_advisory_lock(hashtextextended(:name, 0))"), key):
+            if not wait:
+                yield False
+                return
             time.sleep(0.1)
         try:
-            yield
+            yield True
         finally:
             # A lost connection has released it already.
             with suppress(DBAPIError):

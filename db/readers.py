@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import psycopg
@@ -14,19 +14,22 @@ from db.views import READER_ROLE, grant_reader
 from plant.errors import InputError, ServiceError
 
 LONGEST_NAME_BYTES = 63
-_IS_READER = "select exists (select from pg_roles where rolname = %s and pg_has_role(oid, 'member'))"
 
 
 @contextmanager
 def read_only_query(engine: Engine, query: str, timezone: str) -> Iterator[psycopg.Cursor[Any]]:
-    """Times, given or returned, are in `timezone`."""
+    """Yields the cursor of one query that cannot write. Times, given or returned, are in `timezone`."""
     with engine.connect() as connection:
         session = driver(connection)
         session.execute("set transaction read only")
         session.execute(
             "select set_config('timezone', %s, true), set_config('search_path', 'tuyere, public', true)", (timezone,)
         )
-        if session.execute(_IS_READER, (READER_ROLE,)).fetchall()[0][0]:
+        # The role may not exist, or not be this user's to take. The transaction only reads either way.
+        with (
+            suppress(psycopg.errors.InsufficientPrivilege, psycopg.errors.InvalidParameterValue),
+            session.transaction(),
+        ):
             session.execute(f"set local role {READER_ROLE}")
         try:
             # A prepared statement is a single one, so the query cannot end this transaction and start another.
@@ -41,12 +44,12 @@ def read_only_query(engine: Engine, query: str, timezone: str) -> Iterator[psyco
 
 
 def create_login(connection: Connection, name: str) -> str:
-    """Returns the new password."""
+    """Creates or renews a login that can only read the views, and returns its new password."""
     if not 0 < len(name.encode()) <= LONGEST_NAME_BYTES:
         raise InputError(f"A login's name has 1 to {LONGEST_NAME_BYTES} bytes.")
     session, role, password = driver(connection), sql.Identifier(name), secrets.token_urlsafe(18)
     existing = session.execute(
-        """select not rolsuper and rolname <> current_user and exists (
+        """select not rolsuper and not rolcreaterole and rolname <> current_user and exists (
                select from pg_auth_members where member = r.oid and roleid = to_regrole(%s))
            from pg_roles r where rolname = %s""",
         (READER_ROLE, name),

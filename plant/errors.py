@@ -28,4 +28,5 @@ class ServiceError(TuyereError):
 
 
 def install_hint(*, apt: str, brew: str) -> str:
+    """Returns the command that installs a package on this system."""
     return f"brew install {brew}" if sys.platform == "darwin" else f"sudo apt-get install {apt}"

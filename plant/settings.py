@@ -1,10 +1,12 @@
 """Settings from the environment: where things are, and every secret."""
 
+import socket
 from pathlib import Path
 from typing import Literal
 
 from platformdirs import user_data_path
 from pydantic import Field, SecretStr, ValidationError, field_validator
+from pydantic_core import PydanticCustomError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from plant.config import Plant
@@ -29,6 +31,12 @@ class Settings(BaseSettings):
     ui_auth: SecretStr | None = None
     ui_host: str = "127.0.0.1"
     ui_port: int = 4200
+    page_auth: SecretStr | None = None
+    """The plant page's `user:password`. It is not the UI's, which can launch runs."""
+    page_host: str = "127.0.0.1"
+    page_port: int = 4210
+    page_url: str | None = None
+    """Where browsers find the plant page, if a proxy or a container stands between."""
     dask_scheduler: str | None = None
     smtp_host: str | None = None
     smtp_port: int = 587
@@ -43,6 +51,26 @@ class Settings(BaseSettings):
     def _absolute(cls, home: Path) -> Path:
         return home.expanduser().resolve()
 
+    @field_validator("ui_auth")
+    @classmethod
+    def _ascii(cls, login: SecretStr | None) -> SecretStr | None:
+        if login and not login.get_secret_value().isascii():
+            raise PydanticCustomError("ascii", "Prefect takes only ASCII letters, digits and punctuation in its login")
+        return login
+
+    @field_validator("page_auth")
+    @classmethod
+    def _user_and_password(cls, login: SecretStr | None) -> SecretStr | None:
+        if login and not all(login.get_secret_value().partition(":")):
+            raise PydanticCustomError("login", "Write it as user:password")
+        return login
+
+    @property
+    def page_address(self) -> str:
+        """The plant page's URL, with no slash at its end."""
+        host = socket.getfqdn() if self.page_host == "0.0.0.0" else self.page_host
+        return (self.page_url or f"http://{host}:{self.page_port}").rstrip("/")
+
     @property
     def plant_file(self) -> Path:
         return self.home / "plant.toml"
@@ -56,10 +84,12 @@ class Settings(BaseSettings):
         return self.home / "demo"
 
     def plant(self) -> Plant:
+        """Returns the plant file as it stands now."""
         return load_plant(self.plant_file)
 
 
 def read_settings() -> Settings:
+    """Returns the settings, or raises an error that names each variable with a mistake."""
     try:
         return Settings()
     except ValidationError as error:

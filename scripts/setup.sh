@@ -1,5 +1,6 @@
 #!/bin/sh
-# Installs what is missing, saying so, then the Python environment. `setup.sh test` adds what only the tests need.
+# Installs what is missing, saying so, then the Python environment.
+# `setup.sh test` and `setup.sh outside` add what only those tests need.
 set -eu
 cd "$(dirname "$0")/.."
 tools=$PWD/.tools
@@ -8,14 +9,22 @@ as_root() {
     if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
 }
 
+is_installed() {
+    dpkg-query -W -f '${Status}' "$1" 2>/dev/null | grep -q 'ok installed'
+}
+
 apt_install() {
     missing=
     for package; do
-        dpkg-query -W -f '${Status}' "$package" 2>/dev/null | grep -q 'ok installed' || missing="$missing $package"
+        is_installed "$package" || missing="$missing $package"
     done
     [ -n "$missing" ] || return 0
-    echo "Installing system packages:$missing"
     as_root apt-get update -qq
+    # It makes PDFs faster and is optional: Ubuntu 22.04 and Debian 11 do not have it.
+    if ! is_installed libharfbuzz-subset0 && apt-cache show libharfbuzz-subset0 2>/dev/null | grep -q '^Package:'; then
+        missing="$missing libharfbuzz-subset0"
+    fi
+    echo "Installing system packages:$missing"
     # shellcheck disable=SC2086
     as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $missing
 }
@@ -30,12 +39,14 @@ if [ "$(uname)" = Darwin ]; then
     command -v brew >/dev/null || { echo "Install Homebrew first: https://brew.sh" >&2; exit 1; }
     brew_install postgresql@17 pango libomp font-dejavu
     [ "${1:-}" != test ] || [ -d "/Applications/Google Chrome.app" ] || brew_install google-chrome
+    [ "${1:-}" != outside ] || brew_install pgbouncer postgresql@15
 elif command -v apt-get >/dev/null; then
-    packages="ca-certificates curl libgomp1 libpango-1.0-0 libpangoft2-1.0-0 libharfbuzz-subset0 fontconfig"
+    packages="ca-certificates curl libgomp1 libpango-1.0-0 libpangoft2-1.0-0 fontconfig"
     packages="$packages fonts-dejavu-core fonts-wqy-microhei"
     ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 || packages="$packages postgresql"
     # Ubuntu's Chromium is a snap, so there the browser test uses Playwright's own download.
     if [ "${1:-}" = test ] && grep -q '^ID=debian' /etc/os-release; then packages="$packages chromium"; fi
+    if [ "${1:-}" = outside ]; then packages="$packages pgbouncer"; fi
     # shellcheck disable=SC2086
     apt_install $packages
 else

@@ -3,15 +3,19 @@
 `python -m service.children ROLE …` is the child's side.
 """
 
+import gc
 import os
 import signal
+import socket
 import subprocess
 import sys
 import threading
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
+
+TRIGRAM_SCHEMA = "TUYERE_TRIGRAM_SCHEMA"
 
 
 def spawn(
@@ -21,6 +25,7 @@ def spawn(
     log: IO[bytes] | None,
     sockets: Sequence[int] = (),
 ) -> subprocess.Popen[bytes]:
+    """Returns a new child, whose role is the first of the arguments."""
     # tuyere's packages have common names, and Prefect puts the working folder first on the module path.
     folder = home / "prefect"
     # Prefect's runner keeps a folder of a fixed name among the temporary files, where another user may own it.
@@ -55,6 +60,20 @@ def _end_with_parent(lifeline: int) -> None:
     os.killpg(os.getpid(), signal.SIGKILL)
 
 
+def _prefect_app(*, with_ui: bool) -> Any:
+    from prefect.server.api.server import create_app
+    from sqlalchemy import Engine, event
+
+    operator_class = f"{os.environ[TRIGRAM_SCHEMA]}.gin_trgm_ops"
+
+    # The one thing outside its own schema that Prefect's migrations need, and they name it without a schema.
+    @event.listens_for(Engine, "before_cursor_execute", retval=True, named=True)
+    def qualify(statement: str, parameters: object, **_: object) -> tuple[str, object]:
+        return statement.replace("gin_trgm_ops", operator_class), parameters
+
+    return create_app(ephemeral=not with_ui, final=True)
+
+
 def _run_child(role: str, *arguments: str) -> None:
     threading.Thread(target=_end_with_parent, args=(os.dup(0),), daemon=True).start()
     if role == "schedules":
@@ -62,20 +81,16 @@ def _run_child(role: str, *arguments: str) -> None:
         from plant.settings import read_settings
 
         serve_schedules(read_settings().plant())
-    else:
-        import gc
-        import socket
+        return
+    # Building an app makes many long-lived objects, which the collector would walk again and again.
+    gc.disable()
+    import uvicorn
 
-        # Building the API makes many long-lived objects, which the collector would walk again and again.
-        gc.disable()
-        import uvicorn
-        from prefect.server.api.server import create_app
-
-        app = create_app(ephemeral=role == "api", final=True)
-        gc.freeze()
-        gc.enable()
-        config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=5)
-        uvicorn.Server(config).run([socket.socket(fileno=int(arguments[0]))])
+    app = _prefect_app(with_ui=role == "ui")
+    gc.freeze()
+    gc.enable()
+    config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=5)
+    uvicorn.Server(config).run([socket.socket(fileno=int(arguments[0]))])
 
 
 if __name__ == "__main__":

@@ -1,241 +1,98 @@
-"""The private Postgres cluster, run from the system's binaries when no database URL is set."""
+"""Which database a home uses. The home remembers it, so that a shell with other settings cannot take another."""
 
-import hashlib
-import os
-import pwd
-import shutil
-import subprocess
-import tempfile
-import time
-from dataclasses import dataclass
-from glob import glob
+from contextlib import suppress
 from pathlib import Path
-from urllib.parse import quote
 
-import psutil
 import psycopg
+from pydantic import BaseModel
 
-from plant.errors import ServiceError, install_hint
+from db.engine import connect, holds_data
+from plant.errors import ServiceError
 from plant.settings import Settings
-from service.system import file_lock, make_home, write_private
+from plant.urls import address_of
+from service.cluster import find_cluster, private_url
+from service.system import make_home, write_private
 
-# Postgres refuses root and cannot read below root's home, so root's clusters live here.
-ROOT_CLUSTERS = Path("/var/lib/tuyere")
-BINARY_FOLDERS = ("/usr/lib/postgresql/*/bin", "/opt/homebrew/opt/postgresql*/bin", "/usr/local/opt/postgresql*/bin")
-LONGEST_SOCKET_FOLDER = 85
-START_PATIENCE_S = 60
-# The socket's folder admits only its owner. Over TCP only members of the reader role get in, by password.
-ACCESS_RULES = "local all all trust\nhost postgres +tuyere_reader all scram-sha-256\n"
+PRIVATE = "its private database"
+HOW_TO_MOVE = "If this home is to change its database, run `tuyere use-database`."
 
 
-@dataclass(frozen=True)
-class Cluster:
-    folder: Path
-
-    @property
-    def data(self) -> Path:
-        return self.folder / "data"
-
-    @property
-    def socket_folder(self) -> Path:
-        if len(bytes(self.folder)) <= LONGEST_SOCKET_FOLDER and not set(str(self.folder)) & set(",'\"\\"):
-            return self.folder
-        return Path("/tmp") / f"tuyere-{hashlib.sha256(bytes(self.folder)).hexdigest()[:16]}"
-
-    @property
-    def pid_lines(self) -> list[str]:
-        try:
-            return (self.data / "postmaster.pid").read_text().splitlines()
-        except FileNotFoundError:
-            return []
-
-    @property
-    def url(self) -> str:
-        port = self.pid_lines[3] if len(self.pid_lines) > 3 else "5432"
-        return f"postgresql://tuyere@/postgres?host={quote(str(self.socket_folder))}&port={port}"
-
-    def is_running(self) -> bool:
-        try:
-            process = psutil.Process(int(self.pid_lines[0]))
-            return process.status() != psutil.STATUS_ZOMBIE and Path(process.cwd()) == self.data.resolve()
-        except (IndexError, ValueError, psutil.NoSuchProcess, psutil.AccessDenied):
-            return False
-
-    def answers(self) -> bool:
-        if not self.is_running():
-            return False
-        try:
-            psycopg.connect(self.url, connect_timeout=5).close()
-        except psycopg.OperationalError:
-            return False
-        return True
-
-    def program(self, name: str) -> Path:
-        """The build that matches the cluster's major version, or for a new cluster the newest."""
-        by_major = installed_versions(name)
-        stamp = self.data / "PG_VERSION"
-        major = int(stamp.read_text()) if stamp.exists() else max(by_major, default=None)
-        if major is None or major not in by_major:
-            hint = install_hint(apt=f"postgresql-{major}" if major else "postgresql", brew=f"postgresql@{major or 17}")
-            raise ServiceError(f"Postgres is not installed. Run `{hint}`, or set TUYERE_DATABASE_URL.")
-        return by_major[major] / name
-
-    def run(self, name: str, *arguments: str | Path) -> subprocess.CompletedProcess[str]:
-        owner = _unprivileged_user()
-        return subprocess.run(
-            [self.program(name), *arguments],
-            user=owner.pw_uid if owner else None,
-            group=owner.pw_gid if owner else None,
-            extra_groups=[] if owner else None,
-            cwd=self.folder,
-            env={"PATH": os.environ.get("PATH", ""), "LC_ALL": "C"},
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            start_new_session=True,
-        )
+class Remembered(BaseModel):
+    address: str
+    """The user, server and name, never the password; or `PRIVATE`."""
+    identity: str
+    """The same under every spelling of the address, and after a failover."""
 
 
 def database_url(settings: Settings) -> str:
-    """The configured database, or the private one, started if need be."""
-    if settings.database_url:
-        return settings.database_url.get_secret_value()
-    cluster = find_cluster(settings.home)
-    if cluster is None or not cluster.answers():
-        make_home(settings.home)
-        with file_lock(settings.home / "postgres.lock"):
-            cluster = find_cluster(settings.home) or _place_cluster(settings.home)
-            if not cluster.data.exists():
-                _initialise(cluster)
-            _start(cluster, settings)
-    return cluster.url
+    """Returns the URL of the home's database, starting it if it is private. Any other database is refused."""
+    remembered, address = remembered_database(settings.home), _address(settings)
+    if address == PRIVATE:
+        require_private(settings.home, remembered)
+    url = configured_url(settings)
+    if remembered and (remembered.address == address or remembered.identity == _identity(url)):
+        return url
+    if address != PRIVATE and not _may_move(settings, url, remembered):
+        raise ServiceError(
+            f"{settings.home} uses {remembered.address if remembered else PRIVATE}, "
+            f"but TUYERE_DATABASE_URL names {address}. {HOW_TO_MOVE}"
+        )
+    use_database(settings)
+    return url
 
 
-def find_cluster(home: Path) -> Cluster | None:
-    pointer = home / "postgres.location"
-    if pointer.exists():
-        folder = Path(pointer.read_text().strip())
-        if not os.access(folder, os.X_OK):
-            raise ServiceError(
-                f"The database recorded in {pointer} is at {folder}, which is gone or belongs to another user. "
-                "Run as the user who made it, restore it, or delete that file to start with an empty database."
-            )
-        return Cluster(folder)
-    if (home / "postgres").exists() and os.geteuid() == 0:
-        raise ServiceError(f"The database in {home} belongs to {(home / 'postgres').owner()}. Run tuyere as that user.")
-    return Cluster(home / "postgres") if (home / "postgres").exists() else None
+def configured_url(settings: Settings) -> str:
+    """Returns the URL of the database that the settings name, whichever the home remembers."""
+    return settings.database_url.get_secret_value() if settings.database_url else private_url(settings)
 
 
-def stop_cluster(home: Path) -> bool:
-    """Says whether one was running."""
-    cluster = find_cluster(home)
-    if cluster is None or not cluster.is_running():
+def use_database(settings: Settings) -> str:
+    """Has the home remember the database that the settings name, and returns its address."""
+    remembered = Remembered(address=_address(settings), identity=_identity(configured_url(settings)))
+    make_home(settings.home)
+    write_private(settings.home / "database.json", remembered.model_dump_json())
+    return remembered.address
+
+
+def remembered_database(home: Path) -> Remembered | None:
+    """Returns the database that the home has used, or None if it has no record of one."""
+    with suppress(FileNotFoundError):
+        return Remembered.model_validate_json((home / "database.json").read_bytes())
+    return None
+
+
+def require_private(home: Path, remembered: Remembered | None, *, may_be_gone: bool = False) -> None:
+    """Raises unless the home is new or uses its private database."""
+    if remembered and remembered.address != PRIVATE:
+        raise ServiceError(
+            f"{home} uses {remembered.address}, but TUYERE_DATABASE_URL is not set. "
+            f"Give this command the service's settings. {HOW_TO_MOVE}"
+        )
+    # Version 0.1 kept no record, but any flow that it ran left this folder.
+    if (remembered or (home / "prefect").exists()) and not may_be_gone and find_cluster(home) is None:
+        raise ServiceError(
+            f"{home} has been used with a database, but holds none, and TUYERE_DATABASE_URL is not set. "
+            f"Give this command the service's settings, or restore a backup. {HOW_TO_MOVE}"
+        )
+
+
+def _may_move(settings: Settings, url: str, remembered: Remembered | None) -> bool:
+    """An empty private database binds nobody, since any command makes one before the URL is set."""
+    if remembered and remembered.address != PRIVATE:
         return False
-    with file_lock(home / "postgres.lock"):
-        result = cluster.run("pg_ctl", "stop", "--mode=fast", "-D", cluster.data)
-    if cluster.is_running():
-        raise ServiceError(f"Postgres did not stop: {result.stderr}")
-    return True
+    if (remembered is None and holds_data(url)) or find_cluster(settings.home) is None:
+        return True
+    return not holds_data(private_url(settings))
 
 
-def installed_versions(program: str) -> dict[int, Path]:
-    """The folders that hold a Postgres program, by major version."""
-    on_path = shutil.which(program)
-    folders = [Path(folder) for pattern in BINARY_FOLDERS for folder in glob(pattern)]  # noqa: PTH207
-    folders += [Path(on_path).resolve().parent] if on_path else []
-    return {_major_version(folder / program): folder for folder in folders if (folder / program).exists()}
+def _address(settings: Settings) -> str:
+    return address_of(settings.database_url.get_secret_value()) if settings.database_url else PRIVATE
 
 
-def _major_version(program: Path) -> int:
-    words = subprocess.run([program, "--version"], capture_output=True, text=True, check=True).stdout.split()
-    return int(words[2].partition(".")[0])
-
-
-def _unprivileged_user() -> pwd.struct_passwd | None:
-    if os.geteuid() != 0:
-        return None
-    try:
-        return pwd.getpwnam("postgres")
-    except KeyError:
-        raise ServiceError("As root, the database needs the `postgres` user. Run tuyere as an ordinary user.") from None
-
-
-def _make_private(folder: Path) -> None:
-    owner = _unprivileged_user()
-    folder.mkdir(mode=0o700, exist_ok=True)
-    found = folder.lstat()
-    if folder.is_symlink() or found.st_uid not in (os.geteuid(), owner and owner.pw_uid) or found.st_mode & 0o077:
-        raise ServiceError(f"{folder} is open to another user, so the database will not use it. Run chmod 700 on it.")
-    if owner:
-        os.chown(folder, owner.pw_uid, owner.pw_gid)
-
-
-def _place_cluster(home: Path) -> Cluster:
-    if os.geteuid() != 0:
-        folder = home / "postgres"
-    else:
-        if not ROOT_CLUSTERS.exists():
-            ROOT_CLUSTERS.mkdir(exist_ok=True)
-            ROOT_CLUSTERS.chmod(0o711)
-        folder = Path(tempfile.mkdtemp(prefix="cluster-", dir=ROOT_CLUSTERS))
-        write_private(home / "postgres.location", f"{folder}\n")
-    _make_private(folder)
-    return Cluster(folder)
-
-
-def _initialise(cluster: Cluster) -> None:
-    """Builds the cluster aside and renames it, so that a kill leaves none half made."""
-    _make_private(cluster.folder)
-    for abandoned in cluster.folder.glob("draft-*"):
-        shutil.rmtree(abandoned, ignore_errors=True)
-    draft = cluster.folder / f"draft-{os.getpid()}"
-    result = cluster.run(
-        "initdb", "-D", draft, "-U", "tuyere", "-E", "UTF8", "--no-locale", "--data-checksums", "-A", "trust"
-    )
-    if result.returncode:
-        raise ServiceError(f"Postgres could not create a database in {cluster.folder}: {result.stderr}")
-    (draft / "pg_hba.conf").write_text(ACCESS_RULES)
-    draft.rename(cluster.data)
-
-
-def _start(cluster: Cluster, settings: Settings) -> None:
-    _make_private(cluster.socket_folder)
-    (cluster.data / "postgresql.auto.conf").write_text(
-        f"listen_addresses = '{settings.sql_host if settings.sql_port else ''}'\n"
-        f"port = {settings.sql_port or 5432}\n"
-        f"unix_socket_directories = '\"{cluster.socket_folder}\"'\n"
-        # A week of daily logs, overwritten in turn.
-        "logging_collector = on\nlog_filename = '%a.log'\nlog_truncate_on_rotation = on\nlog_checkpoints = off\n"
-        "max_wal_size = 2GB\nrandom_page_cost = 1.5\nwork_mem = 32MB\n"
-    )
-    log = cluster.folder / "start.log"
-    deadline = time.monotonic() + START_PATIENCE_S
-    while not cluster.answers():
-        if not cluster.is_running():
-            # A killed server's lock files may name a zombie or a reused process number.
-            for stale in cluster.socket_folder.glob(".s.PGSQL.*.lock"):
-                stale.unlink()
-            _wait_for_orphans(cluster, deadline)
-            (cluster.data / "postmaster.pid").unlink(missing_ok=True)
-            if cluster.run("pg_ctl", "start", "-D", cluster.data, "-l", log).returncode and not cluster.is_running():
-                break
-        elif time.monotonic() > deadline:
-            break
-        else:
-            time.sleep(0.1)
-    else:
-        return
-    logs = [log, *sorted(cluster.data.glob("log/*.log"), key=lambda path: path.stat().st_mtime)[-1:]]
-    tail = "\n".join(line for path in logs for line in path.read_text(errors="replace").splitlines()[-3:])
-    raise ServiceError(f"Postgres did not start in {cluster.folder}:\n{tail}")
-
-
-def _wait_for_orphans(cluster: Cluster, deadline: float) -> None:
-    """Backends outlive a killed server for a moment, and two servers must never share the files."""
-    if not cluster.pid_lines:
-        return
-    data = str(cluster.data.resolve())
-    while any(p.info["cwd"] == data and "postgres" in p.info["name"] for p in psutil.process_iter(["cwd", "name"])):
-        if time.monotonic() > deadline:
-            raise ServiceError(f"Processes of a killed Postgres still use {data}. End them, then try again.")
-        time.sleep(0.1)
+def _identity(url: str) -> str:
+    with connect(url) as session:
+        try:
+            [(server,)] = session.execute("select system_identifier from pg_control_system()")
+        except psycopg.ProgrammingError:
+            return address_of(url)
+        return f"{server}/{session.info.dbname}"

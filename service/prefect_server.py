@@ -1,29 +1,27 @@
 """The Prefect server on tuyere's Postgres: with its UI for the service, or bare and brief for one command."""
 
 import os
-import secrets
-import socket
 import ssl
 import subprocess
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from importlib.metadata import version
 from urllib.parse import urlsplit
 
-from psycopg.conninfo import conninfo_to_dict
 from sqlalchemy import URL, Connection, text
+from sqlalchemy.exc import DBAPIError
 
 from db.engine import exclusive, open_database
 from plant.errors import ServiceError
 from plant.settings import Settings
-from plant.urls import libpq_url
+from plant.urls import url_parts
 from service import children
-from service.system import file_lock, write_private
+from service.system import listening, login
 
 SCHEMA = "tuyere_prefect"
 START_PATIENCE_S = 300
+LIBPQ_OPTIONS = ("sslmode", "sslrootcert", "sslcert", "sslkey", "sslcrl", "passfile", "service", "target_session_attrs")
 
 
 @dataclass(frozen=True)
@@ -32,26 +30,15 @@ class Server:
     process: subprocess.Popen[bytes]
 
 
-def ui_auth(settings: Settings) -> str:
-    """`user:password`, generated once unless the environment gives it."""
-    if settings.ui_auth:
-        return settings.ui_auth.get_secret_value()
-    path = settings.home / "ui-login"
-    with file_lock(settings.home / "ui-login.lock"):
-        if not path.exists():
-            write_private(path, f"tuyere:{secrets.token_urlsafe(18)}\n")
-    return path.read_text().strip()
-
-
 def client_environment(settings: Settings, api_url: str) -> dict[str, str]:
-    """Keeps Prefect to this installation's server, whatever the user's own Prefect profile says."""
+    """Returns the variables that keep Prefect to this installation's server, whatever the user's profile says."""
     bypassed = ",".join(
         filter(None, [os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), urlsplit(api_url).hostname])
     )
     return {
         "PREFECT_HOME": str(settings.home / "prefect"),
         "PREFECT_API_URL": api_url,
-        "PREFECT_API_AUTH_STRING": ui_auth(settings),
+        "PREFECT_API_AUTH_STRING": login(settings, "ui"),
         "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
         "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
         "DO_NOT_TRACK": "1",
@@ -81,11 +68,15 @@ def answers(api_url: str, timeout_s: float = 2) -> bool:
 def start_server(
     settings: Settings, database_url: str, *, with_ui: bool, meanwhile: Callable[[str], None] | None = None
 ) -> Server:
-    """Returns once it answers. `meanwhile` gets the API's URL, and runs while the server starts."""
+    """Returns the server once it answers. `meanwhile` gets the API's URL, and runs while the server starts."""
     host, port = (settings.ui_host, settings.ui_port) if with_ui else ("127.0.0.1", 0)
     engine = open_database(database_url)
     log_path = settings.home / ("prefect-server.log" if with_ui else "prefect-api.log")
-    with _listening(host, port) as listener, exclusive(engine, "prefect start"), log_path.open("wb") as log:
+    with (
+        listening(host, port, "TUYERE_UI_PORT") as listener,
+        exclusive(engine, "prefect start"),
+        log_path.open("wb") as log,
+    ):
         api_url = f"http://{'127.0.0.1' if host == '0.0.0.0' else host}:{listener.getsockname()[1]}/api"
         with engine.begin() as connection:
             environment = client_environment(settings, api_url) | _server_environment(
@@ -107,20 +98,6 @@ def start_server(
     return Server(api_url, process)
 
 
-@contextmanager
-def _listening(host: str, port: int) -> Iterator[socket.socket]:
-    try:
-        listener = socket.create_server((host, port))
-    except OSError as error:
-        raise ServiceError(
-            f"Cannot listen on {host}:{port} ({error.strerror}). Set TUYERE_UI_PORT to a free port."
-        ) from None
-    with listener:
-        # Accepted sockets inherit it; without it each small reply waits 40 ms for an acknowledgement.
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        yield listener
-
-
 def _schema_stamp() -> str:
     return f"Prefect {version('prefect')}"
 
@@ -128,20 +105,29 @@ def _schema_stamp() -> str:
 def _server_environment(settings: Settings, connection: Connection, database_url: str, api_url: str) -> dict[str, str]:
     """Also readies Prefect's schema."""
     stamp = connection.scalar(text(f"select obj_description(to_regnamespace('{SCHEMA}'), 'pg_namespace')"))
-    if stamp is None:
+    if stamp is None or not connection.scalar(text(f"select to_regclass('{SCHEMA}.alembic_version')")):
         # Prefect's migrations are not atomic, so a first start that was killed begins again.
         connection.execute(text(f"drop schema if exists {SCHEMA} cascade"))
         connection.execute(text(f"create schema {SCHEMA}"))
-    trigram_schemas = connection.scalars(
+        # In the usual place, since a database can have the extension only once and others may want it too.
+        place = "public" if connection.scalar(text("select to_regnamespace('public')")) else SCHEMA
+        try:
+            connection.execute(text(f"create extension if not exists pg_trgm schema {place}"))
+        except DBAPIError as error:
+            raise ServiceError(f"Prefect needs the extension pg_trgm, and cannot create it: {error.orig}") from None
+        stamp = None
+    trigram_schema = connection.scalar(
         text("select extnamespace::regnamespace::text from pg_extension where extname = 'pg_trgm'")
     )
     return {
-        "PREFECT_SERVER_DATABASE_CONNECTION_URL": _asyncpg_url(database_url),
-        "PREFECT_SERVER_DATABASE_SQLALCHEMY_CONNECT_ARGS_SEARCH_PATH": ",".join([SCHEMA, *trigram_schemas]),
+        **_asyncpg_environment(database_url),
+        children.TRIGRAM_SCHEMA: trigram_schema or SCHEMA,
+        # Its own schema alone, or its migrations would take another application's tables and types for theirs.
+        "PREFECT_SERVER_DATABASE_SQLALCHEMY_CONNECT_ARGS_SEARCH_PATH": SCHEMA,
         "PREFECT_SERVER_DATABASE_MIGRATE_ON_START": str(stamp != _schema_stamp()),
         "PREFECT_SERVER_DATABASE_TIMEOUT": "120",
         "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
-        "PREFECT_SERVER_API_AUTH_STRING": ui_auth(settings),
+        "PREFECT_SERVER_API_AUTH_STRING": login(settings, "ui"),
         "PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS": api_url.removesuffix("/api"),
         "PREFECT_SERVER_UI_API_URL": "/api",
         "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(settings.home / "prefect" / "ui"),
@@ -151,10 +137,14 @@ def _server_environment(settings: Settings, connection: Connection, database_url
     }
 
 
-def _asyncpg_url(database_url: str) -> str:
-    parts = {key: str(value) for key, value in conninfo_to_dict(libpq_url(database_url)).items()}
-    query = {new: parts[old] for old, new in {"host": "host", "port": "port", "sslmode": "ssl"}.items() if old in parts}
+def _asyncpg_environment(database_url: str) -> dict[str, str]:
+    """Prefect connects with asyncpg, which takes most of libpq's options only from the environment."""
+    parts = url_parts(database_url)
+    if parts.get("sslrootcert") == "system":
+        parts |= {"sslrootcert": ssl.get_default_verify_paths().cafile, "sslmode": "verify-full"}
+    query: dict[str, str] = {key: parts[key] for key in ("host", "port") if key in parts}
     url = URL.create(
         "postgresql+asyncpg", parts.get("user"), parts.get("password"), database=parts.get("dbname"), query=query
     )
-    return url.render_as_string(hide_password=False)
+    options = {f"PG{key.upper().replace('_', '')}": parts[key] for key in LIBPQ_OPTIONS if key in parts}
+    return {"PREFECT_SERVER_DATABASE_CONNECTION_URL": url.render_as_string(hide_password=False), **options}

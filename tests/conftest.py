@@ -12,11 +12,12 @@ import pytest
 from db.engine import open_database
 from plant.settings import Settings
 from service import postgres
+from service.cluster import find_cluster, stop_cluster
 
 
 def remove_cluster(home):
-    postgres.stop_cluster(home)
-    if cluster := postgres.find_cluster(home):
+    stop_cluster(home)
+    if cluster := find_cluster(home):
         shutil.rmtree(cluster.socket_folder, ignore_errors=True)
         shutil.rmtree(cluster.folder, ignore_errors=True)
 

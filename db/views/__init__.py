@@ -3,6 +3,8 @@
 They are replaced after every migration, so a change here needs a revision, and new columns go last.
 """
 
+from contextlib import suppress
+
 from psycopg import errors, sql
 from sqlalchemy import Connection
 
@@ -28,7 +30,7 @@ def create_views(connection: Connection) -> None:
 
 
 def grant_reader(connection: Connection) -> bool:
-    """Lets the reader role see the views. False if it does not exist and this user may not create it."""
+    """Lets the reader role see the views. Returns False if it does not exist and this user may not create it."""
     session = driver(connection)
     try:
         with session.transaction():
@@ -37,5 +39,10 @@ def grant_reader(connection: Connection) -> bool:
         if not session.execute("select 1 from pg_roles where rolname = %s", (READER_ROLE,)).fetchone():
             return False
     session.execute(f"grant usage on schema tuyere to {READER_ROLE}")
-    session.execute(f"grant select on all tables in schema tuyere to {READER_ROLE}")
+    session.execute(f"grant select on {', '.join(f'tuyere.{view.name}' for view in VIEWS)} to {READER_ROLE}")
+    # From Postgres 16 on, a role's creator may not act as that role until it grants itself the right.
+    if session.info.server_version >= 160_000:
+        with suppress(errors.InsufficientPrivilege), session.transaction():
+            if session.execute("select where not pg_has_role(%s, 'set')", (READER_ROLE,)).rowcount:
+                session.execute(f"grant {READER_ROLE} to current_user")
     return True

@@ -8,7 +8,7 @@ import psutil
 import psycopg
 import pytest
 
-from service import postgres
+from service.cluster import find_cluster
 from tasks.reporting import issue_report
 from tasks.timetable import note_night_done
 from tests.conftest import remove_cluster
@@ -114,7 +114,7 @@ def test_the_private_database_starts_once_is_durable_and_private_and_survives_ki
         private.start("sql", "select current_setting('fsync'), current_setting('listen_addresses')") for _ in range(2)
     ]
     assert [process.communicate()[0].splitlines()[1:] for process in both] == [["on,"], ["on,"]]
-    cluster = postgres.find_cluster(private.home)
+    cluster = find_cluster(private.home)
     assert [folder.stat().st_mode & 0o077 for folder in (cluster.folder, cluster.socket_folder)] == [0, 0]
 
     # The documented backup and restore, from the trained database into this one.

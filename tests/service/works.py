@@ -53,7 +53,7 @@ class Works:
     environment: dict = field(default_factory=dict)
 
     def __post_init__(self):
-        self.home.mkdir(exist_ok=True)
+        self.home.mkdir(parents=True, exist_ok=True)
         (self.home / "plant.toml").write_text(PLANT)
 
     def edit_plant(self, old, new):
@@ -61,9 +61,12 @@ class Works:
         assert old in text
         (self.home / "plant.toml").write_text(text.replace(old, new, 1))
 
-    def site(self, now=None, as_of=None):
+    def settings(self):
         options = {name.removeprefix("TUYERE_").lower(): value for name, value in self.environment.items()}
-        site = open_site(settings=Settings(home=self.home, database_url=self.url, **options))
+        return Settings(home=self.home, database_url=self.url, **options)
+
+    def site(self, now=None, as_of=None):
+        site = open_site(settings=self.settings())
         return replace(site, now=now or site.now, as_of=as_of or now or site.now)
 
     def advance(self, now=None):
