@@ -37,6 +37,14 @@ def tidy_name(text: str) -> str:
 
 Name = Annotated[str, BeforeValidator(lambda value: str(value) if isinstance(value, int) else value)]
 """Text that may be written without quotes when it is a number."""
+Names = Annotated[
+    tuple[Name, ...], BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
+]
+"""A list of names, which needs no brackets around a single one."""
+_READING_KEYS = {
+    *("timezone", "source_timezone", "date_order", "decimal", "quality", "ignored_columns", "table", "lab_table"),
+    *("further_tables", "tag_column", "value_column", "sample_column", "turndown_samples", "vessels"),
+}
 Address = Annotated[str, AfterValidator(_email_address)]
 Percent = Annotated[float, Field(ge=0, le=100)]
 
@@ -109,10 +117,10 @@ class Trial(PlantFileTable):
     name: str = Field(min_length=1)
     start: datetime
     end: datetime | None = None
-    grades: tuple[Name, ...] = ()
+    grades: Names = ()
     changes: tuple[str, ...] = ()
     """The signals that were changed, and so are not held equal."""
-    heats: tuple[Name, ...] = ()
+    heats: Names = ()
     """The numbers of the trial's heats, if only some in the period took part."""
     alternate: Literal["odd", "even"] | None = None
     """Which heat numbers took part, if every second heat did."""
@@ -137,6 +145,15 @@ class Unit(PlantFileTable):
     timezone: str = "UTC"
     signals: dict[str, SourceColumn] = {}
     table: str | None = None
+    source_timezone: str | None = None
+    """The zone of the source's times that state none, if it is not the plant's."""
+    date_order: Literal["dmy", "mdy"] | None = None
+    decimal: Literal[".", ","] | None = None
+    tag_column: str | None = None
+    value_column: str = "value"
+    quality: dict[str, Names] = {}
+    """By quality column, the values that mark a good reading."""
+    ignored_columns: Names = ()
     limits: dict[str, Range] = {}
     events: tuple[Event, ...] = ()
     exclusions: tuple[Exclusion, ...] = ()
@@ -162,16 +179,25 @@ class Unit(PlantFileTable):
                 measured[name] = replace(signal, label=source.label or signal.label, control=control, possible=possible)
         return measured
 
+    def reading_settings(self) -> dict[str, Any]:
+        """Returns, as JSON values, the keys that are set and that change how a source is read."""
+        signals = {
+            name: source.model_dump(exclude={"label", "control"}, exclude_none=True)
+            for name, source in self.signals.items()
+        }
+        keys = self.model_dump(mode="json", include=_READING_KEYS, exclude_defaults=True)
+        return keys | {"timezone": self.timezone, "signals": signals}
+
 
 class Furnace(Unit):
-    """A blast furnace. `tag_column` and `value_column` describe a historian table of (time, tag, value)."""
+    """A blast furnace."""
 
     kind = "furnace"
     key_columns = FURNACE_KEYS
     catalogue = FURNACE_SIGNALS
 
-    tag_column: str | None = None
-    value_column: str = "value"
+    further_tables: Names = ()
+    """Tables with more of its signals, such as the hot metal's analyses, which are joined by time."""
     band: Range = Range()
     """Fixed limits of the index; an open end trails recent running."""
     false_alarms_per_week: float | None = Field(None, gt=0, le=50)
@@ -225,6 +251,11 @@ class Converter(Unit):
     catalogue = CONVERTER_SIGNALS
 
     lab_table: str | None = None
+    sample_column: str | None = None
+    turndown_samples: Names = ()
+    """What `sample_column` calls the samples whose P is the end-point P."""
+    vessels: Names = ()
+    """The values of `vessel` that belong to this converter, where a source holds several converters."""
     lab_delay_min: float = Field(30, ge=0)
     fluxes: dict[FluxName, Flux] = {}
     grades: dict[str, Grade] = {}

@@ -66,14 +66,14 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
     return f" Did you mean {close[0]!r}?" if close else ""
 
 
-def _zone(name: object) -> ZoneInfo:
+def _zone(name: object, key: str = "timezone") -> ZoneInfo:
     if name is None:
         raise InputError('timezone: is required. Add a line such as timezone = "Europe/Berlin" at the top.')
     try:
         return ZoneInfo(str(name))
     except (ZoneInfoNotFoundError, ValueError, OSError):
         hint = suggestion(str(name), available_timezones())
-        raise InputError(f'timezone: {name!r} is unknown. Use a name such as "Europe/Berlin".{hint}') from None
+        raise InputError(f'{key}: {name!r} is unknown. Use a name such as "Europe/Berlin".{hint}') from None
 
 
 def _tables(value: object) -> list[dict[str, Any]]:
@@ -88,6 +88,8 @@ def _complete_units(document: dict[str, Any], zone: ZoneInfo) -> None:
             if not isinstance(unit, dict):
                 continue
             unit.update(name=name, timezone=zone.key)
+            if "source_timezone" in unit:
+                _zone(unit["source_timezone"], f"{group}.{name}.source_timezone")
             if isinstance(unit.get("grades"), dict):
                 unit["grades"] = _complete_grades(unit["grades"])
             for listing in ("events", "exclusions", "trials"):
@@ -158,8 +160,12 @@ def _unit_contradictions(unit: Unit) -> Iterator[str]:
     for name, source in unit.signals.items():
         if source.category and (name not in unit.categories or name in (*unit.catalogue, *unit.key_columns)):
             yield f"signals.{name}.category: only a converter's own text columns can be categories. Remove the key."
+        elif source.category and name in ("shift", "regime"):
+            yield f"signals.{name}: tuyere works this category out itself. Rename the signal, as to {name}_recorded."
         elif source.category and source.describes_number:
             yield f"signals.{name}: a category has no unit, control, low or high. Remove them."
+    for column in [column for column, good in unit.quality.items() if not good]:
+        yield f"quality.{column}: lists no good value. Give one, or put the column in ignored_columns."
     for name, uses in Counter(trial.name for trial in unit.trials).items():
         if uses > 1:
             yield f"trials: {uses} trials are named {name!r}. Give each its own name."

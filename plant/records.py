@@ -43,6 +43,8 @@ class Remark:
     """The first few rows concerned, numbered as the user's spreadsheet or editor numbers them."""
     rows_set_aside: bool = False
     """Whether whole rows were left out, and not single values."""
+    column_set_aside: bool = False
+    """Whether a pull went on without a whole column or table, which lasts until someone mends it."""
 
 
 @dataclass(frozen=True)
