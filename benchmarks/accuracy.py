@@ -11,6 +11,7 @@ from plant.config import Furnace
 from plant.shifts import plant_time
 from service import session
 from tasks.history import load_history
+from tasks.units import kind_of
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 SIMULATED_UNTIL = datetime(2026, 1, 1, tzinfo=UTC)
@@ -39,7 +40,7 @@ def _compare(name: str, files: list[Path], cut: str) -> Tables:
     site = session.site()
     unit = site.plant.unit(name)
     with site.engine.connect() as connection:
-        history = load_history(connection, unit, EPOCH, site.now)
+        history = load_history(connection, kind_of(unit), EPOCH, site.now)
     compare = furnace.compare if isinstance(unit, Furnace) else heats.compare
     label = f"{name}{' (simulated)' if site.plant.simulated else ''} from {cut}"
     tables = compare(history, unit, plant_time(cut, site.plant.zone))

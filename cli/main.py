@@ -31,6 +31,7 @@ for command in (
     sql.sql_user,
     backup.backup,
     backup.restore,
+    backup.use_database,
 ):
     app.command()(command)
 app.add_typer(models.app, name="models")

@@ -1,5 +1,6 @@
 """`tuyere models`: list, compare, pin and roll back."""
 
+from dataclasses import astuple
 from typing import Annotated
 
 import typer
@@ -63,7 +64,7 @@ def compare(first: ModelId, second: ModelId) -> None:
     site = session.site()
     with site.engine.connect() as connection:
         models = [registry.record(connection, model_id) for model_id in (first, second)]
-        scores = registry.validation_scores(connection, [first, second])
+        scores = registry.validations(connection, [first, second])
     if models[0].unit != models[1].unit:
         raise InputError(
             f"Model {first} is of {models[0].unit} and model {second} of {models[1].unit}. Compare two of one unit."
@@ -73,8 +74,8 @@ def compare(first: ModelId, second: ModelId) -> None:
         for model in models
     ]
     print_table("Recipes", ["model", "trained until", "rows", "recipe"], rows)
-    columns = ["segment", "model", "rows", "rmse", "mae", "coverage", "rmse / naive"]
-    print_table("Validation, each on the latest rows of its own history", columns, scores)
+    columns = ["segment", "model", "rows", "rmse", "mae", "coverage", "naive rmse", "naive mae"]
+    print_table("Validation, each on the latest rows of its own history", columns, map(astuple, scores))
 
 
 @app.command()

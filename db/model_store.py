@@ -1,6 +1,5 @@
 """A model's content: its state and estimators, and the tables that describe it."""
 
-import json
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
@@ -9,15 +8,18 @@ from io import BytesIO
 from typing import Literal
 
 import pandas as pd
-from sqlalchemy import Connection, text
+from sqlalchemy import Connection, select, text
+from sqlalchemy.dialects.postgresql import insert
 
 from db.frames import append_frame, read_frame
 from db.registry import ModelRecord, Purpose
-from models.common.contracts import SEED, Findings, Model
+from db.tables import models as tables
+from models.common.contracts import SEED, Model
 from models.common.estimators import Packed, pack, unpack
+from models.common.findings import Correlation, Finding, Findings, ShapSample
 from plant.errors import UnloadableModel
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 type ModelTable = Literal["model_metrics", "shap_summaries", "windows", "drift"]
 
 
@@ -44,74 +46,70 @@ def library_versions() -> dict[str, str]:
 
 
 def save_model(connection: Connection, model: Model, lineage: Lineage, *, record_only: bool = False) -> int:
-    model_id: int = connection.execute(
-        text(
-            """insert into models (unit, purpose, created_at, format_version, recipe, state, search_model_id,
-                   search_reason, trained_from, trained_until, known_until, training_rows, history_rows, data_hash,
-                   settings_hash, seed, libraries)
-               values (:unit, :purpose, :created_at, :format_version, :recipe, :state, :search_model_id,
-                   :search_reason, :trained_from, :trained_until, :known_until, :training_rows, :history_rows,
-                   :data_hash, :settings_hash, :seed, :libraries)
-               returning id"""
-        ),
-        {
-            **vars(lineage),
-            "format_version": FORMAT_VERSION,
-            "recipe": json.dumps(model.recipe, allow_nan=False),
-            "state": None if record_only else json.dumps(model.state, allow_nan=False),
-            "trained_from": model.trained_from,
-            "trained_until": model.trained_until,
-            "training_rows": model.training_rows,
-            "seed": SEED,
-            "libraries": json.dumps(library_versions()),
-        },
-    ).scalar_one()
+    """Stores a model, and returns its number. With `record_only` it can never serve."""
+    record = tables.models.insert().values(
+        **vars(lineage),
+        format_version=FORMAT_VERSION,
+        recipe=model.recipe,
+        state=None if record_only else model.state,
+        trained_from=model.trained_from,
+        trained_until=model.trained_until,
+        training_rows=model.training_rows,
+        seed=SEED,
+        libraries=library_versions(),
+    )
+    model_id: int = connection.execute(record.returning(tables.models.c.id)).scalar_one()
     for name, estimator in () if record_only else model.estimators.items():
-        connection.execute(
-            text("insert into estimators values (:id, :name, :format, :content)"),
-            {"id": model_id, "name": name, **vars(pack(estimator))},
-        )
+        connection.execute(tables.estimators.insert().values(model_id=model_id, name=name, **vars(pack(estimator))))
     return model_id
 
 
 def load_model(connection: Connection, record: ModelRecord) -> Model:
-    key = {"id": record.id}
-    state = connection.scalar(text("select state from models where id = :id"), key)
+    """Returns the model in the format in which it was stored. `tasks.serving` brings it up to date."""
+    state = connection.scalar(select(tables.models.c.state).where(tables.models.c.id == record.id))
     if state is None:
         raise UnloadableModel(f"model {record.id} keeps only its record")
-    stored = connection.execute(text("select name, format, content from estimators where model_id = :id"), key)
-    estimators = {name: unpack(Packed(kind, content)) for name, kind, content in stored.all()}
+    stored = connection.execute(select(tables.estimators).where(tables.estimators.c.model_id == record.id))
+    estimators = {row.name: unpack(Packed(row.format, row.content)) for row in stored.all()}
     return Model(record.recipe, state, estimators, record.trained_from, record.trained_until, record.training_rows)
 
 
 def save_table(connection: Connection, table: ModelTable, model_id: int, frame: pd.DataFrame, **constants: str) -> None:
+    """Stores a model's rows of one table."""
     append_frame(connection, table, frame, model_id=model_id, **constants)
 
 
 def load_table(connection: Connection, table: ModelTable, model_id: int | None) -> pd.DataFrame:
-    """No model gives the columns and no rows."""
+    """Returns a model's rows of one table. No model gives the columns and no rows."""
     return read_frame(connection, f"select * from {table} where model_id = :id", id=model_id).drop(columns="model_id")
 
 
 def save_findings(connection: Connection, model_id: int, findings: Findings) -> None:
-    for name, frame in findings.items():
-        connection.execute(
-            text("insert into findings values (:id, :name, :content) on conflict do nothing"),
-            {"id": model_id, "name": name, "content": frame.to_parquet(index=False, compression="zstd")},
-        )
+    """Stores each table, in place of one of the same kind that the model has."""
+    for finding, frame in findings.items():
+        name = finding if isinstance(finding, str) else finding.stored_name()
+        content = frame.to_parquet(index=False, compression="zstd")
+        row = insert(tables.findings).values(model_id=model_id, name=name, content=content)
+        connection.execute(row.on_conflict_do_update(index_elements=["model_id", "name"], set_={"content": content}))
 
 
-def load_findings(connection: Connection, record: ModelRecord) -> Findings:
-    """The model's own findings, over those of the search that chose its recipe."""
-    stored = connection.execute(
-        text("select name, content from findings where model_id in (:search, :id) order by model_id"),
-        {"search": record.search_model_id, "id": record.id},
-    )
-    return {name: pd.read_parquet(BytesIO(content)) for name, content in stored}
+def load_finding(connection: Connection, record: ModelRecord, finding: type[Finding] | str) -> pd.DataFrame | None:
+    """Returns the model's own table, or else that of the search that chose its recipe, if either has one.
+
+    A column that the table lacked when it was stored is blank.
+    """
+    stored = tables.findings.c
+    name = finding if isinstance(finding, str) else finding.stored_name()
+    query = select(stored.content).where(stored.name == name, stored.model_id.in_([record.search_model_id, record.id]))
+    content = connection.scalar(query.order_by(stored.model_id.desc()).limit(1))
+    if content is None:
+        return None
+    table = pd.read_parquet(BytesIO(content))
+    return table if isinstance(finding, str) else table.reindex(columns=finding.columns())
 
 
-def prune_models(connection: Connection, unit: str, keep: int) -> int:
-    """Drops the bulk of old models, and says of how many. Records, metrics, windows and predictions stay.
+def prune_models(connection: Connection, unit: str, keep: int) -> None:
+    """Drops the bulk of old models. Records, metrics, windows and predictions stay.
 
     The champion, the latest `keep` that served or may serve, and the last of each month keep everything.
     """
@@ -131,9 +129,6 @@ def prune_models(connection: Connection, unit: str, keep: int) -> int:
         ),
         {"unit": unit, "keep": keep},
     ).all()
-    ids = {"ids": list(pruned)}
-    connection.execute(text("delete from estimators where model_id = any(:ids)"), ids)
-    connection.execute(
-        text("delete from findings where model_id = any(:ids) and name in ('shap_sample', 'correlation')"), ids
-    )
-    return len(pruned)
+    connection.execute(tables.estimators.delete().where(tables.estimators.c.model_id.in_(pruned)))
+    bulky = tables.findings.c.name.in_([ShapSample.stored_name(), Correlation.stored_name()])
+    connection.execute(tables.findings.delete().where(tables.findings.c.model_id.in_(pruned), bulky))

@@ -5,9 +5,8 @@ from datetime import datetime
 
 from sqlalchemy import Connection, text
 
-from plant.config import Furnace, Unit
-
-END_OF_TIME = datetime.fromisoformat("9999-01-01T00:00Z")
+from db.latest import END_OF_TIME as END_OF_TIME
+from db.latest import latest_time as latest_time
 
 
 @dataclass(frozen=True)
@@ -31,14 +30,6 @@ def record_outcome(connection: Connection, step: str, unit: str, error: str | No
 
 def outcomes(connection: Connection) -> list[Outcome]:
     return [Outcome(*row) for row in connection.execute(text("select * from step_outcomes order by step, unit"))]
-
-
-def latest_time(connection: Connection, unit: Unit, until: datetime = END_OF_TIME) -> datetime | None:
-    """Of the unit's latest reading or tap."""
-    table, time = ("furnace_readings", "at") if isinstance(unit, Furnace) else ("heats", "tapped_at")
-    query = text(f"select max({time}) from {table} where unit = :unit and {time} <= :until")
-    latest: datetime | None = connection.scalar(query, {"unit": unit.name, "until": until})
-    return latest
 
 
 def record_report(

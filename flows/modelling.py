@@ -50,6 +50,7 @@ def retrain_units(run: Run, only: str | None, *, search: bool) -> None:
     """Units are fitted side by side. A second retrain waits, then finds nothing left to do."""
     # Imported here, so that the hourly run does not pay for it.
     from tasks import training_steps
+    from tasks.fitting import FitRequest
 
     site = run.site
     with exclusive(site.engine, "retrain"), fitting_runner(site.settings) as runner:
@@ -58,12 +59,12 @@ def retrain_units(run: Run, only: str | None, *, search: bool) -> None:
             run.attempt("retrain", unit.name, partial(training_steps.plan, site, unit, search=search), final=False)
             for unit in site.units(only)
         ]
-        orders = [plan for plan in plans if plan is not None and not isinstance(plan, str)]
-        futures = [runner.submit(training_steps.fit, {"order": order}) for order in orders]
+        orders = [plan for plan in plans if isinstance(plan, FitRequest)]
+        futures = [runner.submit(training_steps.fit, {"request": order}) for order in orders]
         results = [
-            run.attempt("retrain", order.unit.name, future.result, final=False)
+            run.attempt("retrain", order.kind.unit.name, future.result, final=False)
             for order, future in zip(orders, futures, strict=True)
         ]
         for order, result in zip(orders, results, strict=True):
             if result:
-                run.attempt("retrain", order.unit.name, partial(training_steps.store, site, order, result))
+                run.attempt("retrain", order.kind.unit.name, partial(training_steps.store, site, order, result))

@@ -40,10 +40,11 @@ class Run:
 
         A part that is not `final` ends its step only by failing or by giving a note.
         """
-        result, error = None, None
+        result, error, note = None, None, None
         try:
             result = work()
-            final = final or isinstance(result, str)
+            note = result if isinstance(result, str) else getattr(result, "sentence", None)
+            final = final or note is not None
             self.worked |= final
         except NotEnoughData as cause:
             self.skipped.append(f"{unit}: {cause}")
@@ -51,8 +52,8 @@ class Run:
             error = describe(cause)
             log.debug("%s %s failed", unit, step, exc_info=True)
             self.summary.failures.append(f"{unit} {step} failed: {error}".strip())
-        if isinstance(result, str) and result:
-            self.summary.notes.append(f"{unit}: {result}")
+        if note:
+            self.summary.notes.append(f"{unit}: {note}")
         if self.is_operational and (final or error):
             # With the database down there is nowhere to record it; the run still fails.
             with suppress(DBAPIError), self.site.engine.begin() as connection:

@@ -34,8 +34,8 @@ def backtest(
             if replay := run.attempt(
                 "backtest", each.name, partial(training_steps.backtest, run.site, each, cut, cadence)
             ):
-                run.summary.notes.append(f"{each.name}: {replay.note}")
-                run.summary.tables |= {f"{each.name}: {title}": table for title, table in replay.tables.items()}
+                run.summary.notes += [replay.verdict, *replay.notes]
+                run.summary.tables |= replay.tables
     return run.summary
 
 

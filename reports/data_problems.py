@@ -1,6 +1,5 @@
 """What was wrong with a unit's data: gaps, faulty sensors, refused values, blocked promotions and exclusions."""
 
-from dataclasses import dataclass
 from datetime import datetime
 
 import pandas as pd
@@ -8,34 +7,21 @@ from sqlalchemy import Connection
 
 from db import report_queries
 from models.common.quality import sensor_faults
-from models.permeability.hours import HOUR
 from reports.document import Block, Column, Concern, Item, Row, Table, Text
-from reports.furnace_log import FurnaceLog
-from reports.heat_log import HeatLog
+from reports.log import DataProblem, Log
 from templates.wording import Clock, clipped, counted, in_sentence, listed, sentence
 
 NIGHTLY_SENSOR_CHECK = "sensor check"
 TRAINING_CHECK = "training check"
 
 
-@dataclass(frozen=True)
-class Problem:
-    subject: str
-    """A signal's label, or what else is concerned."""
-    what: str
-    detail: str
-    concern: Concern = Concern.NONE
-    since: str = ""
-
-
-def find_problems(connection: Connection, log: FurnaceLog | HeatLog, as_of: datetime, clock: Clock) -> list[Problem]:
+def find_problems(connection: Connection, log: Log, as_of: datetime, clock: Clock) -> list[DataProblem]:
     """The gravest first."""
-    gaps = _furnace_gaps(log, clock) if isinstance(log, FurnaceLog) else _heat_gaps(log, clock)
-    problems = [*gaps, *_sensors(log, clock), *_recorded(connection, log, as_of), *_exclusions(log, clock)]
+    problems = [*log.gaps(clock), *_sensors(log, clock), *_recorded(connection, log, as_of), *_exclusions(log, clock)]
     return sorted(problems, key=lambda problem: problem.concern)
 
 
-def problem_items(problems: list[Problem]) -> list[Item]:
+def problem_items(problems: list[DataProblem]) -> list[Item]:
     """For page one: a line for what blocks a new model, and one for all faulty sensors."""
     items = [
         Item(Concern.ACT, f"{problem.subject}: {problem.what}. {problem.detail}")
@@ -50,7 +36,7 @@ def problem_items(problems: list[Problem]) -> list[Item]:
     return items[:1] + ([Item(Concern.WATCH, f"Check the instruments: {listed(faulty, 3)}.")] if faulty else [])
 
 
-def problem_block(problems: list[Problem], most_rows: int) -> Block:
+def problem_block(problems: list[DataProblem], most_rows: int) -> Block:
     if not problems:
         return Text("No data problem was found.")
     columns = [Column("Concerns", width_mm=42), Column("Problem", width_mm=58), Column("Detail")]
@@ -61,39 +47,13 @@ def problem_block(problems: list[Problem], most_rows: int) -> Block:
     return Table(f"{counted(len(problems), 'data problem')}", columns, rows, most_rows=most_rows)
 
 
-def _label(log: FurnaceLog | HeatLog, signal: str) -> str:
+def _label(log: Log, signal: str) -> str:
     return clipped(log.unit.measured[signal].label if signal in log.unit.measured else signal, 30) or "All signals"
 
 
-def _furnace_gaps(log: FurnaceLog, clock: Clock) -> list[Problem]:
-    missing = log.hours.index[log.position == "missing"]
-    if missing.empty:
-        return []
-    hours = missing.to_series()
-    gaps = hours.groupby((hours.diff() > HOUR).cumsum()).agg(["first", "size"])
-    longest = gaps.sort_values("size", ascending=False, kind="stable").itertuples(index=False)
-    detail = sentence(listed((f"{size} h from {clock.day_time(first - HOUR)}" for first, size in longest), 3))
-    return [Problem("All signals", f"{counted(len(missing), 'hour')} without readings", detail)]
-
-
-def _heat_gaps(log: HeatLog, clock: Clock) -> list[Problem]:
-    problems = []
-    if log.silent:
-        latest = f"The latest was tapped {clock.date_time(log.latest_tap)}." if log.latest_tap else "None is stored."
-        problems.append(Problem("All signals", "no recent heats", f"{latest} Is the unit down, or its feed?"))
-    if unpredicted := int(log.heats["predicted_ppm"].isna().sum()):
-        detail = "Not scored yet, or used to train the model. They still count against their limits."
-        problems.append(Problem("Predictions", f"none for {counted(unpredicted, 'heat')}", detail))
-    return problems
-
-
-def _sensors(log: FurnaceLog | HeatLog, clock: Clock) -> list[Problem]:
+def _sensors(log: Log, clock: Clock) -> list[DataProblem]:
     """Checked afresh, since the nightly check may be most of a day old."""
-    if isinstance(log, FurnaceLog):
-        values = log.history
-    else:
-        values = log.all_inputs[log.all_inputs["tapped_at"] < log.end].set_index("tapped_at")
-    values = values.reindex(columns=_expected(log, values))
+    values = log.signals.reindex(columns=_expected(log, log.signals))
     faults = sensor_faults(values, log.start)
     problems = []
     for fault in faults.to_dict("records"):
@@ -102,7 +62,7 @@ def _sensors(log: FurnaceLog | HeatLog, clock: Clock) -> list[Problem]:
         first = values[fault["signal"]][values.index >= fault["since"]].iloc[0]
         held = fault["problem"] == "frozen" and signal is not None and signal.control and first == float(f"{first:.3g}")
         problems.append(
-            Problem(
+            DataProblem(
                 _label(log, fault["signal"]),
                 "frozen, or held on purpose" if held else fault["problem"],
                 f"{sentence(fault['detail'])} From {clock.day_time(fault['since'])}.",
@@ -113,29 +73,29 @@ def _sensors(log: FurnaceLog | HeatLog, clock: Clock) -> list[Problem]:
     return problems
 
 
-def _expected(log: FurnaceLog | HeatLog, values: pd.DataFrame) -> list[str]:
+def _expected(log: Log, values: pd.DataFrame) -> list[str]:
     """A signal with no value at all is a fault only if the plant file names it."""
     named = [name for name in log.unit.signals if name in log.unit.measured and name != "p_pct"]
     return list(dict.fromkeys([*values.columns[values.notna().any()], *named]))
 
 
-def _recorded(connection: Connection, log: FurnaceLog | HeatLog, as_of: datetime) -> list[Problem]:
+def _recorded(connection: Connection, log: Log, as_of: datetime) -> list[DataProblem]:
     stored = report_queries.data_problems(connection, log.unit.name, log.start, as_of)
     problems = []
     for row in stored[stored["source"] != NIGHTLY_SENSOR_CHECK].to_dict("records"):
         if row["source"] == TRAINING_CHECK:
             detail = f"Kept out of training. {sentence(row['detail'])}"
-            problems.append(Problem(_label(log, row["signal"]), row["problem"], detail, Concern.ACT))
+            problems.append(DataProblem(_label(log, row["signal"]), row["problem"], detail, Concern.ACT))
         else:
             where = f"{row['count']:,} times in" if row["count"] > 1 else "In"
             detail = f"{where} {clipped(row['source'], 40)}. {sentence(row['detail'])}"
-            problems.append(Problem(_label(log, row["signal"]), row["problem"], detail))
+            problems.append(DataProblem(_label(log, row["signal"]), row["problem"], detail))
     return problems
 
 
-def _exclusions(log: FurnaceLog | HeatLog, clock: Clock) -> list[Problem]:
+def _exclusions(log: Log, clock: Clock) -> list[DataProblem]:
     return [
-        Problem(
+        DataProblem(
             "Training",
             "period excluded, but still scored",
             f"{clock.day_time(exclusion.start)} to {clock.day_time(exclusion.end)}: {exclusion.reason}",

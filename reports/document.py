@@ -20,6 +20,8 @@ class Report:
     verdict: str
     """A few plain sentences, for an email's body."""
     pdf: bytes
+    actions: Sequence[str] = ()
+    """What page one asks of its reader, each with its unit."""
 
 
 class Concern(IntEnum):
@@ -116,6 +118,7 @@ class Section:
 
     title: str
     blocks: Sequence[Block]
+    own_page: bool = False
 
     @property
     def table_rows(self) -> int:

@@ -60,7 +60,8 @@ class FrontPage:
     def report(self, pdf: bytes) -> Report:
         label = ["Simulated data: no figure comes from a real plant."] if self.simulated else []
         paragraphs = [" ".join(summary.sentences) for summary in self._worst_first()]
-        return Report(self.headline, "\n\n".join(label + paragraphs), pdf)
+        actions = [f"{unit}: {item.text}" for unit, item in self.attention if item.concern is not Concern.NONE]
+        return Report(self.headline, "\n\n".join(label + paragraphs), pdf, actions)
 
     def _worst_first(self) -> list[Summary]:
         return sorted(self.summaries, key=lambda summary: summary.concern)

@@ -23,7 +23,7 @@ try:
         from weasyprint.urls import URLFetcher
 except OSError as error:
     hint = install_hint(
-        apt="libpango-1.0-0 libpangoft2-1.0-0 libharfbuzz-subset0 fonts-dejavu-core fonts-wqy-microhei",
+        apt="libpango-1.0-0 libpangoft2-1.0-0 fonts-dejavu-core fonts-wqy-microhei",
         brew="pango font-dejavu",
     )
     raise ServiceError(f"PDF reports need the Pango library, which did not load. Run `{hint}`.") from error

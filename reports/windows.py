@@ -7,11 +7,11 @@ from sqlalchemy import Connection
 
 from db.model_store import load_table
 from db.registry import model_known_at
-from models.advice.windows.adherence import furnace_departures, heat_departures
 from plant.config import Unit
+from reports.converter.log import HeatLog
 from reports.document import Block, Column, Concern, Item, Record, Row, Table, Text
-from reports.furnace_log import FurnaceLog
-from reports.heat_log import HeatLog
+from reports.furnace.log import FurnaceLog
+from reports.log import Log
 from templates.wording import BLANK, clipped, counted, fixed, in_sentence, listed, percent, plain
 
 KEY = ["regime", "signal"]
@@ -26,14 +26,6 @@ def windows_in_force(connection: Connection, unit: Unit, moment: datetime) -> pd
     return load_table(connection, "windows", model.id if model else None).sort_values("priority")
 
 
-def adherence(windows: pd.DataFrame, log: FurnaceLog | HeatLog) -> pd.DataFrame:
-    """A row for each heat or hour of the log and each window that applied."""
-    if isinstance(log, HeatLog):
-        return heat_departures(windows, log.inputs, log.heats["regime"], log.unit)
-    checks = furnace_departures(windows, log.history, pd.DatetimeIndex(log.warnings["issued_at"]))
-    return checks[checks["row"].isin(log.hours.index)]
-
-
 def _departures(windows: pd.DataFrame, checked: pd.DataFrame) -> list[tuple[Record, pd.DataFrame]]:
     """Each window that was left, with all its checks."""
     checks = dict(list(checked.groupby(KEY)))
@@ -41,20 +33,20 @@ def _departures(windows: pd.DataFrame, checked: pd.DataFrame) -> list[tuple[Reco
     return [(window, rows) for window, rows in pairs if rows is not None and not rows["inside"].all()]
 
 
-def departure_items(windows: pd.DataFrame, checked: pd.DataFrame, log: FurnaceLog | HeatLog) -> list[Item]:
+def departure_items(windows: pd.DataFrame, checked: pd.DataFrame, log: Log) -> list[Item]:
     """Page one names only departures from advice; of heats, only in those that missed their limit."""
     names = []
     for window, checks in _departures(windows[windows["is_advice"].astype(bool)], checked):
         outside = checks[~checks["inside"]]
         if isinstance(log, FurnaceLog):
             names.append(f"{_name(window, in_sentence(window['label']))} ({_range(window)}) for {len(outside)} h")
-        elif outside["row"].isin(log.misses.index).any():
+        elif isinstance(log, HeatLog) and outside["row"].isin(log.misses.index).any():
             names.append(f"{_name(window, in_sentence(window['label']))} ({_range(window)})")
     opening = "Outside a window" if isinstance(log, FurnaceLog) else "Outside a window in heats that missed"
     return [Item(Concern.WATCH, f"{opening}: {listed(names, 2)}.")] if names else []
 
 
-def departure_block(windows: pd.DataFrame, checked: pd.DataFrame, log: FurnaceLog | HeatLog) -> Block:
+def departure_block(windows: pd.DataFrame, checked: pd.DataFrame, log: Log) -> Block:
     """Advice before observations."""
     if windows.empty:
         return Text("No operating window had been derived when the shift began.")
@@ -92,11 +84,11 @@ def departure_block(windows: pd.DataFrame, checked: pd.DataFrame, log: FurnaceLo
     return Table(f"Departures from {len(rows)} of the {applied} that applied", columns, rows, note, 8)
 
 
-def window_blocks(windows: pd.DataFrame, month: FurnaceLog | HeatLog, before: FurnaceLog | HeatLog) -> list[Block]:
+def window_blocks(windows: pd.DataFrame, month: Log, before: Log) -> list[Block]:
     """A table a regime, the most threatened first."""
     if windows.empty:
         return [Text("There is no window: no range of any control proved better when checked on later data.")]
-    shares = [{key: _share(checks) for key, checks in adherence(windows, log).groupby(KEY)} for log in (month, before)]
+    shares = [{key: _share(checks) for key, checks in log.adherence(windows).groupby(KEY)} for log in (month, before)]
     columns = [
         Column("Control"),
         Column("Window", True, 36),
@@ -120,10 +112,10 @@ def window_blocks(windows: pd.DataFrame, month: FurnaceLog | HeatLog, before: Fu
     return blocks
 
 
-def window_items(windows: pd.DataFrame, month: FurnaceLog | HeatLog) -> list[Item]:
+def window_items(windows: pd.DataFrame, month: Log) -> list[Item]:
     """The most urgent window that the month did not already keep to. An observation stands in for want of advice."""
     ranked = windows.sort_values("is_advice", ascending=False, kind="stable")
-    for window, checks in _departures(ranked, adherence(windows, month)):
+    for window, checks in _departures(ranked, month.adherence(windows)):
         if len(checks) < FEWEST_FOR_A_SHARE or checks["inside"].mean() >= KEPT_TO:
             continue
         setting = f"{clipped(in_sentence(window['label']), 34)} at {_range(window)}"
@@ -142,7 +134,7 @@ def window_items(windows: pd.DataFrame, month: FurnaceLog | HeatLog) -> list[Ite
     return []
 
 
-def _how_to_read(windows: pd.DataFrame, month: FurnaceLog | HeatLog) -> str:
+def _how_to_read(windows: pd.DataFrame, month: Log) -> str:
     unguarded = "not advice, since the plant file sets no safe limit for their controls."
     sentences = ["These windows come from observation, and each wants a plant trial."]
     if not windows["is_advice"].any():
@@ -164,7 +156,7 @@ def _share(checks: pd.DataFrame) -> str:
     return percent(inside.mean()) if len(inside) >= FEWEST_FOR_A_SHARE else f"{inside.sum()} of {len(inside)}"
 
 
-def _noun(log: FurnaceLog | HeatLog) -> str:
+def _noun(log: Log) -> str:
     return "steady hour" if isinstance(log, FurnaceLog) else "heat"
 
 

@@ -10,6 +10,8 @@ def pin(site: Site, model_id: int, reason: str) -> str:
     with site.engine.begin() as connection:
         lock_until_commit(connection, f"champion {registry.record(connection, model_id).unit}")
         model = registry.record(connection, model_id)
+        if model.decision == "withdrawn":
+            raise InputError(f"Model {model_id} cannot serve, because it was withdrawn. {model.decision_reason}")
         if not model.has_estimators:
             raise InputError(
                 f"Model {model_id} keeps only its record, so it cannot serve. `tuyere models` shows which can."

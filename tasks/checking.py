@@ -1,42 +1,64 @@
-"""The checks that come before training: sensor faults, data in the wrong unit, and drift."""
+"""The checks that come before training: sensor faults, and data in the wrong unit."""
 
+from dataclasses import dataclass
 from datetime import timedelta
+from typing import Any
 
 import pandas as pd
 from sqlalchemy import Connection
 
+from db import registry
 from db.observations import record_quality
-from db.predictions import scored_predictions
 from db.quarantine import Quarantine, add_quarantine
 from db.registry import ModelRecord
 from models.common.checks import check_new_data
-from models.common.drift import error_drift, measure_drift
 from models.common.quality import sensor_faults
 from models.common.splits import excluded
-from plant.config import Furnace
-from tasks.history import AnyUnit, History, raw_signals
+from tasks.mail import note_outcome
 from tasks.site import Site
+from tasks.units import AnyKind
 
 RECENT = timedelta(days=7)
-ERROR_REFERENCE = timedelta(days=90)
 
 
-def record_sensor_faults(connection: Connection, site: Site, unit: AnyUnit, signals: pd.DataFrame) -> None:
+@dataclass(frozen=True)
+class Blocked:
+    """The new data failed its checks, so the champion stays."""
+
+    sentence: str
+
+
+def check_data(
+    connection: Connection, site: Site, kind: AnyKind, history: Any, signals: pd.DataFrame, champion: ModelRecord | None
+) -> Blocked | None:
+    """Records sensor faults, sets aside what is in the wrong unit, and returns whether that blocks the retrain."""
+    unit = kind.unit
     if not signals.empty:
         faults = sensor_faults(signals, signals.index[-1] - RECENT)
         record_quality(connection, unit, faults.assign(source="sensor check"), site.now)
+    if champion is None:
+        return None
+    problems = _quarantine_bad_data(connection, site, kind, history, signals, champion)
+    reason = problems and (
+        f"the new data failed its checks, so model {champion.id} stays. {problems} Later retrains leave these values "
+        "out. Correct them at the source, or declare the unit in the plant file."
+    )
+    note_outcome(connection, site, "data checks", unit.name, reason or None)
+    if not reason:
+        return None
+    registry.decide(connection, unit.name, champion.id, "kept", reason, site.now)
+    return Blocked(reason)
 
 
-def quarantine_bad_data(
-    connection: Connection, site: Site, unit: AnyUnit, history: History, signals: pd.DataFrame, champion: ModelRecord
+def _quarantine_bad_data(
+    connection: Connection, site: Site, kind: AnyKind, history: Any, signals: pd.DataFrame, champion: ModelRecord
 ) -> str:
-    """Sets aside new stretches that look like another unit, and describes them. Empty if there are none."""
+    unit = kind.unit
     problems = check_new_data(signals[~excluded(pd.DatetimeIndex(signals.index), unit)], champion.trained_until)
-    raw = raw_signals(history)
+    raw = kind.raw_signals(history)
     descriptions = []
     for problem in problems:
-        # A furnace hour is the mean of the readings up to an hour before its stamp.
-        start = problem.start - (timedelta(seconds=3599) if isinstance(unit, Furnace) else timedelta())
+        start = problem.start - kind.row_span
         values = raw.reindex(columns=[problem.signal])[problem.signal][
             (raw.index >= start) & (raw.index <= problem.end)
         ]
@@ -51,17 +73,3 @@ def quarantine_bad_data(
         period = f"{site.plant.local(problem.start)} to {site.plant.local(problem.end)}"
         descriptions.append(f"{problem.signal}, {period}: {problem.detail}")
     return " ".join(descriptions)
-
-
-def measure_all_drift(connection: Connection, site: Site, unit: AnyUnit, signals: pd.DataFrame) -> pd.DataFrame:
-    """Of each input and, in the present, of the stored predictions' errors."""
-    if signals.empty:
-        return pd.DataFrame(columns=["signal", "status"])
-    latest = signals.index[-1]
-    drift = measure_drift(signals, latest - RECENT)
-    if not site.is_present:
-        return drift
-    scored = scored_predictions(connection, unit, latest - ERROR_REFERENCE).set_index("time")
-    if isinstance(unit, Furnace):
-        scored = scored[scored["segment"] == "1 h"]
-    return pd.concat([drift, error_drift(scored["predicted"] - scored["actual"], latest - RECENT)], ignore_index=True)

@@ -4,8 +4,10 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 
 from db import registry
-from db.operations import latest_time, outcomes
+from db.latest import latest_time
+from db.operations import outcomes
 from db.outbox import undelivered
+from tasks.feeds import feed_fault
 from tasks.site import Site
 from tasks.timetable import NIGHT, is_due
 
@@ -27,8 +29,8 @@ def check_health(site: Site) -> Health:
     with site.engine.connect() as connection:
         for unit in site.units():
             latest = latest_time(connection, unit, site.now)
-            if staleness := plant.staleness(unit, latest, site.now):
-                health.problems.append(f"{unit.name}: {staleness}")
+            if fault := feed_fault(connection, plant, unit, site.now):
+                health.problems.append(f"{unit.name}: {fault.sentence}")
             row: tuple[object, ...] = (unit.name, latest and plant.local(latest))
             if champion := registry.champion(connection, unit.name):
                 name = f"{champion.id} (pinned)" if champion.pinned else champion.id

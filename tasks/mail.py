@@ -1,8 +1,8 @@
-"""Queues alerts and furnace warnings, each once, and delivers whatever is queued."""
+"""Queues alerts, each once, and delivers whatever is queued."""
 
 import hashlib
 import smtplib
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 from sqlalchemy import Connection
 
@@ -10,55 +10,32 @@ from db import outbox
 from db.engine import exclusive
 from db.operations import record_outcome
 from db.outbox import Message, Status
-from db.predictions import stored_warnings
 from models.permeability.warnings import WARNING_H
 from plant import clock
-from plant.config import Furnace
 from reports.email import compose, smtp_session
 from tasks.site import Site
 
 RETRY_FOR = timedelta(days=3)
 # A warning would mislead after the hours that it looks ahead.
 WARNING_STANDS_FOR = timedelta(hours=WARNING_H)
-# Warnings closer together than this belong to one episode.
-EPISODE_GAP = timedelta(hours=4)
-LONGEST_EPISODE = timedelta(days=7)
 REFUSALS = (smtplib.SMTPRecipientsRefused, smtplib.SMTPResponseException, smtplib.SMTPNotSupportedError)
 
 
-def note_outcome(connection: Connection, site: Site, step: str, unit: str, error: str | None) -> None:
-    """Records how a step went. The administrators hear once of each run of failures."""
+def note_outcome(
+    connection: Connection, site: Site, step: str, unit: str, error: str | None, *, daily: bool = False
+) -> None:
+    """Records how a step went. The administrators hear once of each run of failures, or `daily` while it lasts."""
     if not site.is_present:
         return
     outcome = record_outcome(connection, step, unit, error, site.now)
     if error and outcome.failing_since:
         subject = f"{unit} {step} needs attention".strip()
-        body = f"{error}\n\nYou get no further email until this has worked again. See `tuyere status`.\n"
-        message = Message(f"alert {step} {unit} {outcome.failing_since.isoformat()}", "alert", site.now, subject, body)
+        more = "This email repeats daily" if daily else "You get no further email"
+        key = f"alert {step} {unit} {outcome.failing_since.isoformat()}" + (f" {site.now:%F}" if daily else "")
+        message = Message(
+            key, "alert", site.now, subject, f"{error}\n\n{more} until this has worked again. See `tuyere status`.\n"
+        )
         outbox.queue(connection, message, site.plant.email.administrators)
-
-
-def queue_warning(connection: Connection, site: Site, unit: Furnace, latest_reading: datetime) -> None:
-    """One message an episode, while the newest hour carries a live warning."""
-    warnings = stored_warnings(connection, unit, site.now - LONGEST_EPISODE)
-    warnings = warnings[warnings["kind"] != "no_forecast"]
-    current = warnings[(warnings["origin"] == "live") & (warnings["issued_at"] > latest_reading - timedelta(hours=1))]
-    if current.empty:
-        return
-    hours = warnings["issued_at"]
-    episode_start = hours[~(hours.diff() <= EPISODE_GAP)].iloc[-1]
-    prefix = f"warning {unit.name} at "
-    if outbox.queued_since(connection, prefix, episode_start):
-        return
-    age_min = (site.now - latest_reading) / timedelta(minutes=1)
-    body = [
-        *current["message"],
-        f"The latest reading is from {site.plant.local(latest_reading)}, {age_min:.0f} minutes before this warning.",
-        "You get no further email about this episode.",
-    ]
-    subject = f"{unit.name} warning: {', '.join(current['kind']).replace('_', ' ')}"
-    message = Message(f"{prefix}{hours.iloc[-1].isoformat()}", "warning", site.now, subject, "\n\n".join(body) + "\n")
-    outbox.queue(connection, message, site.plant.email.addresses("warning", unit.name))
 
 
 def deliver(site: Site) -> list[str]:

@@ -12,9 +12,10 @@ from plant.errors import InputError
 from plant.loading import suggestion
 from plant.records import Heats
 from plant.sources.options import ReadOptions
-from tasks.history import AnyUnit, training_history
-from tasks.scoring import serving_model
+from tasks.history import training_history
+from tasks.serving import serving_model
 from tasks.site import Site
+from tasks.units import kind_of
 
 FURNACE_COLUMNS = [
     "horizon_h",
@@ -30,7 +31,9 @@ FURNACE_COLUMNS = [
 CAVEAT = "These figures come from observed practice, not from trials. A prediction never releases a heat."
 
 
-def read_plan(unit: AnyUnit, settings: Sequence[str], file: Path | None, options: ReadOptions) -> pd.DataFrame:
+def read_plan(
+    unit: Furnace | Converter, settings: Sequence[str], file: Path | None, options: ReadOptions
+) -> pd.DataFrame:
     """A row a plan, from NAME=VALUE pairs, a file, or a file with pairs that apply to every row."""
     if not settings and file is None:
         example = (
@@ -66,13 +69,13 @@ def _number(name: str, text: str) -> float:
     raise InputError(f"{name}: {text!r} is not a number. Write it with a decimal point and no unit.")
 
 
-def what_if(site: Site, unit: AnyUnit, plans: pd.DataFrame) -> dict[str, pd.DataFrame]:
+def what_if(site: Site, unit: Furnace | Converter, plans: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """The tables "prediction" and "similar past cases"."""
-    record, model = serving_model(site, unit)
+    record, model = serving_model(site, kind_of(unit))
     # A plan is for the next heat or hour, which an event dated further ahead does not touch.
     unit = unit.model_copy(update={"events": tuple(event for event in unit.events if event.at <= site.as_of)})
     with site.engine.connect() as connection:
-        history = training_history(connection, unit, site.as_of)
+        history = training_history(connection, kind_of(unit), site.as_of)
         windows = load_table(connection, "windows", record.id)
     match history, unit:
         case Heats() as heats, Converter() as converter:
@@ -110,6 +113,6 @@ def _broken(departures: pd.DataFrame) -> str:
     return "; ".join(f"{label} {value:.5g} is outside {low:.5g}–{high:.5g}" for label, value, low, high in outside)
 
 
-def _in_plant_time(table: pd.DataFrame, unit: AnyUnit) -> pd.DataFrame:
+def _in_plant_time(table: pd.DataFrame, unit: Furnace | Converter) -> pd.DataFrame:
     times = table.select_dtypes("datetimetz")
     return table.assign(**{name: times[name].dt.tz_convert(unit.timezone) for name in times.columns})

@@ -7,16 +7,17 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Literal
 
-from db import outbox, registry
+from db import outbox
 from db.engine import exclusive
-from db.model_store import load_findings, save_findings
-from db.operations import latest_time, record_report, reported_periods
+from db.latest import latest_time
+from db.operations import record_report, reported_periods
 from db.outbox import Message
-from plant.errors import NotEnoughData
+from plant.config import Unit
 from plant.shifts import Period, last_month, last_shift, shifts_ending
 from reports.document import Report
-from tasks.history import AnyUnit, system_of, training_history
+from reports.occasion import Occasion
 from tasks.site import Site, log
+from tasks.units import kind_of
 
 type Kind = Literal["shift", "monthly"]
 
@@ -50,30 +51,6 @@ def issue_report(site: Site, kind: Kind, *, resend: bool = False) -> tuple[Path,
     elif not messages:
         notes.append(f"The plant file lists no recipient of {kind} reports, so nothing is emailed.")
     return path, notes
-
-
-def prepare_model_pages(site: Site, unit: AnyUnit) -> str:
-    """Gives a monthly report a model that saw nothing after its date, and the papers' own protocols for it."""
-    with site.engine.connect() as connection:
-        record = registry.model_known_at(connection, unit.name, site.as_of)
-        trained_later = registry.champion(connection, unit.name) is not None
-        has_data = latest_time(connection, unit, site.as_of) is not None
-    if record is None and trained_later and has_data:
-        from tasks.training import retrain
-
-        log.info("%s: every stored model saw later data, so fitting one as of the report's date", unit.name)
-        retrain(site, unit)
-    with site.engine.connect() as connection:
-        record = registry.model_known_at(connection, unit.name, site.as_of)
-        if record is None:
-            raise NotEnoughData("there is no model for this date, so the report has no model pages.")
-        if "paper_protocol" in load_findings(connection, record):
-            return ""
-        history = training_history(connection, unit, record.known_until)
-    findings = system_of(unit).study(history, unit, record.recipe, lambda step: log.info("%s: %s", unit.name, step))
-    with site.engine.begin() as connection:
-        save_findings(connection, record.id, findings)
-    return ""
 
 
 def _last_period(site: Site, kind: Kind) -> Period:
@@ -116,12 +93,8 @@ def _missed(site: Site, kind: Kind, period: Period, reported: dict[datetime, dat
     return [period for period in earlier if period.end not in reported]
 
 
-def _render(site: Site, kind: Kind, period: Period, units: Sequence[AnyUnit]) -> Report:
+def _render(site: Site, kind: Kind, period: Period, units: Sequence[Unit]) -> Report:
     log.info("rendering the %s report from %s", kind, site.plant.local(period.start))
-    if kind == "shift":
-        from reports.shift import shift_report as render
-    else:
-        from reports.monthly import monthly_report as render
     # One snapshot, so that a retrain or pull under way cannot make two pages disagree.
     with site.engine.connect().execution_options(isolation_level="REPEATABLE READ") as connection:
         as_of = (
@@ -129,7 +102,17 @@ def _render(site: Site, kind: Kind, period: Period, units: Sequence[AnyUnit]) ->
             if period == _last_period(site, kind)
             else period.end + timedelta(minutes=site.plant.schedules.shift_report_delay_min)
         )
-        return render(connection, site.plant, units, period, min(as_of, site.as_of))
+        return render(kind, Occasion(connection, site.plant, period, min(as_of, site.as_of)), units)
+
+
+def render(kind: Kind, occasion: Occasion, units: Sequence[Unit]) -> Report:
+    """Returns the report of these units. It only reads the database."""
+    from reports.monthly import monthly_report
+    from reports.shift import shift_report
+
+    if kind == "shift":
+        return shift_report(occasion, [kind_of(unit).shift_pages(occasion) for unit in units])
+    return monthly_report(occasion, [kind_of(unit).month_pages(occasion) for unit in units])
 
 
 def _file(site: Site, kind: Kind, period: Period) -> tuple[Path, Report]:

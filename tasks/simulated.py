@@ -2,12 +2,12 @@
 
 from datetime import datetime, timedelta
 
-from db.observations import store_batch
-from db.operations import latest_time
+from db.latest import latest_time
 from plant.records import Batch
 from simulator.converter import simulate_converter
 from simulator.furnace import simulate_furnace
 from tasks.site import Site
+from tasks.units import kind_of
 
 LATE_LABS = timedelta(days=3)
 
@@ -18,8 +18,8 @@ def advance(site: Site, start: datetime, until: datetime) -> None:
         for seed, furnace in enumerate(site.plant.furnaces.values()):
             readings = simulate_furnace(start, until, seed)
             stored_until = latest_time(connection, furnace) or start
-            store_batch(connection, furnace, Batch(readings[readings.index >= stored_until]), until)
+            kind_of(furnace).store(connection, Batch(readings[readings.index >= stored_until]), until)
         for seed, converter in enumerate(site.plant.converters.values()):
             heats = simulate_converter(start, until, seed)
             stored_until = latest_time(connection, converter) or start
-            store_batch(connection, converter, Batch(heats[heats["tapped_at"] >= stored_until - LATE_LABS]), until)
+            kind_of(converter).store(connection, Batch(heats[heats["tapped_at"] >= stored_until - LATE_LABS]), until)

@@ -1,17 +1,20 @@
 """What every step works on: the plant, its database and the moment."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
+from hashlib import sha256
 
 from sqlalchemy import Engine
 
-from db.engine import open_database
+from db.applied_settings import applied, record_applied
+from db.engine import lock_until_commit, open_database
 from plant import clock
 from plant.config import Converter, Furnace, Plant
 from plant.errors import InputError, ServiceError
 from plant.settings import Settings, read_settings
 from plant.shifts import plant_time
+from tasks.units import kind_of
 
 log = logging.getLogger("tuyere")
 log.setLevel(logging.INFO)
@@ -32,10 +35,12 @@ class Site:
         return self.as_of == self.now
 
     def units(self, only: str | None = None) -> list[Furnace | Converter]:
+        """Returns the named unit, or else all."""
         return [self.plant.unit(only)] if only else list(self.plant.units.values())
 
 
 def open_site(as_of: str | datetime | None = None, settings: Settings | None = None) -> Site:
+    """Returns the site as of a time, or else as of now."""
     settings = settings or read_settings()
     plant = settings.plant()
     now = clock.now()
@@ -44,4 +49,23 @@ def open_site(as_of: str | datetime | None = None, settings: Settings | None = N
         raise InputError(f"The as-of time {plant.local(moment)} is in the future. Leave it out to run as of now.")
     if settings.database_url is None:
         raise ServiceError("TUYERE_DATABASE_URL is not set. Set it, or start flows through the `tuyere` command.")
-    return Site(settings, plant, open_database(settings.database_url.get_secret_value()), now, moment)
+    site = Site(settings, plant, open_database(settings.database_url.get_secret_value()), now, moment)
+    follow_plant_file(site)
+    return site
+
+
+def follow_plant_file(site: Site) -> None:
+    """Refreshes what is stored for each unit whose settings have changed, so that SQL and reports follow at once."""
+    engine, plant = site.engine, site.plant
+    shared = plant.model_dump_json(include={"shifts", "currency"})
+    with engine.connect() as connection:
+        followed = applied(connection)
+    for unit in plant.units.values():
+        settings_hash = sha256(f"{shared} {unit.model_dump_json()}".encode()).hexdigest()
+        if followed.get(unit.name) == settings_hash:
+            continue
+        with engine.begin() as connection:
+            lock_until_commit(connection, f"observations {unit.name}")
+            if applied(connection).get(unit.name) != settings_hash:
+                kind_of(unit).refresh(connection, replace(site, as_of=site.now))
+                record_applied(connection, unit.name, settings_hash)

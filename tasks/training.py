@@ -1,128 +1,135 @@
 """A retrain's two ends: deciding what to fit, and storing and promoting the result."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import timedelta
 
-import pandas as pd
 from sqlalchemy import Connection
 
 from db import registry
 from db.engine import lock_until_commit
-from db.model_store import Lineage, load_model, load_table, prune_models, save_findings, save_model, save_table
-from db.predictions import store_predictions, target_of
-from db.registry import Action, ModelRecord
-from models.common.drift import needs_search
-from models.common.promotion import sanity_failure
+from db.model_store import Lineage, load_table, prune_models, save_findings, save_model, save_table
+from db.registry import Action, ModelRecord, Validation
+from models.common.contracts import INSTANT
+from models.common.promotion import SearchTrigger, promotion, search_trigger
+from plant.config import Unit
 from plant.errors import UnloadableModel
-from tasks.checking import measure_all_drift, quarantine_bad_data, record_sensor_faults
-from tasks.fitting import Fit, Order, fit, lineage_of
-from tasks.history import (
-    INSTANT,
-    AnyUnit,
-    History,
-    data_hash,
-    known_until,
-    raw_signals,
-    settings_hash,
-    training_history,
-    working_signals,
-)
+from tasks.checking import Blocked, check_data
+from tasks.drift import measure_all_drift
+from tasks.fitting import FitRequest, FitResult, fit, lineage_of
+from tasks.history import data_hash, settings_hash, training_history
 from tasks.mail import note_outcome
+from tasks.serving import open_model, recipe_of
 from tasks.site import Site
-
-# Drift lasts, and a search a night would chase it.
-DRIFT_SEARCH_GAP = timedelta(days=3)
-GROWTH_FOR_SEARCH = 1.25
+from tasks.units import AnyKind, kind_of
+from templates.sentences import say
 
 
-def plan_retrain(site: Site, unit: AnyUnit, *, search: bool = False) -> Order | str:
-    """What to fit, or the reason to fit nothing."""
+@dataclass(frozen=True)
+class Unchanged:
+    """A refit would give the same model."""
+
+    model_id: int
+
+    @property
+    def sentence(self) -> str:
+        return say("models.unchanged", model_id=self.model_id)
+
+
+@dataclass(frozen=True)
+class Retrained:
+    model_id: int
+    action: Action | None
+    """None for a fit as of a past time, on which nothing is decided."""
+    reason: str
+    summary: str
+    windows: int
+    error_unit: str
+    errors: Validation | None
+    last_errors: Validation | None
+    """Of the model that served before."""
+
+    @property
+    def sentence(self) -> str:
+        return say("models.retrained", outcome=self)
+
+
+def plan_retrain(site: Site, unit: Unit, *, search: bool = False) -> FitRequest | Unchanged | Blocked:
+    """Returns what to fit, or why nothing is fitted."""
+    kind = kind_of(unit)
     with site.engine.begin() as connection:
-        history = training_history(connection, unit, site.as_of)
-        signals = working_signals(history, unit)
+        history = training_history(connection, kind, site.as_of)
+        signals = kind.working_signals(history)
         incumbent = registry.model_known_at(connection, unit.name, site.as_of)
-        latest = next(iter(registry.service_models(connection, unit.name, 1)), None) if site.is_present else incumbent
-        if site.is_present:
-            record_sensor_faults(connection, site, unit, signals)
-            if incumbent and (refusal := _check_data(connection, site, unit, history, signals, incumbent)):
-                return refusal
-        if latest and not search and latest.data_hash == data_hash(history, unit) and _loads(connection, latest):
-            return f"nothing has changed since model {latest.id}"
-        drift = measure_all_drift(connection, site, unit, signals)
+        latest = registry.latest_fit(connection, unit.name) if site.is_present else incumbent
+        if site.is_present and (blocked := check_data(connection, site, kind, history, signals, incumbent)):
+            return blocked
+        if latest and not search and latest.data_hash == data_hash(kind, history) and _opens(connection, kind, latest):
+            return Unchanged(latest.id)
+        drift = measure_all_drift(connection, site, kind, signals)
         # While a model is pinned, its challengers carry the recipe on.
         basis = latest if latest and latest.decision == "held" else incumbent
         windows = load_table(connection, "windows", basis.id if basis else None)
         if basis is None:
-            return Order(unit, history, search_because="first run", previous_windows=windows, drift=drift)
-        order = Order(unit, history, basis.recipe, basis.search_model_id, "", windows, drift)
-        if search or (latest and latest.decision == "rejected"):
-            return replace(order, search_because="on request" if search else "the last refit was rejected")
-        return replace(
-            order, search_because=_search_trigger(site, order, registry.record(connection, basis.search_model_id))
-        )
-
-
-def _check_data(
-    connection: Connection, site: Site, unit: AnyUnit, history: History, signals: pd.DataFrame, champion: ModelRecord
-) -> str:
-    problems = quarantine_bad_data(connection, site, unit, history, signals, champion)
-    reason = problems and (
-        f"the new data failed its checks, so model {champion.id} stays. {problems} Later retrains leave these values "
-        "out. Correct them at the source, or declare the unit in the plant file."
+            return FitRequest(kind, history, None, None, SearchTrigger.FIRST_RUN, windows, drift)
+        searched = registry.record(connection, basis.search_model_id)
+    trigger = search_trigger(
+        settings_changed=settings_hash(kind, history) != searched.settings_hash,
+        age=kind.known_until(history) - searched.known_until,
+        every=timedelta(days=site.plant.schedules.search_every_days),
+        growth=len(kind.raw_signals(history)) / searched.history_rows,
+        drifted=bool((drift["status"] == "drifted").any()),
     )
-    note_outcome(connection, site, "data checks", unit.name, reason or None)
-    if reason:
-        registry.decide(connection, unit.name, champion.id, "kept", reason, site.now)
-    return reason
+    if search or (latest and latest.decision == "rejected"):
+        trigger = SearchTrigger.REQUESTED if search else SearchTrigger.REFIT_REJECTED
+    return FitRequest(kind, history, recipe_of(kind, basis), basis.search_model_id, trigger, windows, drift)
 
 
-def _loads(connection: Connection, record: ModelRecord) -> bool:
+def _opens(connection: Connection, kind: AnyKind, record: ModelRecord) -> bool:
     try:
-        load_model(connection, record)
+        open_model(connection, kind, record)
     except UnloadableModel:
         return False
     return True
 
 
-def _search_trigger(site: Site, order: Order, searched: ModelRecord) -> str:
-    age = known_until(order.history) - searched.known_until
-    if settings_hash(order.history, order.unit) != searched.settings_hash:
-        return "the signals or their settings changed"
-    # Half a day of slack keeps the search on the same night of the week.
-    if age >= timedelta(days=site.plant.schedules.search_every_days, hours=-12):
-        return "scheduled"
-    if len(raw_signals(order.history)) > GROWTH_FOR_SEARCH * searched.history_rows:
-        return "the history has grown"
-    return "drift" if age >= DRIFT_SEARCH_GAP and needs_search(order.drift) else ""
-
-
-def store_retrain(site: Site, order: Order, result: Fit) -> str:
-    """Stores the model, its validation and the decision about it, all or nothing."""
-    unit = order.unit
-    lineage = lineage_of(site, order, result, "service" if site.is_present else "as-of")
+def store_retrain(site: Site, request: FitRequest, result: FitResult) -> Retrained:
+    """Stores the model, its validation and the decision about it, all or nothing, and returns that decision."""
+    kind, name = request.kind, request.kind.unit.name
+    lineage = lineage_of(site, request, result, "service" if site.is_present else "as-of")
     with site.engine.begin() as connection:
-        lock_until_commit(connection, f"champion {unit.name}")
-        model_id = save_fit(connection, order, result, lineage)
+        lock_until_commit(connection, f"champion {name}")
+        last = registry.model_known_at(connection, name, site.as_of)
+        model_id = save_fit(connection, request, result, lineage)
         action: Action | None = None
-        reason = f"Fitted as of {site.plant.local(site.as_of)}; the champion is unchanged."
+        reason = say("models.as_of", moment=site.plant.local(site.as_of))
         if site.is_present:
-            action, reason = _judge(registry.champion(connection, unit.name), result)
-            registry.decide(connection, unit.name, model_id, action, reason, site.now)
-            note_outcome(connection, site, "sanity checks", unit.name, reason if action == "rejected" else None)
+            champion = registry.champion(connection, name)
+            verdict = promotion(result.training, has_champion=bool(champion), pinned=bool(champion and champion.pinned))
+            action, champion_id = verdict.action, champion and champion.id
+            reason = say(
+                "models.decision", promotion=verdict, champion_id=champion_id, search_reason=lineage.search_reason
+            )
+            registry.decide(connection, name, model_id, action, reason, site.now)
+            note_outcome(connection, site, "sanity checks", name, reason if action == "rejected" else None)
         if action != "rejected":
-            _fill_gaps(connection, unit, result, replace(lineage, search_model_id=lineage.search_model_id or model_id))
-        prune_models(connection, unit.name, site.plant.keep_models)
-    summary = result.training.model.recipe["summary"]
-    return f"model {model_id} {action or 'stored'}: {summary}. {reason} Operating windows: {len(result.windows)}."
+            _fill_gaps(connection, kind, result, replace(lineage, search_model_id=lineage.search_model_id or model_id))
+        prune_models(connection, name, site.plant.keep_models)
+        validations = registry.validations(connection, [model_id, *([last.id] if last else [])])
+    errors = {each.model_id: each for each in validations if each.segment == kind.headline_segment}
+    summary, last_errors = result.training.model.recipe["summary"], errors.get(last.id) if last else None
+    return Retrained(
+        model_id, action, reason, summary, len(result.windows), kind.error_unit, errors.get(model_id), last_errors
+    )
 
 
-def save_fit(connection: Connection, order: Order, result: Fit, lineage: Lineage) -> int:
+def save_fit(connection: Connection, request: FitRequest, result: FitResult, lineage: Lineage) -> int:
+    """Stores a model with the tables that describe it, and returns its number."""
     training, is_replay = result.training, lineage.purpose == "backtest"
     model_id = save_model(connection, training.model, lineage, record_only=is_replay)
     save_table(connection, "model_metrics", model_id, training.metrics, stage="validation")
     save_table(connection, "shap_summaries", model_id, training.shap_summary)
     save_table(connection, "windows", model_id, result.windows)
-    save_table(connection, "drift", model_id, order.drift)
+    save_table(connection, "drift", model_id, request.drift)
     if result.search:
         save_table(connection, "model_metrics", model_id, result.search.candidates, stage="search")
     if not is_replay:
@@ -130,51 +137,44 @@ def save_fit(connection: Connection, order: Order, result: Fit, lineage: Lineage
     return model_id
 
 
-def _judge(champion: ModelRecord | None, result: Fit) -> tuple[Action, str]:
-    searched = result.search.reason if result.search else "Refit of the same recipe; data and sanity checks passed."
-    if champion is None:
-        return "promoted", f"First model. {searched}"
-    if failure := sanity_failure(result.training):
-        return "rejected", f"Model {champion.id} stays: {failure}"
-    if champion.pinned:
-        return "held", f"Model {champion.id} is pinned."
-    return "promoted", searched
-
-
-def _fill_gaps(connection: Connection, unit: AnyUnit, result: Fit, lineage: Lineage) -> None:
+def _fill_gaps(connection: Connection, kind: AnyKind, result: FitResult, lineage: Lineage) -> None:
     """Validation predictions come from fits on earlier rows, not from the new model, so they get their own record."""
     validation = result.training.validation
     if validation.rows.empty:
         return
-    folds = replace(result.training.model, trained_until=validation.rows[target_of(unit).time].min() - INSTANT)
+    first = validation.rows.filter(["time", "issued_at", "tapped_at"]).iloc[:, 0].min()
+    folds = replace(result.training.model, trained_until=first - INSTANT)
     with connection.begin_nested() as attempt:
         folds_id = save_model(connection, folds, replace(lineage, purpose="validation"), record_only=True)
-        if not store_predictions(connection, unit, validation, folds_id):
+        if not kind.store_predictions(connection, validation, folds_id):
             attempt.rollback()
 
 
-def refit_in_place(site: Site, unit: AnyUnit, broken: ModelRecord, cause: UnloadableModel) -> ModelRecord:
-    """Fits a model's recipe again on the data that it saw, after its estimators stopped loading."""
+def refit_in_place(site: Site, kind: AnyKind, broken: ModelRecord, cause: UnloadableModel) -> ModelRecord:
+    """Fits a model that no longer loads again, on the data that it saw, and returns the new record."""
+    name = kind.unit.name
     with site.engine.connect() as connection:
-        history = training_history(connection, unit, broken.known_until)
+        history = training_history(connection, kind, broken.known_until)
         windows = load_table(connection, "windows", broken.id)
-    order = Order(unit, history, broken.recipe, broken.search_model_id)
-    result = replace(fit(order), windows=windows)
+    try:
+        request = FitRequest(kind, history, recipe_of(kind, broken), broken.search_model_id, previous_windows=windows)
+        result = fit(request)
+    except UnloadableModel:
+        # The recipe itself names something unknown.
+        request = FitRequest(kind, history, previous_windows=windows)
+        result = fit(request)
     with site.engine.begin() as connection:
-        lock_until_commit(connection, f"champion {unit.name}")
+        lock_until_commit(connection, f"champion {name}")
         takes_over = site.is_present and registry.record(connection, broken.id).is_champion
-        model_id = save_fit(
-            connection, order, result, lineage_of(site, order, result, "service" if takes_over else "as-of")
-        )
+        lineage = lineage_of(site, request, result, "service" if takes_over else "as-of")
+        model_id = save_fit(connection, request, result, lineage)
         if takes_over:
-            reason = f"Refit of model {broken.id}, because {cause}"
-            registry.decide(
-                connection, unit.name, model_id, "pinned" if broken.pinned else "promoted", reason, site.now
-            )
+            reason = say("models.refit", model_id=broken.id, cause=cause)
+            registry.decide(connection, name, model_id, "pinned" if broken.pinned else "promoted", reason, site.now)
         return registry.record(connection, model_id)
 
 
-def retrain(site: Site, unit: AnyUnit, *, search: bool = False) -> str:
-    """All three parts in this process."""
-    order = plan_retrain(site, unit, search=search)
-    return order if isinstance(order, str) else store_retrain(site, order, fit(order))
+def retrain(site: Site, unit: Unit, *, search: bool = False) -> Retrained | Unchanged | Blocked:
+    """Plans, fits and stores in this process, and returns the outcome."""
+    plan = plan_retrain(site, unit, search=search)
+    return store_retrain(site, plan, fit(plan)) if isinstance(plan, FitRequest) else plan

@@ -6,6 +6,6 @@ from tasks import backtesting, fitting, training
 from tasks.steps import step
 
 plan = step(training.plan_retrain, "check {unit.name}")
-fit = task(task_run_name="fit {order.unit.name}")(fitting.fit)
-store = step(training.store_retrain, "store {order.unit.name}")
+fit = task(task_run_name="fit {request.kind.unit.name}")(fitting.fit)
+store = step(training.store_retrain, "store {request.kind.unit.name}")
 backtest = step(backtesting.backtest, "backtest {unit.name}")

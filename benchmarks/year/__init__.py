@@ -16,8 +16,9 @@ from benchmarks.year.works import PLANT, START, Inbox, Works, is_down, outages
 from plant import clock
 from plant.config import Plant
 from service import session
-from tasks.scoring import serving_model
+from tasks.serving import serving_model
 from tasks.site import open_site
+from tasks.units import kind_of
 
 
 def drive(days: int) -> Tables:
@@ -49,7 +50,7 @@ def _live_until(end: datetime, inbox: Inbox) -> Tables:
     works = Works(site.engine, end)
     works.advance(START)
     retrain()
-    first_models = {unit.name: serving_model(site, unit)[1] for unit in site.units()}
+    first_models = {unit.name: serving_model(site, kind_of(unit))[1] for unit in site.units()}
     sizes, runs, failures = [tally.sizes_mb(site)], Counter[str](), Counter[str]()
     for moment, flow, parameters in sorted(_prompts(site.plant, end), key=lambda prompt: prompt[0]):
         _set_clock(moment)

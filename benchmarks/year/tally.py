@@ -6,13 +6,12 @@ import pandas as pd
 
 from benchmarks.year.works import START, Inbox, is_down
 from db.frames import read_frame
-from db.predictions import scored_predictions
 from models.common.contracts import Model
 from models.common.metrics import score
-from plant.config import Furnace
 from plant.shifts import last_month, shifts_ending
-from tasks.history import load_history, system_of
+from tasks.history import load_history
 from tasks.site import Site
+from tasks.units import kind_of
 
 
 def reports(site: Site, inbox: Inbox) -> pd.DataFrame:
@@ -59,17 +58,14 @@ def accuracy(site: Site, first_models: dict[str, Model]) -> pd.DataFrame:
     """The stored predictions beside the first model's, on the same rows. Its lags and lab corrections still update."""
     rows = []
     for unit in site.units():
-        system = system_of(unit)
+        kind = kind_of(unit)
         with site.engine.connect() as connection:
-            history = load_history(connection, unit, START - system.LOOKBACK, site.now)
-            served = scored_predictions(connection, unit, START).dropna(subset=["actual", "baseline"])
-        first = system.predict(first_models[unit.name], history, unit, START).rows
-        if isinstance(unit, Furnace):
-            segment = first["horizon_h"].astype(str) + " h"
-            frozen = pd.DataFrame({"time": first["issued_at"], "segment": segment, "frozen": first["predicted"]})
-        else:
-            served["segment"] = "all"
-            frozen = pd.DataFrame({"time": first["tapped_at"], "segment": "all", "frozen": first["predicted_ppm"]})
+            history = load_history(connection, kind, START - kind.lookback, site.now)
+            served = kind.scored(connection, START).dropna(subset=["actual", "baseline"])
+        first = kind.predict(first_models[unit.name], history, START).rows
+        if kind.headline_segment == "all":
+            served, first = served.assign(segment="all"), first.assign(segment="all")
+        frozen = first[["time", "segment"]].assign(frozen=first["predicted"])
         for segment, part in served.merge(frozen).groupby("segment"):
             scores = score(part["actual"], part["predicted"], interval=(part["lower"], part["upper"]))
             rivals = {"never retrained": part["frozen"], "naive": part["baseline"]}

@@ -41,7 +41,7 @@ VIEWS = [
             "t.model_id": MODEL,
             "t.decided_at": "When it was decided",
             "t.action": "promoted, rejected, kept (the new data failed its checks), held (another model is pinned), "
-            "pinned, unpinned or rolled back",
+            "pinned, unpinned, rolled back or withdrawn (it rested on data that was taken back)",
             "t.reason": "Why",
         },
     ),

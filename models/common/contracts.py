@@ -3,13 +3,17 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from models.common.findings import Findings as Findings
+
 SEED = 0
+INSTANT = timedelta(microseconds=1)
+"""The finest step of a stored time."""
 
 type Floats = NDArray[np.float64]
 type Mask = NDArray[np.bool_]
@@ -17,9 +21,9 @@ type Positions = NDArray[np.intp]
 type Json = dict[str, Any]
 """Strict JSON: no NaN, NumPy scalars or Timestamps, and no reliance on the order of keys."""
 type Progress = Callable[[str], None]
-type Findings = dict[str, pd.DataFrame]
-"""Named tables for the reports, of plain columns (text, numbers, booleans, UTC times). The index is not kept."""
 
+PREDICTION_COLUMNS = ["time", "segment", "predicted", "lower", "upper", "baseline"]
+"""What every prediction has: when it was made, its segment, its 90% interval, and the naive guess."""
 METRIC_COLUMNS = ["segment", "candidate", "served", "rows", "rmse", "mae", "r2", "bias", "hit_rate", "coverage"]
 """A metrics table. `segment` is a horizon ("0 h", "4 h"), a regime's name, or "all"."""
 
@@ -46,11 +50,10 @@ class Model:
 
 @dataclass(frozen=True)
 class Predictions:
-    """Furnace rows: issued_at, horizon_h, target_time, predicted, lower, upper, baseline, band_low, band_high,
-    chance_low, chance_high. Converter rows: heat_id, tapped_at, regime, predicted_ppm, lower_ppm, upper_ppm,
-    baseline_ppm, limit_ppm, chance_over_limit, unfamiliar, reasons."""
+    """A kind of unit may extend this with what hangs on its predictions."""
 
     rows: pd.DataFrame
+    """PREDICTION_COLUMNS, and then the kind's own."""
     shap: pd.DataFrame
     """On the index of `rows`: "base", then a column a contribution. Each row sums to its prediction."""
     warnings: pd.DataFrame = field(default_factory=pd.DataFrame)
@@ -75,28 +78,9 @@ class Training:
     metrics: pd.DataFrame
     """Scores of `validation` and of the naive baselines on the same rows, in METRIC_COLUMNS."""
     shap_summary: pd.DataFrame
-    """segment, signal, label, mean_abs_shap, direction (rank correlation of value and SHAP), note."""
+    """segment, signal, label, mean_abs_shap, direction (rank correlation of value and SHAP), note and, where the
+    effect contradicts the chemistry, expected_direction."""
     findings: Findings
-
-
-class System[History, UnitConfig](Protocol):
-    """Met by the modules `models.permeability.system` and `models.phosphorus.system`.
-
-    `history` holds only what the call may know. Results repeat exactly, on one thread.
-    """
-
-    LOOKBACK: timedelta
-    """How much history before `since` `predict` needs, so that scoring does not slow with the plant's age."""
-
-    def search(self, history: History, unit: UnitConfig, incumbent: Json | None, progress: Progress) -> Search: ...
-
-    def train(self, history: History, unit: UnitConfig, recipe: Json, progress: Progress) -> Training: ...
-
-    def predict(self, model: Model, history: History, unit: UnitConfig, since: datetime) -> Predictions:
-        """Every hour or heat from `since` on, inclusive, each from what was known at its own time."""
-
-    def study(self, history: History, unit: UnitConfig, recipe: Json, progress: Progress) -> Findings:
-        """The paper's own protocol and the other extras, run once for a monthly report."""
 
 
 @dataclass(frozen=True)

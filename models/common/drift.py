@@ -4,9 +4,10 @@ Plant signals are autocorrelated, so a test that counts rows would alarm every w
 compared with the means of equally long earlier stretches. Shifts and limits are in earlier standard deviations.
 """
 
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import dataclass, replace
 from datetime import datetime
-from math import sqrt
+from math import nan, sqrt
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -21,58 +22,54 @@ SMALLEST_SHIFT = 0.5
 """A smaller shift can be certain and still not matter."""
 
 
+type Measure = Literal["level", "error_size", "error_bias"]
+
+
 @dataclass(frozen=True)
-class Drift:
-    """A row of a drift table. `status` is "stable", "drifted", "too few rows", "constant" or "no data"."""
+class DriftTest:
+    """One signal's recent values against its earlier ones."""
 
     signal: str
-    status: str
+    measure: Measure
+    recent_rows: int
+    earlier_rows: int
+    status: Literal["stable", "drifted", "too few rows", "constant", "no data"] = "stable"
+    recent: float = nan
+    earlier: float = nan
+    """The two levels, in the signal's unit."""
     shift: float = 0.0
     limit: float = SMALLEST_SHIFT
-    detail: str = ""
 
 
-def measure_drift(frame: pd.DataFrame, recent_from: datetime) -> pd.DataFrame:
-    """A row a signal of `frame`, which holds floats on a UTC time index."""
+def measure_drift(frame: pd.DataFrame, recent_from: datetime) -> list[DriftTest]:
+    """Returns a test for each signal of `frame`, which holds floats on a UTC time index."""
     rate = FALSE_ALARM_RATE / max(1, frame.shape[1])
-    return _table([_compare(str(name), values, recent_from, rate) for name, values in frame.items()])
+    return [_compare(str(name), values, recent_from, rate) for name, values in frame.items()]
 
 
-def error_drift(errors: "pd.Series[float]", recent_from: datetime) -> pd.DataFrame:
-    """One row, "error", that drifts when the errors grow or lean further to one side. Smaller errors never do."""
-    size = _compare("error", errors.abs(), recent_from, FALSE_ALARM_RATE, "The mean absolute error")
-    bias = _compare("error", errors, recent_from, FALSE_ALARM_RATE / 2, "The mean error")
+def error_drift(errors: "pd.Series[float]", recent_from: datetime) -> DriftTest:
+    """Returns the test of "error", which drifts when errors grow or lean further to one side, never when they fall."""
+    size = _compare("error", errors.abs(), recent_from, FALSE_ALARM_RATE, "error_size")
+    bias = _compare("error", errors, recent_from, FALSE_ALARM_RATE / 2, "error_bias")
     is_recent = errors.index >= recent_from
     if bias.status == "drifted" and abs(errors[is_recent].mean()) > abs(errors[~is_recent].mean()):
-        return _table([size if size.shift > size.limit else bias])
-    return _table([replace(size, status="stable") if size.status == "drifted" and size.shift < 0 else size])
-
-
-def needs_search(drift: pd.DataFrame) -> bool:
-    """Whether a table from `measure_drift`, `error_drift` or both calls for a new search."""
-    return bool((drift["status"] == "drifted").any())
-
-
-def _table(rows: list[Drift]) -> pd.DataFrame:
-    return pd.DataFrame([asdict(row) for row in rows], columns=[column.name for column in fields(Drift)])
+        return size if size.shift > size.limit else bias
+    return replace(size, status="stable") if size.status == "drifted" and size.shift < 0 else size
 
 
 def _compare(
-    name: str, column: "pd.Series[float]", recent_from: datetime, false_alarm_rate: float, subject: str = "The mean"
-) -> Drift:
+    name: str, column: "pd.Series[float]", recent_from: datetime, false_alarm_rate: float, measure: Measure = "level"
+) -> DriftTest:
     values = column[np.isfinite(column.astype(float))].sort_index(kind="stable")
     earlier, recent = values[values.index < recent_from], values[values.index >= recent_from]
-    if recent.empty:
-        return Drift(name, "no data", detail="There are no recent values.")
+    test = DriftTest(name, measure, len(recent), len(earlier))
     if len(recent) < FEWEST_RECENT_ROWS or len(earlier) < FEWEST_EARLIER_ROWS:
-        needed = f"{FEWEST_RECENT_ROWS} and {FEWEST_EARLIER_ROWS} are needed"
-        return Drift(name, "too few rows", detail=f"{len(recent)} recent and {len(earlier)} earlier values; {needed}.")
+        return replace(test, status="no data" if recent.empty else "too few rows")
 
     # Clipping keeps a spike or a typo from moving either mean, and leaves room for a true shift to show.
     low, high = earlier.quantile([0.01, 0.99])
     if low == high:
-        now = "" if recent.median() == low else f", and are now near {recent.median():.4g}"
-        return Drift(name, "constant", detail=f"Earlier values stayed at {low:.4g}{now}.")
+        return replace(test, status="constant", recent=recent.median(), earlier=low)
     earlier = earlier.clip(low, high)
     recent_low, recent_high = recent.quantile([0.05, 0.95])
     recent = recent.clip(min(low, recent_low), max(high, recent_high))
@@ -82,5 +79,5 @@ def _compare(
     wander = earlier.rolling(length).mean().std() * sqrt((stretches + 1) / (stretches - 1))
     limit = max(SMALLEST_SHIFT, stdtrit(stretches - 1, 1 - false_alarm_rate / 2) * wander / earlier.std())
     shift = (recent.mean() - earlier.mean()) / earlier.std()
-    detail = f"{subject} is {recent.mean():.4g}, against {earlier.mean():.4g} before."
-    return Drift(name, "drifted" if abs(shift) > limit else "stable", float(shift), float(limit), detail)
+    test = replace(test, recent=recent.mean(), earlier=earlier.mean(), shift=float(shift), limit=float(limit))
+    return replace(test, status="drifted") if abs(shift) > limit else test

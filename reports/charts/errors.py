@@ -7,8 +7,7 @@ from reports.accuracy import Outcomes
 from reports.charts.canvas import BLUE, FULL_MM, GREY, HALF_MM, INK, PALE_BLUE, RED, Canvas, Margins
 from reports.charts.timeline import by_day, noon, time_axis
 from reports.document import Chart
-from reports.furnace_log import FurnaceLog
-from reports.heat_log import HeatLog
+from reports.log import Log
 from templates.wording import percent
 
 
@@ -22,7 +21,7 @@ def error_distribution(outcomes: Outcomes, height_mm: float, width_mm: float = H
     axes.stairs(counts, edges, fill=True, facecolor=PALE_BLUE, edgecolor=BLUE, linewidth=0.5)
     for name, value, colour, style in (("Mean", errors.mean(), RED, "-"), ("Median", errors.median(), INK, "--")):
         axes.axvline(value, color=colour, linestyle=style, label=f"{name} {outcomes.amount(value, signed=True)}")
-    axes.set_xlabel(f"Predicted minus measured, {outcomes.unit}")
+    axes.set_xlabel(f"Predicted minus measured, {outcomes.predictand.unit}")
     axes.set_ylabel("Predictions")
     axes.locator_params("y", integer=True)
     canvas.legend()
@@ -44,13 +43,13 @@ def predicted_against_measured(outcomes: Outcomes, height_mm: float) -> Chart:
         )
     span = [rows[["actual", "predicted"]].min().min(), rows[["actual", "predicted"]].max().max()]
     axes.plot(span, span, color=INK, linewidth=0.6, label="Exact")
-    axes.set_xlabel(f"Measured {outcomes.quantity}")
-    axes.set_ylabel(f"Predicted {outcomes.quantity}")
+    axes.set_xlabel(f"Measured {outcomes.predictand.axis}")
+    axes.set_ylabel(f"Predicted {outcomes.predictand.axis}")
     canvas.legend()
     return canvas.chart(f"{outcomes.subject}: the 90% interval held {percent(outcomes.scores.coverage)} of outcomes")
 
 
-def error_trend(outcomes: Outcomes, log: FurnaceLog | HeatLog) -> Chart:
+def error_trend(outcomes: Outcomes, log: Log) -> Chart:
     rows = outcomes.rows.dropna(subset="baseline")
     errors = rows[["predicted", "baseline"]].sub(rows["actual"], axis=0).abs()
     daily = by_day(errors.set_axis(pd.DatetimeIndex(rows["time"])), log).mean()
@@ -59,7 +58,7 @@ def error_trend(outcomes: Outcomes, log: FurnaceLog | HeatLog) -> Chart:
     axes.plot(when, daily["baseline"], "s--", color=GREY, mfc="white", ms=2.5, linewidth=0.7, label="Naive guess")
     axes.plot(when, daily["predicted"], "o-", color=BLUE, ms=2.5, label="Model")
     axes.set_ylim(0, 1.1 * axes.get_ylim()[1])
-    axes.set_ylabel(f"Mean absolute\nerror, {outcomes.unit}")
+    axes.set_ylabel(f"Mean absolute\nerror, {outcomes.predictand.unit}")
     time_axis(canvas, log.unit, log.start, log.end, log.events)
     canvas.legend()
     better = int((daily["predicted"] < daily["baseline"]).sum())

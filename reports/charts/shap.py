@@ -8,6 +8,7 @@ from matplotlib.colors import LinearSegmentedColormap
 
 from models.common.contracts import Floats
 from plant.catalogue import Signal
+from reports.accuracy import Predictand
 from reports.charts.canvas import BLUE, FULL_MM, GREY, HALF_MM, RED, THIRD_MM, Canvas, Margins
 from reports.document import Chart
 from templates.wording import clipped, figure, in_sentence, setting, with_unit
@@ -28,7 +29,7 @@ class Explained:
     shap: pd.DataFrame
     values: pd.DataFrame
     signals: dict[str, Signal]
-    unit: str
+    predictand: Predictand
 
     @property
     def varying(self) -> list[str]:
@@ -39,12 +40,8 @@ class Explained:
     def label(self, name: str) -> str:
         return clipped(in_sentence(self.signals[name].label), 34)
 
-    @property
-    def quantity(self) -> str:
-        return "predicted P" if self.unit == "ppm" else "the forecast"
-
     def amount(self, value: float) -> str:
-        return f"{figure(value, 2)}{' ppm' if self.unit == 'ppm' else ''}"
+        return self.predictand.amount(figure(value, 2))
 
 
 def beeswarm(explained: Explained, *, wide: bool = False) -> Chart:
@@ -71,12 +68,13 @@ def beeswarm(explained: Explained, *, wide: bool = False) -> Chart:
     )
     axes.axvline(0, color=GREY, linewidth=0.5)
     axes.set_yticks(range(len(names)), [clipped(explained.signals[name].label, 32 if wide else 26) for name in names])
-    axes.set(ylim=(len(names) - 0.4, -0.6), xlabel=f"SHAP value, {explained.unit}")
+    axes.set(ylim=(len(names) - 0.4, -0.6), xlabel=f"SHAP value, {explained.predictand.unit}")
     axes.tick_params("y", length=0)
     canvas.colour_scale(points, "Signal's value", {0: "low", 1: "high"})
     return canvas.chart(
         f"{explained.segment}: of the inputs, {explained.label(names[0])} moves the prediction most",
-        f"A point for each of {len(shap):,} sampled predictions. Right of zero, the input raised {explained.quantity}.",
+        f"A point for each of {len(shap):,} sampled predictions. "
+        f"Right of zero, the input raised {explained.predictand.prediction}.",
     )
 
 
@@ -86,11 +84,15 @@ def dependence(explained: Explained, name: str) -> Chart:
     axes = canvas.axes
     axes.axhline(0, color=GREY, linewidth=0.5)
     axes.plot(values, shap, "o", color=BLUE, ms=1.5, mew=0, rasterized=True)
-    axes.set(xlabel=with_unit(explained.signals[name], 28), ylabel=f"SHAP, {explained.unit}", xlim=_usual(values))
+    axes.set(
+        xlabel=with_unit(explained.signals[name], 28), ylabel=f"SHAP, {explained.predictand.unit}", xlim=_usual(values)
+    )
     low, high = values.quantile([0.25, 0.75])
     change = shap[values >= high].mean() - shap[values <= low].mean()
     amount = f"{explained.amount(abs(change))} {'higher' if change > 0 else 'lower'}"
-    return canvas.chart(f"{explained.segment}: {explained.quantity} is {amount} at high {explained.label(name)}")
+    return canvas.chart(
+        f"{explained.segment}: {explained.predictand.prediction} is {amount} at high {explained.label(name)}"
+    )
 
 
 def coupling(explained: Explained, first: str, second: str) -> Chart:
@@ -115,7 +117,7 @@ def coupling(explained: Explained, first: str, second: str) -> Chart:
     axes.set(xlim=_usual(across), ylim=_usual(up))
     lowest = total.where(across.notna() & up.notna()) <= total.quantile(0.1)
     settings = [setting(explained.signals[name], explained.values[name][lowest].median()) for name in (first, second)]
-    title = f"{explained.segment}: {explained.quantity} is lowest near {settings[0]} with {settings[1]}"
+    title = f"{explained.segment}: {explained.predictand.prediction} is lowest near {settings[0]} with {settings[1]}"
     # These narrow titles would otherwise break inside "kg/t".
     return canvas.chart(title.replace("/", "/\N{WORD JOINER}"))
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from datetime import datetime, timedelta
-from typing import Literal
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -12,9 +11,8 @@ from pandas.api.typing import Resampler
 from models.common.contracts import Floats
 from plant.config import Event, Unit
 from plant.shifts import Period
-from reports.charts.canvas import GREY, INK, Canvas
-from reports.furnace_log import FurnaceLog
-from reports.heat_log import HeatLog
+from reports.charts.canvas import FULL_MM, GREY, INK, Canvas
+from reports.log import Log
 from templates.wording import Clock
 
 MOST_MARKS = 6
@@ -24,10 +22,9 @@ def seconds(times: Iterable[datetime]) -> Floats:
     return np.array([time.timestamp() for time in times], float)
 
 
-def by_day(rows: pd.DataFrame, log: FurnaceLog | HeatLog) -> "Resampler[pd.DataFrame]":
+def by_day(rows: pd.DataFrame, log: Log) -> "Resampler[pd.DataFrame]":
     """By the plant's calendar. A furnace hour stamped at midnight belongs to the day that it ends."""
-    closed: Literal["left", "right"] = "right" if isinstance(log, FurnaceLog) else "left"
-    return rows.tz_convert(log.unit.timezone).resample("D", closed=closed, label="left")
+    return rows.tz_convert(log.unit.timezone).resample("D", closed=log.closed, label="left")
 
 
 def noon(days: Iterable[datetime]) -> Floats:
@@ -78,3 +75,13 @@ def _label(canvas: Canvas, moment: datetime, text: str, height: float, side: str
         bbox={"facecolor": "white", "linewidth": 0, "pad": 0.5, "alpha": 0.8},
         annotation_clip=False,
     )
+
+
+def day_canvas(log: Log, clock: Clock, quantity: str) -> Canvas:
+    """Returns a canvas with the days of the log's month along it, for page one."""
+    last = (log.end - timedelta(minutes=1)).astimezone(clock.zone)
+    canvas = Canvas(FULL_MM, 48)
+    canvas.axes.set(xlim=(0.3, last.day + 0.7), xticks=[1, *range(5, last.day + 1, 5)])
+    canvas.axes.set(xlabel=f"Day of {last:%B}", ylabel=quantity)
+    canvas.axes.locator_params("y", integer=True)
+    return canvas

@@ -1,31 +1,30 @@
 """What moves a model's predictions: correlations, and SHAP values alone and in pairs."""
 
+from collections.abc import Sequence
 from functools import partial
 from itertools import combinations
 
 import pandas as pd
 
-from models.permeability.hours import INDEX
-from models.permeability.labels import LAST_VALUE
-from reports.accuracy import HEADLINE_HORIZON_H
+from models.common.findings import Correlation, ShapSample
+from reports.accuracy import Predictand
 from reports.charts.selection import heat_map
-from reports.charts.shap import Explained, beeswarm, coupling, dependence
-from reports.document import Beside, Block, Column, Row, Table, in_rows
+from reports.charts.shap import Explained, coupling, dependence
+from reports.document import Beside, Block, Column, Row, Table
+from reports.monthly.candidates import segment_title
 from reports.monthly.known_model import KnownModel
 from templates.wording import BLANK, clipped, decimals, fixed
 
-PAPER_PAIRS = [("lime_kg_t", "limestone_kg_t"), ("slag_kg_t", "lime_kg_t"), ("o2_main_nm3_t", "blow_time_s")]
 MOST_CORRELATED = 20
 DEPENDENCE = (
     "SHAP dependence: what the model makes of one signal. The titles compare its top quarter with its bottom one."
 )
 COUPLING = "SHAP coupling: ▼ where two signals together lower the prediction, ○ where they raise it, sized to match."
-# They dwarf the rest, and say only that the index stays near where it has been.
-INDEX_ITSELF = [LAST_VALUE, INDEX]
 
 
-def correlation_map(model: KnownModel, method: str, target: str) -> list[Block]:
-    pairs = model.finding("correlation")
+def correlation_map(model: KnownModel, method: str, target: str, predictand: str) -> list[Block]:
+    """Returns the signals that follow the signal `target` most closely, as a heat map."""
+    pairs = model.finding(Correlation)
     if pairs.empty:
         return []
     matrix = pairs.pivot_table("correlation", "first", "second")
@@ -34,66 +33,53 @@ def correlation_map(model: KnownModel, method: str, target: str) -> list[Block]:
     closest = matrix[target].drop(target).abs().dropna().nlargest(MOST_CORRELATED - 1).index
     shown = matrix.loc[[target, *closest], [target, *closest]]
     labels = [model.signal(name).label for name in shown.index]
-    title = f"{clipped(labels[1], 40)} follows {'P' if target == 'p_pct' else 'the index'} most closely"
+    title = f"{clipped(labels[1], 40)} follows {predictand} most closely"
     title += f" ({method} {fixed(shown.iloc[0].iloc[1], 2, signed=True)})"
     note = f"On the training rows: {len(closest)} of {len(matrix) - 1} signals, the closest first."
     return [heat_map(shown, labels, title, note)]
 
 
-def forecast_drivers(model: KnownModel) -> list[Block]:
-    blocks = _importance_table(model, "index units")
-    samples = _samples(model, "index units")
-    segment = f"{HEADLINE_HORIZON_H} h"
-    blocks += in_rows([beeswarm(samples[name]) for name in ("1 h", segment) if name in samples], 2)
-    return blocks + (_dependence_and_coupling(samples[segment]) if segment in samples else [])
-
-
-def heat_drivers(model: KnownModel) -> list[Block]:
-    blocks = _importance_table(model, "ppm")
-    for explained in _samples(model, "ppm").values():
-        blocks += [beeswarm(explained, wide=True), *_dependence_and_coupling(explained)]
-    return blocks
-
-
-def _dependence_and_coupling(explained: Explained) -> list[Block]:
+def dependence_and_coupling(explained: Explained, paper_pairs: Sequence[tuple[str, str]] = ()) -> list[Block]:
+    """Returns a row of the leading signals' SHAP values, and a row of pairs."""
     rows = [
         Beside([dependence(explained, signal) for signal in explained.varying[:3]], DEPENDENCE),
-        Beside([coupling(explained, *pair) for pair in _pairs(explained)], COUPLING),
+        Beside([coupling(explained, *pair) for pair in _pairs(explained, paper_pairs)], COUPLING),
     ]
     return [row for row in rows if row.charts]
 
 
-def _pairs(explained: Explained) -> list[tuple[str, str]]:
+def _pairs(explained: Explained, paper_pairs: Sequence[tuple[str, str]]) -> list[tuple[str, str]]:
     """The paper's pairs where the model uses both signals, then pairs of the leading controls."""
     varying = explained.varying
     controls = [name for name in varying if explained.signals[name].control]
-    pairs = [pair for pair in PAPER_PAIRS if set(pair) <= set(varying)]
+    pairs = [pair for pair in paper_pairs if set(pair) <= set(varying)]
     pairs += [*combinations(controls[:3], 2), *combinations(varying[:3], 2)]
     return list({frozenset(pair): pair for pair in pairs}.values())[:3]
 
 
-def _samples(model: KnownModel, unit: str) -> dict[str, Explained]:
-    """By segment, leaving out signals and segments that move no prediction."""
-    sample = model.finding("shap_sample")
+def shap_samples(
+    model: KnownModel, predictand: Predictand, noun: str, left_out: Sequence[str] = ()
+) -> dict[str, Explained]:
+    """Returns the samples by segment, without those that move no prediction. `noun` follows a segment's name."""
+    sample = model.finding(ShapSample)
     samples = {}
     for segment, rows in sample.groupby("segment", sort=False) if len(sample) else []:
         shap, values = (rows.pivot(index="row", columns="signal", values=name) for name in ("shap", "value"))
-        weight = shap.drop(columns=INDEX_ITSELF, errors="ignore").abs().mean().sort_values(ascending=False)
+        weight = shap.drop(columns=list(left_out), errors="ignore").abs().mean().sort_values(ascending=False)
         if names := weight.index[weight > 0].tolist():
             signals = {name: model.signal(name) for name in names}
-            subject = "All heats" if segment == "all" else f"{segment} {'heats' if unit == 'ppm' else 'ahead'}"
-            samples[str(segment)] = Explained(subject, shap[names], values[names], signals, unit)
+            samples[str(segment)] = Explained(
+                f"{segment_title(str(segment))} {noun}", shap[names], values[names], signals, predictand
+            )
     return samples
 
 
-def _importance_table(model: KnownModel, unit: str) -> list[Block]:
-    summary = model.shap_summary[model.shap_summary["segment"] != "0 h"]
+def importance_table(model: KnownModel, unit: str, order: Sequence[str]) -> list[Block]:
+    """Returns the leading signals' weights in the segments of `order`, and the effects against the chemistry."""
+    summary = model.shap_summary[model.shap_summary["segment"].isin(order)]
     if summary.empty:
         return []
-    order = ["all", *model.finding("regimes").get("regime", [])]
-    segments = sorted(
-        summary["segment"].unique(), key=lambda name: (order.index(name) if name in order else len(order), name)
-    )
+    segments = [name for name in dict.fromkeys(order) if name in set(summary["segment"])]
     size, direction = (
         summary.pivot(index="signal", columns="segment", values=name)[segments]
         for name in ("mean_abs_shap", "direction")
@@ -110,14 +96,12 @@ def _importance_table(model: KnownModel, unit: str) -> list[Block]:
         )
         for name in leading
     ]
-    columns = [Column("Signal"), *(Column("All" if name == "all" else name, True, 22) for name in segments)]
+    columns = [Column("Signal"), *(Column(segment_title(name), True, 22) for name in segments)]
     note = "↑ and ↓: a higher value raises or lowers the prediction."
     blocks: list[Block] = [
         Table(f"What moves the predictions most: mean absolute SHAP value in {unit}", columns, rows, note)
     ]
-    against = summary[
-        summary["note"].str.startswith("Against") & ((summary["segment"] != "all") | (len(segments) == 1))
-    ]
+    against = summary[summary["expected_direction"].notna() & ((summary["segment"] != "all") | (len(segments) == 1))]
     if len(against):
         rows = [Row([row["segment"], clipped(row["label"], 40), row["note"]]) for row in against.to_dict("records")]
         columns = [Column("Regime", width_mm=16), Column("Signal", width_mm=40), Column("Remark")]

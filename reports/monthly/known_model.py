@@ -6,9 +6,9 @@ from datetime import datetime
 import pandas as pd
 from sqlalchemy import Connection
 
-from db.model_store import load_findings, load_table
+from db.model_store import load_finding, load_table
 from db.registry import ModelRecord, model_known_at
-from models.common.contracts import Findings
+from models.common.findings import Finding
 from plant.catalogue import Signal
 from plant.config import Unit
 
@@ -21,11 +21,13 @@ class KnownModel:
     shap_summary: pd.DataFrame
     windows: pd.DataFrame
     drift: pd.DataFrame
-    findings: Findings
+    connection: Connection
     signals: dict[str, Signal]
 
-    def finding(self, name: str) -> pd.DataFrame:
-        return self.findings.get(name, pd.DataFrame())
+    def finding(self, finding: type[Finding] | str) -> pd.DataFrame:
+        """Returns the model's table of these rows, which is empty if it has none."""
+        stored = load_finding(self.connection, self.record, finding) if self.record else None
+        return pd.DataFrame(columns=[] if isinstance(finding, str) else finding.columns()) if stored is None else stored
 
     def signal(self, name: str) -> Signal:
         """A model may know a signal that the plant file has since dropped, or a contribution that is no signal."""
@@ -43,6 +45,6 @@ def read_known_model(connection: Connection, unit: Unit, as_of: datetime, signal
         load_table(connection, "shap_summaries", model_id).sort_values("mean_abs_shap", ascending=False),
         load_table(connection, "windows", model_id).sort_values("priority"),
         load_table(connection, "drift", model_id),
-        load_findings(connection, record) if record else {},
+        connection,
         signals,
     )

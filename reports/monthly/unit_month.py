@@ -1,60 +1,69 @@
 """What the monthly pages of furnaces and converters share."""
 
 from abc import ABC, abstractmethod
-from datetime import datetime
+from enum import Enum
 from math import isfinite
-
-from sqlalchemy import Connection
 
 from db import report_queries
 from plant.catalogue import Signal
-from plant.shifts import Period
 from reports.accuracy import Outcomes
 from reports.charts.errors import error_distribution, error_trend, predicted_against_measured
 from reports.data_problems import find_problems, problem_block, problem_items
 from reports.document import Beside, Block, Concern, Item, Summary, Text, Tile
-from reports.furnace_log import FurnaceLog
-from reports.heat_log import HeatLog
+from reports.log import Log
 from reports.monthly.changes import change_blocks, drift_blocks, drift_items, event_blocks
 from reports.monthly.known_model import read_known_model
+from reports.occasion import Occasion
 from reports.windows import window_blocks, window_items
-from templates.wording import BLANK, ORIGIN, Clock, clipped, percent
+from templates.wording import BLANK, ORIGIN, clipped, percent
 
 LOW_COVERAGE = 0.8
+DECISIONS, OPERATION, TRUST, APPENDIX = (
+    "What to decide",
+    "Operation",
+    "How far to trust the figures",
+    "Appendix: the models",
+)
 
 
-class UnitMonth[Log: (FurnaceLog, HeatLog)](ABC):
-    def __init__(
-        self,
-        connection: Connection,
-        both: Log,
-        period: Period,
-        as_of: datetime,
-        clock: Clock,
-        signals: dict[str, Signal],
-    ) -> None:
-        """`both` covers last month and this one."""
-        self.log: Log = both.during(period.start, period.end)
-        self.before: Log = both.during(both.start, period.start)
-        self.clock, self.name = clock, clipped(both.unit.name, 30)
-        self.model = read_known_model(connection, both.unit, as_of, signals)
-        self.problems = find_problems(connection, self.log, as_of, clock)
-        self.decisions = report_queries.model_decisions(connection, both.unit.name, period.start, as_of)
+class Topic(Enum):
+    """A section of the monthly report, in their order, with its part and title. Within a topic the units take turns."""
+
+    MONEY = DECISIONS, "flux given away and avoidable misses"
+    MISSES = DECISIONS, "heats over the P limit"
+    TRIALS = DECISIONS, "trials"
+    CHARGE_TABLE = DECISIONS, "charge table"
+    WINDOWS = DECISIONS, "operating windows"
+    EPISODES = DECISIONS, "the worst episodes"
+    RUNNING = OPERATION, "how it ran"
+    TURNDOWN = OPERATION, "tapping without the lab"
+    COMPARISONS = OPERATION, "crews, vessels and shifts"
+    ACCURACY = TRUST, "accuracy"
+    UPKEEP = TRUST, "data quality, drift and model changes"
+    CHOICE = APPENDIX, "how the model was chosen"
+    DRIVERS = APPENDIX, "what drives the predictions"
+
+
+class UnitMonth(ABC):
+    log: Log
+    before: Log
+    """The month before."""
+
+    def __init__(self, occasion: Occasion, log: Log, before: Log, signals: dict[str, Signal]) -> None:
+        connection, as_of = occasion.connection, occasion.as_of
+        self.occasion, self.log, self.before = occasion, log, before
+        self.clock, self.name = occasion.clock, clipped(log.unit.name, 30)
+        self.model = read_known_model(connection, log.unit, as_of, signals)
+        self.problems = find_problems(connection, log, as_of, self.clock)
+        self.decisions = report_queries.model_decisions(connection, log.unit.name, log.start, as_of)
 
     @abstractmethod
-    def summary(self) -> Summary: ...
+    def summary(self) -> Summary:
+        """Returns what page one says about the unit."""
 
     @abstractmethod
-    def running(self) -> list[Block]: ...
-
-    @abstractmethod
-    def accuracy(self) -> list[Block]: ...
-
-    @abstractmethod
-    def choice(self) -> list[Block]: ...
-
-    @abstractmethod
-    def drivers(self) -> list[Block]: ...
+    def sections(self) -> dict[Topic, list[Block]]:
+        """Returns the unit's pages. A topic without blocks is left out."""
 
     def advice(self) -> list[Block]:
         if self.model.record is None:

@@ -2,8 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from models.common.drift import error_drift, measure_drift, needs_search
+from models.common.drift import error_drift, measure_drift
 from simulator.chance import Chance
+from templates.sentences import say
 
 TIMES = pd.date_range("2025-01-01", periods=3000, freq="h", tz="UTC")
 RECENT_FROM = TIMES[-168]
@@ -25,11 +26,10 @@ SIGNALS = {
 
 @pytest.mark.parametrize(("values", "status"), SIGNALS.values(), ids=SIGNALS)
 def test_each_signal_gets_a_status_a_reason_and_finite_limits(values, status):
-    drift = measure_drift(values.to_frame("x"), RECENT_FROM)
-    assert drift["status"].tolist() == [status]
-    assert np.isfinite(drift[["shift", "limit"]]).all(axis=None)
-    assert drift["detail"].item()
-    assert needs_search(drift) == (status == "drifted")
+    [test] = measure_drift(values.to_frame("x"), RECENT_FROM)
+    assert test.status == status
+    assert np.isfinite([test.shift, test.limit]).all()
+    assert "–" not in say("models.drift", test=test)
 
 
 @pytest.mark.parametrize("memory_h", [10, 200])
@@ -38,7 +38,7 @@ def test_thirty_stable_autocorrelated_signals_rarely_alarm(memory_h):
     for seed in range(20):
         chance = Chance(seed, len(TIMES))
         frame = pd.DataFrame({f"s{i}": chance.wander(f"s{i}", 1, memory_h) for i in range(30)}, TIMES)
-        alarms += needs_search(measure_drift(frame, RECENT_FROM))
+        alarms += any(test.status == "drifted" for test in measure_drift(frame, RECENT_FROM))
     assert alarms <= 1
 
 
@@ -54,4 +54,4 @@ ERRORS = {
 
 @pytest.mark.parametrize(("errors", "status"), ERRORS.values(), ids=ERRORS)
 def test_errors_drift_only_when_they_get_worse(errors, status):
-    assert error_drift(errors, RECENT_FROM)[["signal", "status"]].to_numpy().tolist() == [["error", status]]
+    assert error_drift(errors, RECENT_FROM).status == status

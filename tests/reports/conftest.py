@@ -13,14 +13,13 @@ from pypdf import PdfReader
 from db import registry
 from db.engine import open_database
 from db.model_store import Lineage, save_findings, save_model, save_table
-from db.observations import store_batch
-from db.predictions import store_predictions
 from models.common.contracts import Model, Predictions
 from plant.loading import parse_plant
 from plant.records import Batch
 from plant.shifts import last_month, last_shift, plant_time
-from reports.monthly import monthly_report
-from reports.shift import shift_report
+from reports.occasion import Occasion
+from tasks.reporting import render
+from tasks.units import kind_of
 
 
 class Printed:
@@ -50,7 +49,7 @@ class Works:
         return pd.DataFrame({"blast_flow_nm3_min": 4000 + 16 * swing, "pressure_drop_kpa": 160 + 0.001 * swing}, times)
 
     def store(self, unit, rows, now):
-        store_batch(self.connection, self.plant.unit(unit), Batch(rows), self.at(now))
+        kind_of(self.plant.unit(unit)).store(self.connection, Batch(rows), self.at(now))
 
     def tap(self, unit, heats, now):
         """Each heat is (heat_id, tapped_at, grade, P in ppm, lab time)."""
@@ -89,7 +88,7 @@ class Works:
         raised = [(self.at(time), *rest) for time, *rest in warnings]
         raised = pd.DataFrame(raised, columns=["issued_at", "kind", "chance", "message"])
         predictions = Predictions(rows, pd.DataFrame({"base": rows["predicted"]}), raised)
-        store_predictions(self.connection, self.plant.unit(unit), predictions, model_id)
+        kind_of(self.plant.unit(unit)).store_predictions(self.connection, predictions, model_id)
 
     def predict(self, unit, model_id, heats, live=False):
         """Each heat is (heat_id, tapped_at, predicted ppm, chance over its limit). End temperature adds 30 ppm."""
@@ -99,18 +98,18 @@ class Works:
         shap = pd.DataFrame({"base": rows["predicted_ppm"] - 30, "end_temp_c": 30.0})
         predictions = Predictions(rows.assign(unfamiliar=False, reasons=""), shap)
         live_from = rows["tapped_at"].min() if live else None
-        store_predictions(self.connection, self.plant.unit(unit), predictions, model_id, live_from=live_from)
+        kind_of(self.plant.unit(unit)).store_predictions(self.connection, predictions, model_id, live_from=live_from)
 
     def shift(self, as_of):
-        return self._print(shift_report, last_shift, as_of)
+        return self._print("shift", last_shift, as_of)
 
     def month(self, as_of):
-        return self._print(monthly_report, last_month, as_of)
+        return self._print("monthly", last_month, as_of)
 
     def _print(self, report, period, as_of):
         moment = self.at(as_of)
         units = list(self.plant.units.values())
-        return Printed(report(self.connection, self.plant, units, period(self.plant, moment), moment))
+        return Printed(render(report, Occasion(self.connection, self.plant, period(self.plant, moment), moment), units))
 
 
 @pytest.fixture(scope="session")

@@ -12,12 +12,14 @@ from plant.loading import parse_plant
 from plant.records import Batch
 from plant.settings import Settings
 from plant.shifts import last_month
-from reports.heat_log import read_heat_log
-from reports.monthly import monthly_report
+from reports.converter.log import read_heat_log
+from reports.occasion import Occasion
 from simulator.converter import simulate_converter
 from simulator.furnace import simulate_furnace
 from simulator.plant_file import PLANT_FILE
-from tasks.reporting import prepare_model_pages
+from tasks.drift import drift_table
+from tasks.model_pages import prepare_model_pages
+from tasks.reporting import render
 from tasks.site import Site
 from tasks.training import retrain
 
@@ -38,7 +40,7 @@ def trained(new_database, tmp_path_factory, printed):
         retrain(site, unit)
         prepare_model_pages(site, unit)
     with site.engine.connect() as connection:
-        report = printed(monthly_report(connection, PLANT, site.units(), OCTOBER, NOW))
+        report = printed(render("monthly", Occasion(connection, PLANT, OCTOBER, NOW), site.units()))
         yield report, lambda query: connection.execute(text(query), {"start": OCTOBER.start, "end": OCTOBER.end}).one()
     site.engine.dispose()
 
@@ -151,7 +153,7 @@ def test_odd_signals_and_labels_render_with_their_reasons(works):
         pd.DataFrame({"segment": "4 h", "row": range(30), "signal": name, "value": values, "shap": values - 0.4})
         for name in labels
     )
-    drift = measure_drift(hours, plant.at("2024-05-25"))
+    drift = drift_table(measure_drift(hours, plant.at("2024-05-25")))
     plant.model("BF1", "2024-06-01", {"shap_sample": sample, "correlation": pd.DataFrame()}, drift=drift)
 
     report = plant.month("2024-06-01 07:00")

@@ -65,7 +65,7 @@ def test_a_backtest_replaces_replays_only_and_sends_nothing(served, mailbox):
     live_query = "select heat_id, predicted_ppm, model_id from tuyere.phosphorus_predictions where origin = 'live'"
     live, before, cut = served.rows(live_query), served.champions(), TRAINED_AT - 3 * DAY
     printed = served.run("backtest", "--from", cut.isoformat(), "--retrain-every", "never", "--unit", "BOF1")
-    assert "rmse_to_naive" in printed
+    assert "for the naive guess" in printed
     assert live
     assert (served.rows(live_query), served.champions(), mailbox.messages) == (live, before, [])
     replays = pd.DataFrame(

@@ -5,17 +5,20 @@ import pytest
 
 from db.heats import load_heats
 from db.observations import store_batch
+from models.common.promotion import SearchTrigger
 from plant.errors import InputError
 from plant.records import Batch
 from simulator.converter import simulate_converter
 from simulator.furnace import simulate_furnace
 from tasks import champions
+from tasks.checking import Blocked
 from tasks.fitting import fit
 from tasks.health import check_health
 from tasks.history import training_history
 from tasks.mail import deliver
 from tasks.scoring import score
-from tasks.training import plan_retrain, retrain, store_retrain
+from tasks.training import Unchanged, plan_retrain, retrain, store_retrain
+from tasks.units import kind_of
 from tasks.watchdog import report_stall
 from tests.service.works import DAY, HOUR, START, TRAINED_AT
 
@@ -54,7 +57,7 @@ def test_only_the_newest_rows_are_live_and_they_are_never_rewritten(works):
     site = works.advance(TRAINED_AT + 10 * HOUR)
     for unit in site.units():
         score(site, unit)
-        assert score(site, unit).startswith("0 new")
+        assert score(site, unit).added == 0
     running = works.value("select state = 'running' from tuyere.furnace_hours order by hour desc limit 1")
     live = works.rows(LIVE)
     assert [row[2] for row in live] == ([0, 1, 2, 4, 8] if running else [])
@@ -83,18 +86,18 @@ def test_a_past_as_of_hides_later_data_and_leaves_the_champion(works):
 
 def test_pin_hold_unpin_and_roll_back(works):
     first = works.champions()["BOF1"]
-    assert "nothing has changed" in night(works, TRAINED_AT)
-    assert "promoted" in night(works, TRAINED_AT + DAY)
+    assert night(works, TRAINED_AT) == Unchanged(first)
+    assert night(works, TRAINED_AT + DAY).action == "promoted"
     second = works.champions()["BOF1"]
     assert f"{first}" in works.run("models", "compare", first, second)
     works.run("models", "rollback", "BOF1", "--reason", "worse on X70")
-    assert "held" in night(works, TRAINED_AT + 2 * DAY)
+    assert night(works, TRAINED_AT + 2 * DAY).action == "held"
     assert works.champions()["BOF1"] == first
     assert "worse on X70" in works.run("models")
     with pytest.raises(InputError, match="no earlier champion"):
         champions.roll_back(works.site(), "BOF1", "again")
     champions.unpin(works.site(), "BOF1", "test")
-    assert "promoted" in night(works, TRAINED_AT + 3 * DAY)
+    assert night(works, TRAINED_AT + 3 * DAY).action == "promoted"
     assert works.champions()["BOF1"] > second
 
 
@@ -109,7 +112,7 @@ def test_a_night_in_the_wrong_unit_never_reaches_a_champion(works, mailbox, name
     rows[signal] *= factor
     with site.engine.begin() as connection:
         store_batch(connection, unit, Batch(rows), site.now)
-    assert "failed its checks" in retrain(site, unit)
+    assert isinstance(retrain(site, unit), Blocked)
     assert works.champions() == before
     assert any("data checks" in problem for problem in check_health(site).problems)
     deliver(site)
@@ -120,9 +123,9 @@ def test_a_night_in_the_wrong_unit_never_reaches_a_champion(works, mailbox, name
     with later.engine.begin() as connection:
         is_new = (rows.index if name == "BF1" else rows["tapped_at"]) > site.now
         store_batch(connection, unit, Batch(rows[is_new]), later.now)
-        history = training_history(connection, unit, later.now)
+        history = training_history(connection, kind_of(unit), later.now)
     assert (history[signal] if name == "BF1" else history.labs["p_ppm"]).dropna().gt(4).mean() > 0.99
-    assert "promoted" in retrain(later, unit)
+    assert retrain(later, unit).action == "promoted"
 
 
 def test_a_refit_far_worse_than_the_baseline_is_rejected_and_prompts_a_search(works):
@@ -131,16 +134,19 @@ def test_a_refit_far_worse_than_the_baseline_is_rejected_and_prompts_a_search(wo
     result = fit(order)
     metrics = result.training.metrics
     worse = metrics.assign(rmse=metrics["rmse"].mask(metrics["served"], 1000))
-    assert "rejected" in store_retrain(site, order, replace(result, training=replace(result.training, metrics=worse)))
+    assert (
+        store_retrain(site, order, replace(result, training=replace(result.training, metrics=worse))).action
+        == "rejected"
+    )
     assert works.champions() == before
-    assert "rejected" in plan_retrain(works.advance(TRAINED_AT + 2 * DAY), order.unit).search_because
+    assert plan_retrain(works.advance(TRAINED_AT + 2 * DAY), order.kind.unit).trigger is SearchTrigger.REFIT_REJECTED
 
 
 def test_a_champion_that_no_longer_loads_is_refitted(works):
     broken = works.champions()["BOF1"]
     works.rows("insert into tuyere_store.estimators values (%s, 'old', 'skops', 'from another version')", broken)
     site = works.advance(TRAINED_AT + DAY)
-    assert not score(site, site.plant.unit("BOF1")).startswith("0 new")
+    assert score(site, site.plant.unit("BOF1")).added
     assert works.champions()["BOF1"] != broken
     assert "does not load" in works.value(
         "select decision_reason from tuyere.models where is_champion and unit = 'BOF1'"
@@ -156,18 +162,18 @@ def test_when_signals_change_the_old_and_new_models_each_score_with_their_own(wo
     with site.engine.begin() as connection:
         heats = load_heats(connection, unit, START, site.now).inputs
         store_batch(connection, unit, Batch(heats[["heat_id"]].assign(**{"lance [m]": heats.index % 7})), site.now)
-    assert not score(site, unit).startswith("0 new")
-    assert "settings changed" in plan_retrain(site, unit).search_because
-    assert "promoted" in retrain(site, unit)
-    assert not score(works.advance(TRAINED_AT + 2 * DAY), unit).startswith("0 new")
+    assert score(site, unit).added
+    assert plan_retrain(site, unit).trigger is SearchTrigger.SETTINGS_CHANGED
+    assert retrain(site, unit).action == "promoted"
+    assert score(works.advance(TRAINED_AT + 2 * DAY), unit).added
     champions.pin(site, first, "test")
-    assert score(works.advance(TRAINED_AT + 3 * DAY), unit).endswith(f"model {first}.")
+    assert score(works.advance(TRAINED_AT + 3 * DAY), unit).model_id == first
 
 
 def test_a_search_is_due_weekly_and_not_nightly(works):
     unit = works.site().plant.unit("BOF1")
-    assert plan_retrain(works.advance(TRAINED_AT + DAY), unit).search_because == ""
-    assert plan_retrain(works.advance(TRAINED_AT + 7 * DAY), unit).search_because == "scheduled"
+    assert plan_retrain(works.advance(TRAINED_AT + DAY), unit).trigger is None
+    assert plan_retrain(works.advance(TRAINED_AT + 7 * DAY), unit).trigger is SearchTrigger.SCHEDULED
 
 
 def test_retention_drops_bulk_and_keeps_every_predictions_lineage(works):
@@ -188,7 +194,7 @@ def test_retention_drops_bulk_and_keeps_every_predictions_lineage(works):
 def test_a_stale_feed_reads_no_forecast_and_alerts_once(works, mailbox):
     for hours in (5, 6):
         site = works.site(TRAINED_AT + hours * HOUR)
-        assert "stale" in score(site, site.plant.unit("BF1"))
+        assert score(site, site.plant.unit("BF1")).fault.kind == "stale"
         deliver(site)
     live = works.rows("select kind, issued_at from tuyere.warnings where origin = 'live' order by 2")
     assert live == [("no_forecast", pd.Timestamp(TRAINED_AT + hours * HOUR).floor("h")) for hours in (5, 6)]

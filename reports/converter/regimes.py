@@ -1,6 +1,6 @@
 """A converter's regimes, and each one's feature elimination."""
 
-from reports.charts.selection import choice_of_k, elimination, regime_map
+from reports.converter.regime_charts import choice_of_k, elimination, regime_map
 from reports.document import Block, Column, Row, Table, Text, in_rows
 from reports.monthly.known_model import KnownModel
 from templates.wording import clipped, fixed, plain

@@ -9,9 +9,10 @@ from matplotlib.axes import Axes
 from models.permeability.hours import DROP, FLOW, HOUR, INDEX
 from plant.shifts import Period
 from reports.charts.canvas import AMBER, BLUE, FULL_MM, GREY, INK, PALE, PALE_BLUE, RED, Canvas, Margins
-from reports.charts.timeline import mark_shift, seconds, time_axis
+from reports.charts.timeline import day_canvas, mark_shift, seconds, time_axis
 from reports.document import Chart
-from reports.furnace_log import LONGEST_HORIZON, FurnaceLog
+from reports.furnace.log import LONGEST_HORIZON, FurnaceLog
+from templates.wording import Clock, counted
 
 LOWER_PANELS = {FLOW: "Wind,\nNm³/min", DROP: "Pressure\ndrop, kPa"}
 
@@ -90,3 +91,32 @@ def _hatch(axes: Axes, hours: pd.DataFrame, states: list[str], pattern: str, lab
             label=label,
             rasterized=True,
         )
+
+
+def hours_by_day(log: FurnaceLog, clock: Clock) -> Chart | None:
+    """None for a month with no bar to draw."""
+    if not log.count("tight", "high", "stopped", "restart"):
+        return None
+    # The hour stamped at midnight belongs to the day that it ends.
+    days = (pd.DatetimeIndex(log.hours.index) - timedelta(minutes=1)).tz_convert(clock.zone).day
+    counts = pd.crosstab(days, log.position.replace("restart", "stopped").to_numpy())
+    canvas = day_canvas(log, clock, "Hours")
+    bottom = pd.Series(0, counts.index)
+    for position, label, face, edge in (
+        ("tight", "Tight", RED, RED),
+        ("high", "Above band", "#f3d58c", AMBER),
+        ("stopped", "Stop, restart", "white", INK),
+    ):
+        if position in counts:
+            some = counts[position] > 0
+            heights = counts[position][some]
+            canvas.axes.bar(
+                heights.index, heights, 0.7, bottom[some], color=face, edgecolor=edge, linewidth=0.5, label=label
+            )
+            bottom += counts[position]
+    canvas.axes.set_ylim(0, max(4, 1.05 * bottom.max()))
+    canvas.legend()
+    if "tight" not in counts:
+        return canvas.chart("No day had a tight hour")
+    worst = f"{counts['tight'].idxmax()} {log.start.astimezone(clock.zone):%B}"
+    return canvas.chart(f"The furnace ran tight on {counted((counts['tight'] > 0).sum(), 'day')}, longest on {worst}")

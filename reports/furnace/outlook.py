@@ -5,9 +5,9 @@ from typing import Any
 import pandas as pd
 
 from models.permeability.hours import HOUR
-from reports.accuracy import HEADLINE_HORIZON_H
 from reports.document import Block, Column, Row, Table
-from reports.furnace_log import FurnaceLog
+from reports.furnace.accuracy import HEADLINE_HORIZON_H
+from reports.furnace.log import FurnaceLog
 from templates.wording import ORIGIN, Clock, between, chance, figure
 
 NO_FORECAST = {

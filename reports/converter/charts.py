@@ -3,10 +3,11 @@
 import pandas as pd
 
 from plant.shifts import Period
-from reports.charts.canvas import BLUE, FULL_MM, GREY, INK, PALE_BLUE, RED, Canvas, Margins
-from reports.charts.timeline import by_day, mark_shift, noon, seconds, time_axis
+from reports.charts.canvas import BLUE, FULL_MM, GREY, INK, PALE, PALE_BLUE, RED, Canvas, Margins
+from reports.charts.timeline import by_day, day_canvas, mark_shift, noon, seconds, time_axis
+from reports.converter.log import HeatLog
 from reports.document import Chart
-from reports.heat_log import HeatLog
+from templates.wording import Clock, counted, fixed
 
 
 def handover_heats(log: HeatLog, shift: Period, title: str) -> Chart:
@@ -58,3 +59,23 @@ def month_of_heats(log: HeatLog, title: str) -> Chart:
     time_axis(canvas, log.unit, log.start, log.end, log.events)
     canvas.legend()
     return canvas.chart(title)
+
+
+def heats_by_day(log: HeatLog, clock: Clock) -> Chart | None:
+    """Misses where there are limits, and otherwise the level of P."""
+    heats = log.heats.dropna(subset="actual_ppm")
+    if heats.empty:
+        return None
+    by_day = heats.groupby(heats["tapped_at"].dt.tz_convert(clock.zone).dt.day)
+    if log.misses.empty:
+        mean = by_day["actual_ppm"].mean()
+        canvas = day_canvas(log, clock, "Mean P, ppm")
+        canvas.axes.bar(mean.index, mean, 0.7, color=PALE, edgecolor=GREY, linewidth=0.5)
+        return canvas.chart(f"The daily mean of P lay between {fixed(mean.min())} and {fixed(mean.max())} ppm")
+    misses = by_day["off_limit"].sum()
+    canvas = day_canvas(log, clock, "Heats over limit")
+    canvas.axes.bar(misses.index, misses, 0.7, color=RED)
+    canvas.axes.set_ylim(0, max(3, 1.05 * misses.max()))
+    return canvas.chart(
+        f"Heats went over the limit on {counted((misses > 0).sum(), 'day')}, at most {misses.max()} in a day"
+    )

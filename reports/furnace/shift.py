@@ -1,22 +1,22 @@
 """One furnace's shift: how it ran, what is expected next, and which warnings stand at handover."""
 
-from datetime import datetime, timedelta
+from datetime import timedelta
 from typing import Any
 
 import pandas as pd
-from sqlalchemy import Connection
 
 from models.permeability.hours import DROP, FLOW, INDEX
 from plant.config import Furnace
-from plant.shifts import Period
-from reports.charts.furnace import handover_trend
 from reports.data_problems import find_problems, problem_block, problem_items
 from reports.document import Block, Chart, Column, Concern, Item, Row, Summary, Table, Text, Tile
-from reports.furnace_log import Episode, read_furnace_log
-from reports.shift.errors import WEEK, forecast_errors
-from reports.shift.outlook import NO_FORECAST, headline_forecast, latest_outlook, outlook_table
-from reports.windows import adherence, departure_block, departure_items, windows_in_force
-from templates.wording import BLANK, ORIGIN, Clock, between, chance, clipped, counted, figure, fixed, listed
+from reports.furnace.accuracy import forecast_errors
+from reports.furnace.charts import handover_trend
+from reports.furnace.log import Episode, read_furnace_log
+from reports.furnace.outlook import NO_FORECAST, headline_forecast, latest_outlook, outlook_table
+from reports.occasion import Occasion
+from reports.shift.errors import WEEK
+from reports.windows import departure_block, departure_items, windows_in_force
+from templates.wording import BLANK, ORIGIN, between, chance, clipped, counted, figure, fixed, listed
 
 TREND = timedelta(hours=40)
 LIKELY = 0.5
@@ -34,13 +34,14 @@ AT_HANDOVER = IN_BRIEF | {"in band": "in band", "unjudged": "no band to judge by
 
 
 class FurnaceShift:
-    def __init__(self, connection: Connection, unit: Furnace, period: Period, as_of: datetime, clock: Clock) -> None:
+    def __init__(self, occasion: Occasion, unit: Furnace) -> None:
+        connection, period, as_of, clock = occasion.connection, occasion.period, occasion.as_of, occasion.clock
         self.period, self.clock, self.name = period, clock, clipped(unit.name, 30)
         week = read_furnace_log(connection, unit, min(period.start, period.end - WEEK), period.end, as_of)
         self.log = week.during(period.start, period.end)
         self.trend = week.during(period.end - TREND, period.end)
         self.windows = windows_in_force(connection, unit, period.start)
-        self.checks = adherence(self.windows, self.log)
+        self.checks = self.log.adherence(self.windows)
         self.problems = find_problems(connection, self.log, as_of, clock)
         self.outlook = latest_outlook(self.trend)
         # From the whole week, so that a warning that began before the shift shows its true start.

@@ -7,12 +7,15 @@ import numpy as np
 import pandas as pd
 from sqlalchemy import Connection
 
-from db import report_queries
-from db.operations import latest_time
+from db import forecasts as db_forecasts
+from db.latest import latest_time
 from db.readings import load_readings
+from models.advice.windows.adherence import furnace_departures
 from models.permeability.hours import DROP, FLOW, HOUR, INDEX, MEMORY, hourly
 from plant.config import Event, Furnace
 from plant.hours import hour_ends
+from reports.log import DataProblem, Log
+from templates.wording import Clock, counted, listed, sentence
 
 LONGEST_HORIZON = timedelta(hours=8)
 WARNING_NAMES = {
@@ -48,10 +51,10 @@ class Episode:
 
 
 @dataclass(frozen=True)
-class FurnaceLog:
+class FurnaceLog(Log):
+    closed = "right"
+
     unit: Furnace
-    start: datetime
-    end: datetime
     history: pd.DataFrame
     """As `hourly` gives it, up to `end` and from well before `start`. An hour with no reading is "missing"."""
     all_forecasts: pd.DataFrame
@@ -118,6 +121,24 @@ class FurnaceLog:
     def events(self) -> list[Event]:
         return sorted(self.unit.events, key=lambda event: event.at)
 
+    @property
+    def signals(self) -> pd.DataFrame:
+        return self.history
+
+    def gaps(self, clock: Clock) -> list[DataProblem]:
+        missing = self.hours.index[self.position == "missing"]
+        if missing.empty:
+            return []
+        hours = missing.to_series()
+        gaps = hours.groupby((hours.diff() > HOUR).cumsum()).agg(["first", "size"])
+        longest = gaps.sort_values("size", ascending=False, kind="stable").itertuples(index=False)
+        detail = sentence(listed((f"{size} h from {clock.day_time(first - HOUR)}" for first, size in longest), 3))
+        return [DataProblem("All signals", f"{counted(len(missing), 'hour')} without readings", detail)]
+
+    def adherence(self, windows: pd.DataFrame) -> pd.DataFrame:
+        checks = furnace_departures(windows, self.history, pd.DatetimeIndex(self.warnings["issued_at"]))
+        return checks[checks["row"].isin(self.hours.index)]
+
     def _within(self, rows: pd.DataFrame, time: str) -> pd.DataFrame:
         return rows[(rows[time] > self.start) & (rows[time] <= self.end)]
 
@@ -136,8 +157,8 @@ def read_furnace_log(
     history["state"] = history["state"].astype(object).fillna("missing")
 
     until = min(end, as_of)
-    forecasts = report_queries.forecasts(connection, unit.name, start - LONGEST_HORIZON, until)
+    forecasts = db_forecasts.forecasts(connection, unit.name, start - LONGEST_HORIZON, until)
     running_index = history[INDEX].where(history["state"] == "running")
     forecasts["actual"] = running_index.reindex(forecasts["target_time"]).to_numpy(float)
-    warnings = report_queries.warnings(connection, unit.name, start, until)
+    warnings = db_forecasts.warnings(connection, unit.name, start, until)
     return FurnaceLog(unit, start, end, history, forecasts, warnings, latest_time(connection, unit, until))

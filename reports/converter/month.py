@@ -1,36 +1,46 @@
 """One converter's month."""
 
-from datetime import datetime
 from math import nan
-
-from sqlalchemy import Connection
 
 from models.phosphorus.features import feature_signals
 from models.phosphorus.limits import FLAG_CHANCE, limit_record
 from plant.catalogue import Signal
 from plant.config import Converter
-from plant.shifts import Period
-from reports.accuracy import heat_outcomes, heat_table, origin_table, regimes_of
+from reports.accuracy import origin_table
 from reports.charts.canvas import HALF_MM, THIRD_MM
-from reports.charts.days import heats_by_day
 from reports.charts.errors import error_distribution
-from reports.charts.heats import month_of_heats
+from reports.converter import appendix, recipes
+from reports.converter.accuracy import heat_outcomes, heat_table, regimes_of
+from reports.converter.charts import heats_by_day, month_of_heats
+from reports.converter.heat_list import heat_list
+from reports.converter.log import HeatLog, read_heat_log
 from reports.document import Block, Column, Concern, Item, Row, Summary, Table, Text, Tile, in_rows
-from reports.heat_list import heat_list
-from reports.heat_log import HeatLog, read_heat_log
-from reports.monthly import candidates, drivers, recipes, regimes
-from reports.monthly.unit_month import UnitMonth, against_last_month
-from templates.wording import BLANK, Clock, clipped, counted, fixed, listed, origins, percent, plain, share_of
+from reports.monthly.unit_month import Topic, UnitMonth, against_last_month
+from reports.occasion import Occasion
+from templates.wording import BLANK, clipped, counted, fixed, listed, origins, percent, plain, share_of
 
 P = Signal("p_pct", "End-point P")
 
 
-class ConverterMonth(UnitMonth[HeatLog]):
-    def __init__(
-        self, connection: Connection, unit: Converter, period: Period, before: Period, as_of: datetime, clock: Clock
-    ) -> None:
-        both = read_heat_log(connection, unit, before.start, period.end, as_of)
-        super().__init__(connection, both, period, as_of, clock, feature_signals(unit) | {P.name: P})
+class ConverterMonth(UnitMonth):
+    log: HeatLog
+    before: HeatLog
+
+    def __init__(self, occasion: Occasion, unit: Converter) -> None:
+        period = occasion.period
+        both = read_heat_log(occasion.connection, unit, occasion.month_before.start, period.end, occasion.as_of)
+        log, before = both.during(period.start, period.end), both.during(both.start, period.start)
+        super().__init__(occasion, log, before, feature_signals(unit) | {P.name: P})
+
+    def sections(self) -> dict[Topic, list[Block]]:
+        return {
+            Topic.WINDOWS: self.advice(),
+            Topic.RUNNING: self.running(),
+            Topic.ACCURACY: self.accuracy(),
+            Topic.UPKEEP: self.upkeep(),
+            Topic.CHOICE: appendix.choice(self.model, self.clock),
+            Topic.DRIVERS: appendix.heat_drivers(self.model),
+        }
 
     def summary(self) -> Summary:
         log, outcomes = self.log, heat_outcomes(self.log)
@@ -90,22 +100,6 @@ class ConverterMonth(UnitMonth[HeatLog]):
             return blocks
         width_mm = HALF_MM if len(by_regime) == 2 else THIRD_MM
         return blocks + in_rows([error_distribution(each, 38, width_mm) for each in by_regime], 3)
-
-    def choice(self) -> list[Block]:
-        return [
-            candidates.model_text(self.model, self.clock, "heat"),
-            *candidates.candidate_table(self.model, "mae", "ppm"),
-            *candidates.protocol_table(self.model),
-            *candidates.stability_table(self.model),
-            *regimes.regime_blocks(self.model),
-            *candidates.screening_table(self.model),
-            *regimes.elimination_charts(self.model),
-            *candidates.feature_table(self.model),
-            *drivers.correlation_map(self.model, "Pearson", P.name),
-        ]
-
-    def drivers(self) -> list[Block]:
-        return drivers.heat_drivers(self.model)
 
     def _how_it_did(self) -> str:
         log, before = self.log, self.before

@@ -1,20 +1,19 @@
 """One converter's shift: its heats against their limits, and what earlier shifts left open."""
 
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 import pandas as pd
-from sqlalchemy import Connection
 
 from plant.config import Converter
-from plant.shifts import Period
-from reports.charts.heats import handover_heats
+from reports.converter.accuracy import LONGEST_TRAIL, heat_errors
+from reports.converter.charts import handover_heats
+from reports.converter.heat_list import heat_list, why
+from reports.converter.log import read_heat_log
 from reports.data_problems import find_problems, problem_block, problem_items
 from reports.document import Block, Chart, Concern, Item, Record, Summary, Text, Tile
-from reports.heat_list import heat_list, why
-from reports.heat_log import read_heat_log
-from reports.shift.errors import LONGEST_TRAIL, heat_errors
-from reports.windows import adherence, departure_block, departure_items, windows_in_force
-from templates.wording import BLANK, ORIGIN, Clock, chance, clipped, counted, fixed, listed, plain
+from reports.occasion import Occasion
+from reports.windows import departure_block, departure_items, windows_in_force
+from templates.wording import BLANK, ORIGIN, chance, clipped, counted, fixed, listed, plain
 
 TREND = timedelta(hours=24)
 AWAITED = timedelta(hours=24)
@@ -23,12 +22,13 @@ ALL_OF = {1: "it", 2: "both"}
 
 
 class ConverterShift:
-    def __init__(self, connection: Connection, unit: Converter, period: Period, as_of: datetime, clock: Clock) -> None:
+    def __init__(self, occasion: Occasion, unit: Converter) -> None:
+        connection, period, as_of, clock = occasion.connection, occasion.period, occasion.as_of, occasion.clock
         self.period, self.clock, self.name = period, clock, clipped(unit.name, 30)
         trail = read_heat_log(connection, unit, period.end - LONGEST_TRAIL, period.end, as_of)
         self.log = trail.during(period.start, period.end)
         self.windows = windows_in_force(connection, unit, period.start)
-        self.checks = adherence(self.windows, self.log)
+        self.checks = self.log.adherence(self.windows)
         self.problems = find_problems(connection, self.log, as_of, clock)
         earlier = trail.during(trail.start, period.start)
         self.late_misses = earlier.worst_misses.loc[lambda heats: heats["lab_at"] >= period.start]

@@ -1,22 +1,19 @@
 """One furnace's month."""
 
-from datetime import datetime
-
 import pandas as pd
-from sqlalchemy import Connection
 
 from models.permeability.hours import DROP, FLOW, INDEX
 from models.permeability.warnings import WARNING_H, score_warnings
 from plant.config import Furnace
-from plant.shifts import Period
-from reports.accuracy import HEADLINE_HORIZON_H, against_daily_mean, forecast_outcomes, forecast_table, origin_table
-from reports.charts.days import hours_by_day
-from reports.charts.furnace import month_trend
+from reports.accuracy import origin_table
 from reports.document import Block, Column, Concern, Row, Summary, Table, Text, Tile
-from reports.furnace_log import WARNING_NAMES, FurnaceLog, read_furnace_log
-from reports.monthly import candidates, drivers
-from reports.monthly.unit_month import UnitMonth, against_last_month
-from templates.wording import BLANK, Clock, counted, figure, fixed, origins, percent, share_of
+from reports.furnace import appendix
+from reports.furnace.accuracy import HEADLINE_HORIZON_H, against_daily_mean, forecast_outcomes, forecast_table
+from reports.furnace.charts import hours_by_day, month_trend
+from reports.furnace.log import WARNING_NAMES, FurnaceLog, read_furnace_log
+from reports.monthly.unit_month import Topic, UnitMonth, against_last_month
+from reports.occasion import Occasion
+from templates.wording import BLANK, counted, figure, fixed, origins, percent, share_of
 
 HOURS = {
     "Tight: below the band": ("tight",),
@@ -30,12 +27,25 @@ PATCHY = 0.05
 LEVELS = {INDEX: "Mean index", FLOW: "Mean wind, Nm³/min", DROP: "Mean pressure drop, kPa"}
 
 
-class FurnaceMonth(UnitMonth[FurnaceLog]):
-    def __init__(
-        self, connection: Connection, unit: Furnace, period: Period, before: Period, as_of: datetime, clock: Clock
-    ) -> None:
-        both = read_furnace_log(connection, unit, before.start, period.end, as_of)
-        super().__init__(connection, both, period, as_of, clock, unit.measured)
+class FurnaceMonth(UnitMonth):
+    log: FurnaceLog
+    before: FurnaceLog
+
+    def __init__(self, occasion: Occasion, unit: Furnace) -> None:
+        period = occasion.period
+        both = read_furnace_log(occasion.connection, unit, occasion.month_before.start, period.end, occasion.as_of)
+        log, before = both.during(period.start, period.end), both.during(both.start, period.start)
+        super().__init__(occasion, log, before, unit.measured)
+
+    def sections(self) -> dict[Topic, list[Block]]:
+        return {
+            Topic.WINDOWS: self.advice(),
+            Topic.RUNNING: self.running(),
+            Topic.ACCURACY: self.accuracy(),
+            Topic.UPKEEP: self.upkeep(),
+            Topic.CHOICE: appendix.choice(self.model, self.clock),
+            Topic.DRIVERS: appendix.forecast_drivers(self.model),
+        }
 
     def summary(self) -> Summary:
         log, outcomes = self.log, forecast_outcomes(self.log)
@@ -80,18 +90,6 @@ class FurnaceMonth(UnitMonth[FurnaceLog]):
             return [Text("No forecast of this month can be compared with a measured index.")]
         table = forecast_table(self.log, outcomes.finding("this month"))
         return [table, *origin_table(outcomes, "Hours"), *self._error_charts(outcomes)]
-
-    def choice(self) -> list[Block]:
-        return [
-            candidates.model_text(self.model, self.clock, "hour"),
-            *candidates.candidate_table(self.model, "rmse", "index units"),
-            *candidates.protocol_table(self.model),
-            *candidates.feature_table(self.model),
-            *drivers.correlation_map(self.model, "Spearman", INDEX),
-        ]
-
-    def drivers(self) -> list[Block]:
-        return drivers.forecast_drivers(self.model)
 
     def _nothing_to_judge(self) -> tuple[str, str]:
         """In a few words, and in full."""

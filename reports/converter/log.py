@@ -7,31 +7,33 @@ from datetime import datetime, timedelta
 import pandas as pd
 from sqlalchemy import Connection
 
-from db import report_queries
+from db import heat_predictions
 from db.heats import load_heats
-from db.operations import latest_time
+from db.latest import latest_time
+from models.advice.windows.adherence import heat_departures
 from models.common.explanations import BASE
 from models.phosphorus.features import feature_signals, heat_features
 from models.phosphorus.history import since_reline
 from models.phosphorus.labels import REGIME, labels
 from models.phosphorus.limits import FLAG_CHANCE
 from plant.config import Converter, Event
-from templates.wording import clipped, in_sentence, setting
+from reports.log import DataProblem, Log
+from templates.wording import Clock, clipped, counted, in_sentence, setting
 
 MOST_REASONS = 3
 SMALLEST_REASON_PPM = 0.5
 
 
 @dataclass(frozen=True)
-class HeatLog:
+class HeatLog(Log):
+    closed = "left"
+
     unit: Converter
-    start: datetime
-    end: datetime
     all_inputs: pd.DataFrame
     """As `Heats.inputs`."""
     all_heats: pd.DataFrame
     """On the same index: heat_id, tapped_at, grade, limit_ppm, actual_ppm, lab_at, off_limit, pending, flagged,
-    reasons, and the columns of `report_queries.heat_predictions`, which are blank for a heat with no prediction."""
+    reasons, and the columns of `heat_predictions.heat_predictions`, which are blank for a heat with no prediction."""
     latest_tap: datetime | None
 
     def during(self, start: datetime, end: datetime) -> "HeatLog":
@@ -91,12 +93,31 @@ class HeatLog:
         ]
         return sorted([*self.unit.events, *found], key=lambda event: event.at)
 
+    @property
+    def signals(self) -> pd.DataFrame:
+        return self.all_inputs[self.all_inputs["tapped_at"] < self.end].set_index("tapped_at")
+
+    def gaps(self, clock: Clock) -> list[DataProblem]:
+        problems = []
+        if self.silent:
+            latest = (
+                f"The latest was tapped {clock.date_time(self.latest_tap)}." if self.latest_tap else "None is stored."
+            )
+            problems.append(DataProblem("All signals", "no recent heats", f"{latest} Is the unit down, or its feed?"))
+        if unpredicted := int(self.heats["predicted_ppm"].isna().sum()):
+            detail = "Not scored yet, or used to train the model. They still count against their limits."
+            problems.append(DataProblem("Predictions", f"none for {counted(unpredicted, 'heat')}", detail))
+        return problems
+
+    def adherence(self, windows: pd.DataFrame) -> pd.DataFrame:
+        return heat_departures(windows, self.inputs, self.heats["regime"], self.unit)
+
 
 def read_heat_log(connection: Connection, unit: Converter, start: datetime, end: datetime, as_of: datetime) -> HeatLog:
     history = load_heats(connection, unit, start, as_of)
     inputs = history.inputs[history.inputs["tapped_at"] < end]
     lab_at = history.labs.groupby("heat_id")["known_at"].max().rename("lab_at")
-    predictions = report_queries.heat_predictions(connection, unit.name, inputs["heat_id"].tolist())
+    predictions = heat_predictions.heat_predictions(connection, unit.name, inputs["heat_id"].tolist())
     heats = (
         inputs[["heat_id", "tapped_at", "grade"]]
         .assign(
@@ -124,7 +145,7 @@ def _what_raised_p(
     """The largest upward contributions, as in "low lime 21 kg/t (+27 ppm)". Low and high are for the grade."""
     if heats.empty:
         return pd.Series(dtype=str)
-    shap = report_queries.heat_contributions(connection, unit.name, heats["heat_id"].tolist())
+    shap = heat_predictions.heat_contributions(connection, unit.name, heats["heat_id"].tolist())
     shap = shap[(shap["shap"] >= SMALLEST_REASON_PPM) & ~shap["signal"].isin([BASE, REGIME])]
     shap = shap.merge(heats[["heat_id", "origin"]].reset_index(names="row")).groupby("row").head(MOST_REASONS)
     values, signals, label = heat_features(inputs, unit), feature_signals(unit), labels(unit)

@@ -1,0 +1,1 @@
+"""A converter's pages of both reports."""

@@ -1,0 +1,1 @@
+"""A furnace's pages of both reports."""

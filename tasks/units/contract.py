@@ -1,0 +1,157 @@
+"""What the tasks need from a kind of unit, so that storing, training, scoring and reporting are written once."""
+
+from abc import ABC, abstractmethod
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING, ClassVar
+
+import pandas as pd
+from sqlalchemy import Connection
+
+from db.quarantine import Quarantine
+from db.registry import ModelRecord
+from db.versions import Changes
+from models.common.contracts import Json, Model, Predictions, Progress, Search, Training
+from models.common.findings import Findings
+from plant.config import Unit
+from plant.records import Batch
+from tasks.feeds import FeedFault
+from tasks.site import Site
+
+if TYPE_CHECKING:
+    from reports.monthly.unit_month import UnitMonth
+    from reports.occasion import Occasion
+    from reports.shift import UnitShift
+
+
+class UnitKind[Config: Unit, History](ABC):
+    """One unit of the plant file. `History` is its data as its models take it, and holds only what a call may know."""
+
+    lookback: ClassVar[timedelta]
+    """How much history before `since` `predict` needs, so that scoring does not slow with the plant's age."""
+    row_span: ClassVar[timedelta] = timedelta()
+    """How far before its stamp the readings behind a row of `working_signals` can lie."""
+    headline_segment: ClassVar[str]
+    """The segment of a metrics table that stands for the whole model."""
+    error_unit: ClassVar[str]
+
+    def __init__(self, unit: Config) -> None:
+        self.unit = unit
+
+    # Data
+
+    @abstractmethod
+    def store(self, connection: Connection, batch: Batch, now: datetime) -> Changes:
+        """Stores a batch with all that is derived from it, and returns what changed."""
+
+    def derive(self, connection: Connection, since: datetime) -> None:  # noqa: B027
+        """Works out again what is derived from the stored rows from `since` on, after rows were taken back."""
+
+    @abstractmethod
+    def refresh(self, connection: Connection, site: Site) -> None:
+        """Brings what is stored into line with the plant file, after an edit or an upgrade."""
+
+    @abstractmethod
+    def load(self, connection: Connection, since: datetime, until: datetime, known_by: datetime | None) -> History:
+        """Returns the rows in [since, until], with the corrections known by `known_by`."""
+
+    @abstractmethod
+    def without(self, history: History, quarantine: Quarantine) -> History:
+        """Returns the history with the quarantined values blank."""
+
+    @abstractmethod
+    def frames(self, history: History) -> list[pd.DataFrame]:
+        """Returns all that the history holds, for its hash."""
+
+    @abstractmethod
+    def raw_signals(self, history: History) -> pd.DataFrame:
+        """Returns every stored value by time, the target among them."""
+
+    def working_signals(self, history: History) -> pd.DataFrame:
+        """Returns the rows that the checks before training look at."""
+        return self.raw_signals(history)
+
+    @abstractmethod
+    def known_until(self, history: History) -> datetime:
+        """Returns when the latest value of the history became known."""
+
+    # Models. These touch no database, and repeat exactly on one thread.
+
+    @abstractmethod
+    def search(self, history: History, incumbent: Json | None, progress: Progress) -> Search:
+        """Returns the recipe that did best on forward folds. The incumbent stays unless it is beaten."""
+
+    @abstractmethod
+    def train(self, history: History, recipe: Json, progress: Progress) -> Training:
+        """Returns the recipe fitted on all rows, with its validation on the latest."""
+
+    @abstractmethod
+    def advise(self, model: Model, history: History, previous: pd.DataFrame) -> tuple[pd.DataFrame, Findings]:
+        """Returns the operating windows that follow the `previous` ones, and the findings beside them."""
+
+    @abstractmethod
+    def predict(self, model: Model, history: History, since: datetime) -> Predictions:
+        """Returns a prediction for every row from `since` on, each from what was known at its own time."""
+
+    @abstractmethod
+    def study(self, history: History, recipe: Json, progress: Progress) -> Findings:
+        """Returns the paper's own protocol and the other extras of a monthly report."""
+
+    def check(self, model: Model) -> None:  # noqa: B027
+        """Raises `UnloadableModel` if the model holds a key or a part that this version does not know."""
+
+    def upgrade(self, model: Model) -> Model:
+        """Returns a model of format 1 in today's format, with the same predictions."""
+        return model
+
+    def upgrade_recipe(self, recipe: Json) -> Json:
+        """Returns a recipe of format 1 in today's format."""
+        return recipe
+
+    # Predictions
+
+    @abstractmethod
+    def unscored_since(self, connection: Connection, record: ModelRecord, as_of: datetime) -> datetime | None:
+        """Returns the time from which rows may lack a prediction, if any may."""
+
+    @abstractmethod
+    def live_from(self, latest: datetime, now: datetime) -> datetime:
+        """Returns the time from which a prediction that is made now counts as live."""
+
+    @abstractmethod
+    def store_predictions(
+        self,
+        connection: Connection,
+        predictions: Predictions,
+        model_id: int,
+        *,
+        live_from: datetime | None = None,
+        only_gaps: bool = True,
+    ) -> int:
+        """Stores predictions as `db.predictions.add_rows` does, and returns how many were new."""
+
+    @abstractmethod
+    def delete_replays(self, connection: Connection, since: datetime) -> None:
+        """Deletes the replayed predictions from `since` on, with all that hangs on them."""
+
+    @abstractmethod
+    def scored(self, connection: Connection, since: datetime, *, replays: bool = False) -> pd.DataFrame:
+        """Returns stored predictions in PREDICTION_COLUMNS, with `actual`: each once, or else the replays alone."""
+
+    def watched(self, scored: pd.DataFrame) -> pd.DataFrame:
+        """Returns the rows of `scored` whose errors are watched for drift."""
+        return scored
+
+    def after_scoring(  # noqa: B027
+        self, connection: Connection, site: Site, record: ModelRecord, latest: datetime, fault: FeedFault | None
+    ) -> None:
+        """Does what a run in the present owes besides predictions, such as queueing a warning."""
+
+    # Reports
+
+    @abstractmethod
+    def shift_pages(self, occasion: "Occasion") -> "UnitShift":
+        """Returns the unit's part of a shift report."""
+
+    @abstractmethod
+    def month_pages(self, occasion: "Occasion") -> "UnitMonth":
+        """Returns the unit's part of a monthly report."""

@@ -1,0 +1,122 @@
+"""A converter, whose end-point phosphorus is predicted for every heat."""
+
+from dataclasses import replace
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING
+
+import pandas as pd
+from sqlalchemy import Connection
+
+from db import heat_predictions
+from db.heats import load_heats
+from db.observations import store_batch
+from db.quarantine import Quarantine
+from db.registry import ModelRecord
+from db.versions import Changes
+from models.common.contracts import Json, Model, Predictions, Progress, Search, Training
+from models.common.findings import Findings
+from models.phosphorus import system
+from plant.config import Converter
+from plant.records import Batch, Heats
+from tasks.site import Site
+from tasks.units.contract import UnitKind
+
+if TYPE_CHECKING:
+    from reports.monthly.unit_month import UnitMonth
+    from reports.occasion import Occasion
+    from reports.shift import UnitShift
+
+LIVE_HEATS = timedelta(hours=2)
+"""A heat counts as live when the hourly run after its tap, or the next, predicts it."""
+
+
+class ConverterKind(UnitKind[Converter, Heats]):
+    lookback = system.LOOKBACK
+    headline_segment = "all"
+    error_unit = "ppm"
+
+    def store(self, connection: Connection, batch: Batch, now: datetime) -> Changes:
+        return store_batch(connection, self.unit, batch, now)
+
+    def refresh(self, connection: Connection, site: Site) -> None:
+        pass
+
+    def load(self, connection: Connection, since: datetime, until: datetime, known_by: datetime | None) -> Heats:
+        return load_heats(connection, self.unit, since, until, known_by)
+
+    def without(self, history: Heats, quarantine: Quarantine) -> Heats:
+        inputs, labs, signal = history.inputs, history.labs, quarantine.signal
+        if signal == "p_ppm":
+            tapped_at = labs["heat_id"].map(inputs.set_index("heat_id")["tapped_at"])
+            labs = labs[~quarantine.covers(tapped_at, labs["p_ppm"])]
+        elif signal in inputs:
+            values = inputs[signal]
+            inputs = inputs.assign(**{signal: values.mask(quarantine.covers(inputs["tapped_at"], values))})
+        return replace(history, inputs=inputs, labs=labs)
+
+    def frames(self, history: Heats) -> list[pd.DataFrame]:
+        return [history.inputs, history.labs, history.categories]
+
+    def raw_signals(self, history: Heats) -> pd.DataFrame:
+        signals = history.inputs.assign(p_ppm=history.latest_p_ppm())
+        return signals.drop(columns=["heat_id", "grade"]).set_index("tapped_at")
+
+    def known_until(self, history: Heats) -> datetime:
+        return pd.DatetimeIndex([history.inputs["tapped_at"].max(), *history.labs["known_at"].tail(1)]).max()
+
+    def search(self, history: Heats, incumbent: Json | None, progress: Progress) -> Search:
+        return system.search(history, self.unit, incumbent, progress)
+
+    def train(self, history: Heats, recipe: Json, progress: Progress) -> Training:
+        training = system.train(history, self.unit, recipe, progress)
+        summary = training.shap_summary
+        expected = summary["direction"].map(lambda direction: -1 if direction > 0 else 1).where(summary["note"] != "")
+        return replace(training, shap_summary=summary.assign(expected_direction=expected.astype("Int64")))
+
+    def advise(self, model: Model, history: Heats, previous: pd.DataFrame) -> tuple[pd.DataFrame, Findings]:
+        from models.advice.windows.converter import converter_windows
+
+        advice = converter_windows(history, self.unit, system.regimes(model, history.inputs, self.unit), previous)
+        return advice.windows, advice.findings
+
+    def predict(self, model: Model, history: Heats, since: datetime) -> Predictions:
+        return system.predict(model, history, self.unit, since)
+
+    def study(self, history: Heats, recipe: Json, progress: Progress) -> Findings:
+        return system.study(history, self.unit, recipe, progress)
+
+    def unscored_since(self, connection: Connection, record: ModelRecord, as_of: datetime) -> datetime | None:
+        return heat_predictions.first_unpredicted_tap(connection, self.unit, record.trained_until, as_of)
+
+    def live_from(self, latest: datetime, now: datetime) -> datetime:
+        return now - LIVE_HEATS
+
+    def store_predictions(
+        self,
+        connection: Connection,
+        predictions: Predictions,
+        model_id: int,
+        *,
+        live_from: datetime | None = None,
+        only_gaps: bool = True,
+    ) -> int:
+        return heat_predictions.store(connection, self.unit, predictions, model_id, live_from, only_gaps)
+
+    def delete_replays(self, connection: Connection, since: datetime) -> None:
+        heat_predictions.delete(connection, self.unit, since)
+
+    def scored(self, connection: Connection, since: datetime, *, replays: bool = False) -> pd.DataFrame:
+        return heat_predictions.scored(connection, self.unit, since, replays=replays)
+
+    def shift_pages(self, occasion: "Occasion") -> "UnitShift":
+        from reports.converter.shift import ConverterShift
+
+        return ConverterShift(occasion, self.unit)
+
+    def month_pages(self, occasion: "Occasion") -> "UnitMonth":
+        from reports.converter.month import ConverterMonth
+
+        return ConverterMonth(occasion, self.unit)
+
+
+KIND = ConverterKind

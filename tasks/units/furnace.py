@@ -1,0 +1,144 @@
+"""A blast furnace, whose permeability index is forecast every hour."""
+
+from dataclasses import replace
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING
+
+import pandas as pd
+from sqlalchemy import Connection
+
+from db import forecasts
+from db.observations import store_batch
+from db.quarantine import Quarantine
+from db.readings import load_readings
+from db.registry import ModelRecord
+from db.versions import Changes
+from models.common.contracts import INSTANT, Json, Model, Predictions, Progress, Search, Training
+from models.common.findings import Findings
+from models.permeability import system
+from models.permeability.hours import NOT_SIGNALS, hourly
+from plant.config import Furnace
+from plant.hours import hour_ends
+from plant.records import Batch, Readings
+from tasks.feeds import FeedFault
+from tasks.site import Site
+from tasks.units.contract import UnitKind
+from tasks.warnings import queue_warning
+
+if TYPE_CHECKING:
+    from reports.monthly.unit_month import UnitMonth
+    from reports.occasion import Occasion
+    from reports.shift import UnitShift
+
+HOUR = timedelta(hours=1)
+LATE_HOURS = timedelta(hours=12)
+"""Hours whose readings came late are filled this far back; the nightly validation fills the rest."""
+
+
+class FurnaceKind(UnitKind[Furnace, Readings]):
+    lookback = system.LOOKBACK
+    row_span = HOUR - timedelta(seconds=1)
+    headline_segment = "4 h"
+    error_unit = "index units"
+
+    def store(self, connection: Connection, batch: Batch, now: datetime) -> Changes:
+        return store_batch(connection, self.unit, batch, now)
+
+    def refresh(self, connection: Connection, site: Site) -> None:
+        pass
+
+    def load(self, connection: Connection, since: datetime, until: datetime, known_by: datetime | None) -> Readings:
+        return load_readings(connection, self.unit, since, until, known_by)
+
+    def without(self, history: Readings, quarantine: Quarantine) -> Readings:
+        if quarantine.signal not in history:
+            return history
+        values = history[quarantine.signal]
+        return history.assign(**{quarantine.signal: values.mask(quarantine.covers(history.index.to_series(), values))})
+
+    def frames(self, history: Readings) -> list[pd.DataFrame]:
+        return [history]
+
+    def raw_signals(self, history: Readings) -> pd.DataFrame:
+        return history
+
+    def working_signals(self, history: Readings) -> pd.DataFrame:
+        hours = hourly(history, self.unit)
+        return hours[hours["state"] == "running"].drop(columns=NOT_SIGNALS)
+
+    def known_until(self, history: Readings) -> datetime:
+        return pd.DatetimeIndex(history.index)[-1]
+
+    def search(self, history: Readings, incumbent: Json | None, progress: Progress) -> Search:
+        return system.search(history, self.unit, incumbent, progress)
+
+    def train(self, history: Readings, recipe: Json, progress: Progress) -> Training:
+        return system.train(history, self.unit, recipe, progress)
+
+    def advise(self, model: Model, history: Readings, previous: pd.DataFrame) -> tuple[pd.DataFrame, Findings]:
+        from models.advice.windows.furnace import furnace_windows
+
+        advice = furnace_windows(hourly(history, self.unit), self.unit, previous)
+        return advice.windows, advice.findings
+
+    def predict(self, model: Model, history: Readings, since: datetime) -> Predictions:
+        predictions = system.predict(model, history, self.unit, since)
+        # The last training hour can be forecast from, but its own index was trained on.
+        later = predictions.rows["target_time"] > model.trained_until
+        return replace(predictions, rows=predictions.rows[later], shap=predictions.shap[later])
+
+    def study(self, history: Readings, recipe: Json, progress: Progress) -> Findings:
+        return system.study(history, self.unit, recipe, progress)
+
+    def unscored_since(self, connection: Connection, record: ModelRecord, as_of: datetime) -> datetime:
+        scored_until = forecasts.latest_issue(connection, self.unit, as_of) or record.trained_until
+        return max(record.trained_until, scored_until - LATE_HOURS)
+
+    def live_from(self, latest: datetime, now: datetime) -> datetime:
+        # Only the newest hour is forecast live: for any earlier one, the next hour is known already.
+        return latest - HOUR + INSTANT
+
+    def store_predictions(
+        self,
+        connection: Connection,
+        predictions: Predictions,
+        model_id: int,
+        *,
+        live_from: datetime | None = None,
+        only_gaps: bool = True,
+    ) -> int:
+        return forecasts.store(connection, self.unit, predictions, model_id, live_from, only_gaps)
+
+    def delete_replays(self, connection: Connection, since: datetime) -> None:
+        forecasts.delete(connection, self.unit, since)
+
+    def scored(self, connection: Connection, since: datetime, *, replays: bool = False) -> pd.DataFrame:
+        return forecasts.scored(connection, self.unit, since, replays=replays)
+
+    def watched(self, scored: pd.DataFrame) -> pd.DataFrame:
+        return scored[scored["segment"] == "1 h"]
+
+    def after_scoring(
+        self, connection: Connection, site: Site, record: ModelRecord, latest: datetime, fault: FeedFault | None
+    ) -> None:
+        if fault is None:
+            queue_warning(connection, site, self.unit, latest)
+            return
+        hour = hour_ends(pd.DatetimeIndex([site.now - HOUR + INSTANT]), self.unit)
+        message = f"No forecast. {fault.sentence}"
+        warning = pd.DataFrame({"issued_at": hour, "kind": "no_forecast", "chance": None, "message": message})
+        predictions = Predictions(pd.DataFrame(), pd.DataFrame(), warning)
+        self.store_predictions(connection, predictions, record.id, live_from=hour[0])
+
+    def shift_pages(self, occasion: "Occasion") -> "UnitShift":
+        from reports.furnace.shift import FurnaceShift
+
+        return FurnaceShift(occasion, self.unit)
+
+    def month_pages(self, occasion: "Occasion") -> "UnitMonth":
+        from reports.furnace.month import FurnaceMonth
+
+        return FurnaceMonth(occasion, self.unit)
+
+
+KIND = FurnaceKind
