@@ -15,7 +15,7 @@ from tempfile import TemporaryDirectory
 
 import pandas as pd
 
-from service.postgres import find_cluster
+from service.cluster import find_cluster
 
 type Tables = dict[str, pd.DataFrame]
 """A benchmark's results, by title."""

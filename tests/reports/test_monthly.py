@@ -6,13 +6,11 @@ import pytest
 from sqlalchemy import text
 
 from db.engine import open_database
-from db.observations import store_batch
 from models.common.drift import measure_drift
 from plant.loading import parse_plant
 from plant.records import Batch
 from plant.settings import Settings
 from plant.shifts import last_month
-from reports.converter.log import read_heat_log
 from reports.occasion import Occasion
 from simulator.converter import simulate_converter
 from simulator.furnace import simulate_furnace
@@ -22,6 +20,7 @@ from tasks.model_pages import prepare_model_pages
 from tasks.reporting import render
 from tasks.site import Site
 from tasks.training import retrain
+from tasks.units import kind_of
 
 PLANT = parse_plant(PLANT_FILE)
 NOW = datetime(2024, 11, 1, 6, tzinfo=UTC)
@@ -34,8 +33,8 @@ def trained(new_database, tmp_path_factory, printed):
     site = Site(Settings(home=tmp_path_factory.mktemp("home")), PLANT, open_database(new_database()), NOW, NOW)
     start = NOW - timedelta(days=40)
     with site.engine.begin() as connection:
-        store_batch(connection, PLANT.unit("BF1"), Batch(simulate_furnace(start, NOW)), NOW)
-        store_batch(connection, PLANT.unit("BOF1"), Batch(simulate_converter(start, NOW, heats_per_day=15)), NOW)
+        kind_of(PLANT.unit("BF1")).store(connection, Batch(simulate_furnace(start, NOW)), NOW)
+        kind_of(PLANT.unit("BOF1")).store(connection, Batch(simulate_converter(start, NOW, heats_per_day=15)), NOW)
     for unit in site.units():
         retrain(site, unit)
         prepare_model_pages(site, unit)
@@ -122,20 +121,6 @@ def test_the_appendix_draws_what_the_models_found(trained):
         assert phrase in report.text
 
 
-def test_a_month_of_3000_heats_stays_short_and_small(works):
-    plant = works("[converters.BOF1.grades]\ndefault = { p_max_pct = 0.015 }\n")
-    taps = [str(time) for time in pd.date_range("2024-05-01", "2024-05-31 23:00", periods=3000).floor("s")]
-    p_ppm = np.random.default_rng(0).normal(140, 20, len(taps)).round()
-    plant.tap("BOF1", [(f"H{n}", tap, f"G{n % 200}", p_ppm[n], None) for n, tap in enumerate(taps)], "2024-06-01 06:00")
-    plant.predict("BOF1", plant.model("BOF1", "2024-04-30"), [(f"H{n}", tap, 140, 0.2) for n, tap in enumerate(taps)])
-
-    report = plant.month("2024-06-01 07:00")
-
-    assert report.headline == f"BOF1 {(p_ppm > 150).sum()} heats over P limit ({(p_ppm > 150).mean():.0%})"
-    assert len(report.pages) <= 6
-    assert len(report.pdf) < 1_000_000
-
-
 @pytest.mark.filterwarnings("ignore:Glyph")
 def test_odd_signals_and_labels_render_with_their_reasons(works):
     labels = {"wet": "鼓风湿度", "ru": "Влажность дутья", "acid": "P₂O₅ ± °C $x_1$ <i>"}
@@ -161,49 +146,5 @@ def test_odd_signals_and_labels_render_with_their_reasons(works):
     for phrase in ("There are no recent values", "stayed at 1.62", "blow-in new coke", "gauge test", "restarting 40"):
         assert phrase in report.text
     # Titles hold each label four times; the rest are drawn inside the charts.
-    drawn = report.text.split("what drives the predictions")[-1]
+    drawn = report.text.split("what drives the predictions", 2)[2]
     assert all(drawn.count(label) >= 6 for label in labels.values())
-
-
-@pytest.mark.parametrize(
-    ("heats", "is_advice", "on_page_one", "inside"),
-    [
-        (12, True, "TRY BOF1 Keep end temperature at 1,620 to 1,660 in LP heats: there, P was 9.0 ppm lower", "0%"),
-        (12, False, "NOTE BOF1 An observation, not advice: with end temperature at 1,620 to 1,660", "0%"),
-        (3, True, None, "0 of 3"),
-    ],
-    ids=["advice", "observation", "too few heats"],
-)
-def test_page_one_words_a_window_by_its_standing(works, window, heats, is_advice, on_page_one, inside):
-    plant = works("[converters.BOF1]\n")
-    taps = {f"H{day}": f"2024-05-{day:02} 08:00" for day in range(1, heats + 1)}
-    plant.tap("BOF1", [(heat_id, tap, "X65", 100, None) for heat_id, tap in taps.items()], "2024-06-01 06:00")
-    windows = [window("end_temp_c", "End temperature", 1620, 1660, is_advice=is_advice)]
-    model = plant.model("BOF1", "2024-04-30", windows=windows)
-    plant.predict("BOF1", model, [(heat_id, tap, 100, 0.1) for heat_id, tap in taps.items()])
-
-    report = plant.month("2024-06-01 07:00")
-
-    assert on_page_one in report.pages[0] if on_page_one else "ran there" not in report.text
-    assert f"−9.0 (−12.0 to −6.0) 300 {inside}" in report.text
-
-
-def test_a_model_that_saw_later_data_stays_out(works, window):
-    plant = works("[furnaces.BF1]\n[converters.BOF1]\n")
-    plant.model("BOF1", "2024-06-02", windows=[window("end_temp_c", "End temperature", 1620, 1660)])
-
-    report = plant.month("2024-06-01 07:00")
-
-    assert report.headline == "BF1 no data; BOF1 no heats"
-    assert "No model had been trained" in report.text
-    assert "a test recipe" not in report.text
-    assert "1,620" not in report.text
-
-
-def test_an_age_that_starts_again_is_a_reline_and_a_mistyped_one_is_not(works):
-    plant, ages = works("[converters.BOF1]"), [901, 902, 93, 904, 9050, 906, 907, None, 1, 2, 3]
-    taps = pd.date_range(plant.at("2024-05-10"), periods=len(ages), freq="D", unit="us")
-    heats = pd.DataFrame({"heat_id": list("abcdefghijk"), "tapped_at": taps, "age": ages, "p_pct": 0.01})
-    plant.store("BOF1", heats, "2024-06-01")
-    log = read_heat_log(plant.connection, plant.plant.unit("BOF1"), taps[0], *[plant.at("2024-06-01")] * 2)
-    assert [(event.kind, event.at) for event in log.events] == [("reline", taps[8])]

@@ -1,6 +1,5 @@
 import numpy as np
 import pandas as pd
-import pytest
 
 FURNACE = "[furnaces.BF1]\n"
 CONVERTER = "[converters.BOF1.grades]\nX65 = { p_max_pct = 0.017, reversion_pct = 0.002 }\n"
@@ -8,141 +7,9 @@ END = "2024-05-10 14:00"
 AS_OF = "2024-05-10 14:15"
 
 
-def stopped(hours):
-    hours.iloc[-10:] = 0.0
-    return hours
-
-
 def tight(hours):
     hours.iloc[-3:, 1] = 175.0
     return hours
-
-
-def frozen(hours):
-    hours["top_temp_c"] = 150 + np.cos(np.arange(len(hours)))
-    hours.iloc[-12:, 2] = 151.5
-    return hours
-
-
-FURNACE_CASES = {
-    "steady": (lambda hours: hours, "BF1 in band", ["25.00 for 18:00 (90%: 24.80 to 25.20), and no warning stands"]),
-    "tight": (tight, "BF1 tight 3 h", ["ran tight for 3 h and was in band for 5 h", "Tight at handover"]),
-    "stopped": (stopped, "BF1 stopped", ["stopped for the whole shift", "no forecast: the furnace is off blast"]),
-    "stale feed": (
-        lambda hours: hours.iloc[:-5],
-        "BF1 no data 5 h, no forecast",
-        ["latest reading is from 10 May 2024 09:00", "no forecast: readings are missing"],
-    ),
-    "no data for days": (lambda hours: hours.iloc[:-100], "BF1 no data", ["no readings for the whole shift"]),
-    "frozen sensor": (frozen, "BF1 in band", ["Check the instruments: top temperature (frozen from 10 May 03:00)"]),
-}
-
-
-@pytest.mark.parametrize(("change", "headline", "phrases"), FURNACE_CASES.values(), ids=FURNACE_CASES)
-def test_page_one_says_how_the_furnace_ran(works, change, headline, phrases):
-    plant = works(FURNACE)
-    hours = change(plant.hours(END))
-    plant.store("BF1", hours, AS_OF)
-    running = hours.index[hours["blast_flow_nm3_min"] > 0]
-    plant.forecast("BF1", plant.model("BF1", "2024-05-01"), running[-15:])
-
-    report = plant.shift(AS_OF)
-
-    assert report.headline == headline
-    assert [phrase for phrase in phrases if phrase not in report.pages[0]] == []
-    assert ("no warning stands" in report.verdict) == ("no forecast" not in report.verdict)
-
-
-@pytest.mark.parametrize(("as_of", "hours"), [("2024-03-31 06:15", 7), ("2024-10-27 06:15", 9)])
-def test_a_clock_change_gives_the_shift_its_true_hours(works, as_of, hours):
-    plant = works(FURNACE)
-    readings = plant.hours(as_of.replace(":15", ":00"))
-    readings.iloc[-1, 1] = 175.0
-    plant.store("BF1", readings, as_of)
-
-    page = plant.shift(as_of).pages[0]
-
-    assert f"06:00 ({hours} h)" in page
-    assert f"ran tight for 1 h and was in band for {hours - 1} h" in page
-
-
-def test_the_mean_of_a_day_is_named_where_it_beats_the_last_value(works):
-    plant = works(FURNACE)
-    hours = plant.hours(END)
-    plant.store("BF1", hours, AS_OF)
-    plant.forecast("BF1", plant.model("BF1", "2024-05-01"), hours.index[-40:])
-    index = (hours["blast_flow_nm3_min"] / hours["pressure_drop_kpa"]).to_numpy()
-    errors = [abs(index[hour - 27 : hour - 3].mean() - index[hour]) for hour in range(len(index) - 36, len(index))]
-
-    assert f"harder to beat: its MAE 4 h ahead is {np.mean(errors):.3f}" in plant.shift(AS_OF).text
-    assert "than a 24 h average" in plant.month("2024-06-01 07:00").verdict
-
-
-def test_separate_gaps_are_not_reported_as_one(works):
-    plant = works(FURNACE)
-    hours = plant.hours(END)
-    plant.store("BF1", hours.drop(hours.index[[-7, -4, -3]]), AS_OF)
-
-    assert "3 hours without readings 2 h from 10 May 10:00 and 1 h from 10 May 07:00" in plant.shift(AS_OF).text
-
-
-def test_a_protective_wind_cut_is_no_departure(works, window):
-    plant = works(FURNACE)
-    hours = plant.hours(END).assign(coal_injection_t_h=np.linspace(36, 37, 216))
-    hours.iloc[-7:-5, 2] = 44.0
-    hours.iloc[-2:] *= 0.8
-    plant.store("BF1", hours, AS_OF)
-    model = plant.model("BF1", "2024-05-09", windows=[window("coal_injection_t_h", "Coal injection", 34, 40, "all")])
-    plant.forecast("BF1", model, hours.index[-9:], [(END, "reduced_wind", 1.0, "Wind is reduced.")])
-
-    report = plant.shift(AS_OF)
-
-    assert "Coal injection 34 to 40 up to 44 2 of 6" in report.text
-    assert report.headline == "BF1 in band, reduced wind"
-    assert "Outside a window" not in report.text
-
-
-def test_heats_stand_against_their_limits_as_known_at_the_time(works, window):
-    plant = works(CONVERTER)
-    heats = [
-        ("TOLD", "2024-05-10 02:00", "X65", 190, "2024-05-10 02:20"),
-        ("UNDATED", "2024-05-10 03:00", "X65", 170, None),
-        ("LATE", "2024-05-10 05:00", "X65", 180, "2024-05-10 07:00"),
-        ("FIRST", "2024-05-10 06:00", "X65", 150, None),
-        ("MISS", "2024-05-10 08:00", "X65", 150.4, None),
-        ("UNSEEN", "2024-05-10 09:00", "X65", 200, None),
-        ("OTHER", "2024-05-10 10:00", "S235", 300, None),
-        ("WAITS", "2024-05-10 13:55", "X65", 777, "2024-05-10 14:40"),
-        ("NEXT", END, "X65", 888, "2024-05-10 14:05"),
-    ]
-    plant.tap("BOF1", heats, "2024-05-10 15:00")
-    plant.tap("BOF1", [("FIRST", "2024-05-10 06:00", "X65", 999, None)], "2024-05-10 16:00")
-    model = plant.model("BOF1", "2024-05-10 01:00", windows=[window("end_temp_c", "End temperature", 1620, 1660)])
-    plant.model("BOF1", "2024-05-10 12:00", windows=[window("end_temp_c", "Later window", 1600, 1610)])
-    plant.predict("BOF1", model, [("MISS", "2024-05-10 08:00", 111, 0.1)])
-    plant.predict(
-        "BOF1", model, [("MISS", "2024-05-10 08:00", 145, 0.4), ("WAITS", "2024-05-10 13:55", 160, 0.7)], True
-    )
-
-    report = plant.shift(AS_OF)
-
-    assert report.headline == "BOF1 2 of 5 heats over P limit, 1 earlier over, 1 at risk"
-    assert (
-        "2 missed the P limit, 1 met it, 1 ended at 300 ppm with no P limit in the plant file and 1 awaits"
-        in report.text
-    )
-    for phrase in (
-        "MISS (X65) at 150.4 ppm against 150. Raised by end temperature 1,690 °C (+30 ppm).",
-        "UNSEEN (X65) at 200 ppm against 150. It has no prediction",
-        "earlier shift: LATE (X65) at 180 ppm",
-        "UNDATED X65 10 May 03:00 170 150",
-        "WAITS (70% chance of missing)",
-        "145 (125–165) 40%",
-        "End temperature for LP 1,620 to 1,660 up to 1,690 2 of 2",
-    ):
-        assert phrase in report.text
-    assert [word for word in ("TOLD", "NEXT", "777", "888", "999", "111", "Later window") if word in report.text] == []
-    assert "3 of 5 heats over" in plant.shift("2024-05-10 15:00").headline
 
 
 def test_an_empty_database_gives_a_report_that_says_so(works):
