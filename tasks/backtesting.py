@@ -63,6 +63,7 @@ def backtest(site: Site, unit: Unit, start: datetime, refit_every: timedelta | N
             search_id = search_id or model_id
             kind.store_predictions(connection, predictions, model_id, only_gaps=False)
         replayed = kind.scored(connection, start, replays=True)
+    kind.catch_up(site)
     stored = say("models.replay_stored", count=len(replayed), summary=model.recipe["summary"])
     return replace(_assess(kind, replayed, site.plant.local(start), site.plant.local(latest)), notes=[stored])
 

@@ -45,4 +45,5 @@ def score(site: Site, unit: Unit) -> Scored:
             added = kind.store_predictions(connection, predictions, record.id, live_from=live_from)
         if site.is_present:
             kind.after_scoring(connection, site, record, latest, fault)
+    kind.catch_up(site)
     return Scored(added, record.id, fault)

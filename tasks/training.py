@@ -115,6 +115,7 @@ def store_retrain(site: Site, request: FitRequest, result: FitResult) -> Retrain
             _fill_gaps(connection, kind, result, replace(lineage, search_model_id=lineage.search_model_id or model_id))
         prune_models(connection, name, site.plant.keep_models)
         validations = registry.validations(connection, [model_id, *([last.id] if last else [])])
+    kind.catch_up(site)
     errors = {each.model_id: each for each in validations if each.segment == kind.headline_segment}
     summary, last_errors = result.training.model.recipe["summary"], errors.get(last.id) if last else None
     return Retrained(
