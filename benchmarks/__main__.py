@@ -42,12 +42,15 @@ def files(
 
 
 @app.command()
-def commands(large: Annotated[bool, typer.Option(help="Also at ten times the data, with the SQL.")] = True) -> None:
+def commands(
+    large: Annotated[bool, typer.Option(help="Also at ten times the data, with the SQL.")] = True,
+    earlier: Annotated[Path | None, typer.Option(help="Another version's `tuyere` command, to time beside.")] = None,
+) -> None:
     """Time and memory of whole commands."""
     from benchmarks.commands import time_commands
 
     for scale in (1, 10) if large else (1,):
-        _show(time_commands(scale))
+        _show(time_commands(scale, earlier, with_sql=scale > 1))
 
 
 @app.command()

@@ -28,40 +28,53 @@ QUICK_COMMANDS = {
     "run shift-report": ["run", "shift-report"],
     "run monthly-report": ["run", "monthly-report"],
 }
+NEW_COMMANDS = {
+    "advise": ["advise", "BOF1", "grade=L485M", "hot_metal_si_pct=0.5"],
+    "compare": ["compare", "BOF1", "--by", "shift"],
+}
+"""Version 0.1 lacks these."""
 
 
-def time_commands(scale: int) -> Tables:
-    """The median of each command's runs. The larger plant's predictions are then stretched to ten years, for SQL."""
+def time_commands(scale: int, earlier: Path | None, *, with_sql: bool) -> Tables:
+    """The median of each command's runs, beside those of an `earlier` version's command if one is given.
+
+    The larger plant's predictions are then stretched to ten years, for SQL.
+    """
     now = clock.now()
     exports = Exports.simulate(now, scale, HEATS_PER_DAY[scale])
-    with installation() as home:
-        write_plant_file(home)
-        costs = pd.DataFrame([{"command": name, **asdict(cost)} for name, cost in _use(home, exports, now)])
-        pdfs = [(path.name, path.stat().st_size / 1e6) for path in sorted(home.glob("reports/*.pdf"))]
-        tables = {
-            f"Commands, {scale}× the papers' sizes": costs.groupby("command", sort=False, as_index=False).median(),
-            f"PDFs, {scale}×": pd.DataFrame(pdfs, columns=["file", "mb"]),
-        }
-        return tables | (queries.time_examples() if scale > 1 else {})
+    medians, tables = {}, {}
+    for version, command in [("now", TUYERE), *([("earlier", str(earlier))] if earlier else [])]:
+        with installation(command) as home:
+            write_plant_file(home, command)
+            costs = pd.DataFrame(
+                [{"command": name, **asdict(cost)} for name, cost in _use(command, home, exports, now)]
+            )
+            medians[version] = costs.groupby("command", sort=False).median()
+            if command == TUYERE:
+                pdfs = [(path.name, path.stat().st_size / 1e6) for path in sorted(home.glob("reports/*.pdf"))]
+                tables[f"PDFs, {scale}×"] = pd.DataFrame(pdfs, columns=["file", "mb"])
+                tables |= queries.time_examples() if with_sql else {}
+    costs = medians["now"].join(medians["earlier"].add_prefix("earlier_")) if earlier else medians["now"]
+    return {f"Commands, {scale}× the papers' sizes": costs.reset_index(), **tables}
 
 
-def _use(home: Path, exports: Exports, now: datetime) -> Iterator[tuple[str, Cost]]:
+def _use(command: str, home: Path, exports: Exports, now: datetime) -> Iterator[tuple[str, Cost]]:
     """A first day and night of a plant, then hour by hour up to the present."""
 
     def timed(name: str, *arguments: object) -> tuple[str, Cost]:
         progress(name)
-        return name, measure(TUYERE, *arguments)
+        return name, measure(command, *arguments)
 
     def load(hours_ago: int, span: timedelta | None) -> None:
         until = now - hours_ago * HOUR
         for unit in exports.rows:
-            measure(TUYERE, "import", unit, exports.write(home, unit, span and until - span, until))
+            measure(command, "import", unit, exports.write(home, unit, span and until - span, until))
 
     load(24 + 2 * REPEATS, None)
-    with _prefect_server():
+    with _prefect_server(command):
         yield timed("run retrain, with a search", "run", "retrain")
         load(2 * REPEATS, 24 * HOUR)
-        measure(TUYERE, "run", "score")
+        measure(command, "run", "score")
         yield timed("run retrain, nightly", "run", "retrain")
         for hours_ago in reversed(range(REPEATS, 2 * REPEATS)):
             load(hours_ago, 2 * HOUR)
@@ -69,17 +82,20 @@ def _use(home: Path, exports: Exports, now: datetime) -> Iterator[tuple[str, Cos
     for hours_ago in reversed(range(REPEATS)):
         load(hours_ago, 2 * HOUR)
         yield timed("run score, no service", "run", "score")
-    with _prefect_server():
+    with _prefect_server(command):
         yield timed("run monthly-report, with the papers' protocols", "run", "monthly-report")
-        for name, arguments in QUICK_COMMANDS.items():
+        recent = f"{now - 14 * 24 * HOUR:%Y-%m-%d}"
+        trial = {"trial": ["trial", "BOF1", "--from", recent, "--to", f"{now:%Y-%m-%d}", "--changes", "lime_kg"]}
+        heat = {"heat": ["heat", "BOF1", exports.rows["BOF1"]["heat_id"].iloc[-20]]}
+        for name, arguments in (QUICK_COMMANDS | (NEW_COMMANDS | trial | heat if command == TUYERE else {})).items():
             yield from (timed(name, *arguments) for _ in range(REPEATS))
 
 
 @contextmanager
-def _prefect_server() -> Iterator[None]:
+def _prefect_server(command: str) -> Iterator[None]:
     """The service without its schedules, whose runs would do the work that is being timed."""
-    environment = {**os.environ, "TUYERE_UI_PORT": str(free_port())}
-    with subprocess.Popen([TUYERE, "serve", "--ui-only"], env=environment, stdout=subprocess.PIPE) as server:
+    environment = {**os.environ, "TUYERE_UI_PORT": str(free_port()), "TUYERE_PAGE_PORT": str(free_port())}
+    with subprocess.Popen([command, "serve", "--ui-only"], env=environment, stdout=subprocess.PIPE) as server:
         if not (server.stdout and server.stdout.readline()):
             raise RuntimeError("The Prefect server did not start.")
         try:

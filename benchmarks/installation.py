@@ -42,7 +42,7 @@ class Cost:
 
 
 @contextmanager
-def installation() -> Iterator[Path]:
+def installation(command: str = TUYERE) -> Iterator[Path]:
     """Within the block this process and its commands see the new home, and none of the user's own settings."""
     outside = dict(os.environ)
     with TemporaryDirectory() as folder:
@@ -54,7 +54,7 @@ def installation() -> Iterator[Path]:
             yield home
         finally:
             os.environ.pop("TUYERE_DATABASE_URL", None)
-            run([TUYERE, "stop"], check=True, stdout=DEVNULL)
+            run([command, "stop"], check=True, stdout=DEVNULL)
             if cluster := find_cluster(home):  # root's cluster lives outside the home
                 shutil.rmtree(cluster.folder)
             os.environ.clear()

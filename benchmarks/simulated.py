@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import Path
+from subprocess import check_output
 
 import pandas as pd
 
+from benchmarks.installation import TUYERE
 from simulator.converter import simulate_converter
 from simulator.furnace import simulate_furnace
-from simulator.plant_file import PLANT_FILE
 
 PAPER_HOURS, PAPER_HEATS = 4368, 5102
 # Another seed than the demo's and the tests', on which the defaults were developed.
@@ -36,9 +37,10 @@ class Exports:
         return path
 
 
-def write_plant_file(home: Path) -> None:
-    """The training windows hold the whole history, however long."""
-    text = PLANT_FILE
+def write_plant_file(home: Path, command: str = TUYERE) -> None:
+    """The demo's plant file, in the version of `command`. The training windows hold the whole history, however long."""
+    script = "from simulator.plant_file import PLANT_FILE; print(PLANT_FILE)"
+    text = check_output([Path(command).with_name("python"), "-c", script], cwd=home, encoding="utf-8")
     for table in ("[furnaces.BF1]", "[converters.BOF1]"):
         text = text.replace(table, f"{table}\ntraining_days = 3650")
     (home / "plant.toml").write_text(text, encoding="utf-8")
