@@ -1,8 +1,11 @@
 """The answer to an engineer's question, in the one form that the shell, the Prefect UI and the plant page show."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import pandas as pd
+
+from reports.document import Chart, Item, Tile
 
 
 @dataclass(frozen=True)
@@ -14,3 +17,8 @@ class Answer:
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     """What a person reads, by title. The headers are words with units."""
     notes: list[str] = field(default_factory=list)
+    tiles: Sequence[Tile] = ()
+    """Two to four key figures."""
+    attention: Sequence[Item] = ()
+    chart: Callable[[], Chart | None] | None = None
+    """Draws when it is called, which is slow, and needs no database."""

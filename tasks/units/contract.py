@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, ClassVar, Protocol
 
 import pandas as pd
 from sqlalchemy import Connection
@@ -14,6 +14,7 @@ from models.common.contracts import Json, Model, Predictions, Progress, Search, 
 from models.common.findings import Findings
 from plant.config import Unit
 from plant.records import Batch
+from tasks.answers import Answer
 from tasks.feeds import FeedFault
 from tasks.site import Site
 
@@ -21,6 +22,20 @@ if TYPE_CHECKING:
     from reports.monthly.unit_month import UnitMonth
     from reports.occasion import Occasion
     from reports.shift import UnitShift
+    from tasks.plans import Plans
+
+
+class Desk(Protocol):
+    """A loaded model with what it needs to answer. It touches no database, and several threads may share it."""
+
+    def choices(self) -> dict[str, list[str]]:
+        """Returns the known values of each text input, such as the grade, the commonest first."""
+
+    def usual(self, grade: str | None) -> dict[str, float]:
+        """Returns the value that each signal gets where a plan leaves it out."""
+
+    def what_if(self, plans: "Plans", now: datetime) -> Answer:
+        """Returns the predictions for the plans."""
 
 
 class UnitKind[Config: Unit, History](ABC):
@@ -33,6 +48,8 @@ class UnitKind[Config: Unit, History](ABC):
     headline_segment: ClassVar[str]
     """The segment of a metrics table that stands for the whole model."""
     error_unit: ClassVar[str]
+    questions: ClassVar[tuple[str, ...]] = ("what-if",)
+    """The commands that take a unit of this kind, besides those that take any."""
 
     def __init__(self, unit: Config) -> None:
         self.unit = unit
@@ -148,6 +165,16 @@ class UnitKind[Config: Unit, History](ABC):
 
     def catch_up(self, site: Site) -> None:  # noqa: B027
         """Stores what follows from the stored rows and predictions and is still missing, such as advised charges."""
+
+    # Questions
+
+    def state(self, connection: Connection, site: Site) -> Answer:
+        """Returns how the unit stands now. It works without a model and without data."""
+        raise NotImplementedError
+
+    def desk(self, connection: Connection, site: Site, record: ModelRecord, model: Model) -> Desk:
+        """Returns the model, loaded with the history and windows that its answers need."""
+        raise NotImplementedError
 
     # Reports
 

@@ -53,7 +53,7 @@ def copy(upgraded, new_database):
 
 
 def assert_same_rows(url, recorded_name, source, leaving_out=()):
-    recorded = pd.read_csv(RECORDED.open(recorded_name)).drop(columns=list(leaving_out))
+    recorded = pd.read_csv(RECORDED.open(recorded_name)).drop(columns=list(leaving_out), errors="ignore")
     query = f"copy (select {', '.join(recorded.columns)} from {source}) to stdout (format csv, header)"
     with psycopg.connect(url, options="-c timezone=UTC") as connection, connection.cursor().copy(query) as rows:
         found = pd.read_csv(BytesIO(b"".join(map(bytes, rows))))
@@ -75,7 +75,8 @@ def test_each_view_has_the_same_rows(upgraded, view):
 def test_the_stored_models_go_on_with_the_same_predictions(copy, tmp_path, unit, view, time):
     site = site_of(copy, tmp_path)
     score(site, site.plant.unit(unit))
-    assert_same_rows(copy, f"next/{view}.csv", f"tuyere.{view} where {time} > '{SCORED_UNTIL}'")
+    # New reasons are worded otherwise; see the changelog.
+    assert_same_rows(copy, f"next/{view}.csv", f"tuyere.{view} where {time} > '{SCORED_UNTIL}'", ["reasons"])
 
 
 def test_the_stored_recipes_are_refitted_without_a_search(copy, tmp_path):
