@@ -12,7 +12,8 @@ if TYPE_CHECKING:
 
 def frame_rows(frame: "pd.DataFrame") -> tuple[list[str], list[list[object]]]:
     """Returns the column names and the rows as plain values, with None for what is missing."""
-    return list(frame.columns), frame.to_numpy(object, copy=True, na_value=None).tolist()
+    values = frame.to_numpy(object, copy=True, na_value=None)  # type: ignore[arg-type]
+    return list(frame.columns), values.tolist()
 
 
 def readable(value: object) -> str:
