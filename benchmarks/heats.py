@@ -31,9 +31,11 @@ from benchmarks.installation import Tables
 from models.common.contracts import SEED, Floats, Model, silent
 from models.phosphorus import system
 from models.phosphorus.features import recorded_signals
+from models.phosphorus.findings import Regimes
 from models.phosphorus.history import History
-from models.phosphorus.scores import MOVING_AVERAGE, metrics_table
-from models.phosphorus.serving.booster import fading_mean
+from models.phosphorus.recipe import MOVING_AVERAGE
+from models.phosphorus.scores import metrics_table
+from models.phosphorus.serving.booster import weighted_mean
 from plant.config import Converter
 from plant.records import Heats
 
@@ -68,22 +70,22 @@ def compare(heats: Heats, unit: Converter, cut: datetime) -> Tables:
     history = History(heats, unit)
     later = pd.Series(history.tapped_at >= cut)
     task = Task(history, pd.Series(history.p_ppm(pd.Timestamp(cut))).where(history.trainable & ~later), later)
-    regimes = list(training.findings["regimes"]["regime"])
+    regimes = list(training.findings[Regimes]["regime"])
     rivals: dict[str, Callable[[], Floats]] = {
-        MOVING_AVERAGE: lambda: ours["baseline_ppm"].to_numpy(),
+        MOVING_AVERAGE: lambda: ours["baseline"].to_numpy(),
         STOCK: lambda: _stock_recipe(task, len(regimes)),
         "FLAML, raw columns": lambda: _flaml_on_raw_columns(task, our_cpu_s),
         "FLAML, tuyere's features": lambda: _flaml_on_our_features(task, training.model, our_cpu_s),
     }
 
     def scored(method: str, rows: pd.DataFrame, cpu_s: float) -> pd.DataFrame:
-        table = metrics_table(method, method == OURS, rows, history.p_ppm()[later], regimes, unit)
+        table = metrics_table({method: rows}, OURS, history.p_ppm()[later], regimes, unit)
         return table.assign(method=method, cpu_s=cpu_s)
 
     tables = [scored(OURS, ours, our_cpu_s).assign(search_cpu_s=search_cpu_s, train_cpu_s=train_cpu_s)]
     for method, rival in rivals.items():
         predicted_ppm, cpu_s = _timed(rival)
-        tables.append(scored(method, ours[["regime"]].assign(predicted_ppm=predicted_ppm), cpu_s))
+        tables.append(scored(method, ours[["segment"]].assign(predicted=predicted_ppm), cpu_s))
     return {"errors": pd.concat(tables, ignore_index=True)[COLUMNS]}
 
 
@@ -108,7 +110,7 @@ def _flaml_on_our_features(task: Task, model: Model, cpu_s: float) -> Floats:
         [
             recent.p_ppm[:, :3],
             history.clocks - history.clocks[recent.heat[:, 0]],
-            *(fading_mean(results, keep) for results in (recent.p_ppm, alike_ppm) for keep in (0.7, 0.95)),
+            *(weighted_mean(results, keep) for results in (recent.p_ppm, alike_ppm) for keep in (0.7, 0.95)),
         ]
     )
     groups = pd.concat([history.inputs["grade"], regime], axis=1).astype("category")

@@ -12,6 +12,9 @@ from models.common.contracts import Predictions
 from plant.config import Converter
 
 HEATS = Target(phosphorus_predictions, "tapped_at", ("heat_id",))
+_STORED_NAMES = {"time": "tapped_at", "segment": "regime"} | {
+    name: f"{name}_ppm" for name in ("predicted", "lower", "upper", "baseline")
+}
 
 
 def store(
@@ -23,7 +26,8 @@ def store(
     only_gaps: bool,
 ) -> int:
     """Stores predictions, and returns how many were new."""
-    return add_rows(connection, unit, HEATS, with_shap(connection, predictions), model_id, live_from, only_gaps)
+    rows = with_shap(connection, predictions).rename(columns=_STORED_NAMES)
+    return add_rows(connection, unit, HEATS, rows, model_id, live_from, only_gaps)
 
 
 def delete(connection: Connection, unit: Converter, since: datetime) -> None:
@@ -51,23 +55,12 @@ def scored(connection: Connection, unit: Converter, since: datetime, *, replays:
 
 
 def heat_predictions(connection: Connection, unit: str, heat_ids: list[str]) -> pd.DataFrame:
-    """At most one row a heat. Chosen by number, because a tap time can be corrected after the prediction."""
+    """Returns at most one row a heat. They are chosen by key, because a tap time can be corrected later."""
     return read_frame(
         connection,
         """select heat_id, regime, predicted_ppm, lower_ppm, upper_ppm, baseline_ppm, chance_over_limit,
-                  unfamiliar, origin
+                  unfamiliar, reasons, origin
            from tuyere.phosphorus_predictions where converter = :unit and heat_id = any(:ids) and preferred""",
         unit=unit,
         ids=heat_ids,
     ).astype({"heat_id": str})
-
-
-def heat_contributions(connection: Connection, unit: str, heat_ids: list[str]) -> pd.DataFrame:
-    """The SHAP values of these heats' predictions, of either origin, the largest first."""
-    return read_frame(
-        connection,
-        """select heat_id, origin, signal, shap from tuyere.shap_values
-           where unit = :unit and heat_id = any(:ids) order by shap desc""",
-        unit=unit,
-        ids=heat_ids,
-    )

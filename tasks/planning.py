@@ -78,18 +78,11 @@ def what_if(site: Site, unit: Furnace | Converter, plans: pd.DataFrame) -> dict[
         history = training_history(connection, kind_of(unit), site.as_of)
         windows = load_table(connection, "windows", record.id)
     match history, unit:
-        case Heats() as heats, Converter() as converter:
-            from models.advice.windows.adherence import heat_departures
-            from models.phosphorus.what_if import what_if as planned_heats
+        case Heats(), Converter() as converter:
+            from tasks.heat_planning import HeatPlanning
 
-            answer = planned_heats(model, heats, converter, plans)
-            departures = heat_departures(windows, answer.inputs, answer.rows["regime"], converter)
-            broken = {row: _broken(part) for row, part in departures.groupby("row")}
-            rows = answer.rows.assign(broken_windows=[broken.get(row, "") for row in answer.rows.index])
-            nearest = answer.similar["heat_id"] + answer.similar["actual_ppm"].map(" ({:.0f} ppm)".format)
-            rows["similar_cases"] = rows["plan"].map(nearest.groupby(answer.similar["plan"]).agg(", ".join))
-            if "heat_id" in plans:
-                rows.insert(1, "heat_id", plans["heat_id"])
+            rows, similar = HeatPlanning(site, converter).tables(plans)
+            return {"prediction": rows, "similar past cases": similar}
         case pd.DataFrame() as readings, Furnace() as furnace:
             from models.permeability.what_if import what_if as planned_setting
 

@@ -16,7 +16,7 @@ class Packed:
 
 
 def pack(estimator: Any) -> Packed:
-    """Takes an `xgboost.Booster`, a `lightgbm.Booster` or a stock scikit-learn estimator."""
+    """Returns the bytes of an `xgboost.Booster`, a `lightgbm.Booster` or a stock scikit-learn estimator."""
     match type(estimator).__module__.partition(".")[0]:
         case "xgboost":
             return Packed("xgboost", bytes(estimator.save_raw("ubj")))
@@ -30,6 +30,7 @@ def pack(estimator: Any) -> Packed:
 
 
 def unpack(packed: Packed) -> Any:
+    """Returns the estimator, or raises `UnloadableModel`."""
     # Each library is imported only when a model holds it: scoring pays for every import.
     try:
         if packed.format == "xgboost":

@@ -1,19 +1,19 @@
 """SHAP values of boosters, and the summaries of SHAP values that both systems store."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from models.common.contracts import SEED, Floats
+from models.common.contracts import Floats
 
 BASE = "base"
 SAMPLE_ROWS = 400
 
 
 def booster_shap(booster: Any, features: Floats) -> Floats:
-    """Exact tree SHAP from a native booster: a column a feature, then the base."""
+    """Returns exact tree SHAP from a native booster: a column a feature, then the base."""
     if type(booster).__module__.startswith("xgboost"):
         import xgboost
 
@@ -21,36 +21,15 @@ def booster_shap(booster: Any, features: Floats) -> Floats:
     return np.asarray(booster.predict(features, pred_contrib=True, num_threads=1), float)
 
 
-def sampled_shap(predict: Callable[[Floats], Floats], features: Floats, reference: Floats) -> Floats:
-    """Shapley values of any model against one reference row, from two fixed orders of features and their reverses.
-
-    They always add up to the prediction less the reference's, and are exact up to interactions of two features.
-    """
-    count, width = features.shape
-    generator = np.random.default_rng(SEED)
-    orders = [generator.permutation(width) for _ in range(2)]
-    orders += [order[::-1] for order in orders]
-    shap = np.zeros((count, width))
-    for order in orders:
-        mixed = np.tile(reference, (count, 1))
-        before = predict(mixed)
-        for feature in order:
-            mixed[:, feature] = features[:, feature]
-            after = predict(mixed)
-            shap[:, feature] += (after - before) / len(orders)
-            before = after
-    return shap
-
-
 def from_log(start: Floats, log_contributions: Floats) -> Floats:
-    """Contributions to a logarithm, rescaled in proportion so that they lead from `start` to the value itself."""
+    """Returns contributions to a logarithm, rescaled in proportion so that they lead from `start` to the value."""
     total = log_contributions.sum(axis=1)
     growth = np.divide(np.expm1(total), total, out=np.ones(len(total)), where=total != 0)
     return np.asarray(log_contributions * (start * growth)[:, None])
 
 
 def summarise(segment: str, shap: pd.DataFrame, values: pd.DataFrame, labels: Mapping[str, str]) -> pd.DataFrame:
-    """`Training.shap_summary` for one segment. `values` holds the signals of the same rows."""
+    """Returns `Training.shap_summary` for one segment. `values` holds the signals of the same rows."""
     contributions = shap.drop(columns=BASE)
     contributions = contributions.loc[:, contributions.abs().sum() > 0]
     with np.errstate(invalid="ignore", divide="ignore"):
@@ -69,7 +48,7 @@ def summarise(segment: str, shap: pd.DataFrame, values: pd.DataFrame, labels: Ma
 
 
 def sample(segment: str, shap: pd.DataFrame, values: pd.DataFrame, signals: list[str]) -> pd.DataFrame:
-    """The finding "shap_sample", for beeswarms and dependence plots: segment, row, signal, value, shap."""
+    """Returns the table of `ShapSample`, for beeswarms and dependence plots."""
     step = max(1, -(-len(shap) // SAMPLE_ROWS))
     chosen = shap.iloc[::step][signals]
     return pd.DataFrame(

@@ -30,7 +30,7 @@ METALLIC_YIELD = 0.92
 MAIN_FLUXES = ("lime_kg_t", "limestone_kg_t", "dolomite_kg_t")
 BALANCE_FEATURES = (*(f"{oxide}_{unit}" for oxide in OXIDES for unit in ("kg_t", "pct")), "basicity", "lime_share")
 
-RESERVED_NAMES = ("base", "regime", "lab_correction", "recent_heats")
+CONTRIBUTION_NAMES = ("base", "regime", "lab_correction", "recent_heats")
 """Contributions that are not features. A plant's own signal of such a name gets the suffix `_signal`."""
 
 _DERIVED = [
@@ -43,7 +43,7 @@ _DERIVED = [
 
 
 def feature_signals(unit: Converter) -> dict[str, Signal]:
-    """Every feature that `heat_features` can give for this unit."""
+    """Returns every feature that `heat_features` can give for this unit."""
     signals = {signal.name: signal for signal in _DERIVED}
     for name, feature in PER_TONNE.items():
         amount = unit.measured[name]
@@ -55,23 +55,23 @@ def feature_signals(unit: Converter) -> dict[str, Signal]:
 
 
 def feature_name(signal: str) -> str:
-    """The name of a signal that is used as it was measured."""
-    return f"{signal}_signal" if signal in RESERVED_NAMES else signal
+    """Returns the feature name of a signal that is used as it was measured."""
+    return f"{signal}_signal" if signal in CONTRIBUTION_NAMES else signal
 
 
 def features_of(signal: str) -> set[str]:
-    """The names under which a signal can be a feature: as measured, and per tonne."""
+    """Returns the names under which a signal can be a feature: as measured, and per tonne."""
     return {feature_name(signal), (PER_TONNE | {"scrap_t": "scrap_kg_t"}).get(signal, feature_name(signal))}
 
 
 def recorded_signals(inputs: pd.DataFrame, unit: Converter) -> list[str]:
-    """The unit's input signals that have a value for any of these heats."""
+    """Returns the unit's input signals that have a value for any of these heats."""
     present = [name for name in unit.measured if name != "p_pct" and name in inputs]
     return [name for name, recorded in zip(present, inputs[present].notna().any(), strict=True) if recorded]
 
 
 def heat_features(inputs: pd.DataFrame, unit: Converter) -> pd.DataFrame:
-    """A row a heat, with every feature that the recorded signals allow. What cannot be worked out is NaN.
+    """Returns a row a heat, with every feature that the recorded signals allow. What cannot be worked out is NaN.
 
     A shop that weighs neither steel nor hot metal keeps its amounts per heat, under their catalogue names.
     """
@@ -92,16 +92,17 @@ def heat_features(inputs: pd.DataFrame, unit: Converter) -> pd.DataFrame:
 
 
 def steel_weight_t(raw: pd.DataFrame) -> "pd.Series[float]":
-    """As weighed, or else from the metallic charge."""
+    """Returns the steel as weighed, or else from the metallic charge."""
     return _column(raw, "steel_t").fillna(METALLIC_YIELD * metallic_charge_t(raw))
 
 
 def metallic_charge_t(raw: pd.DataFrame) -> "pd.Series[float]":
+    """Returns hot metal plus scrap."""
     return _column(raw, "hot_metal_t") + _column(raw, "scrap_t").fillna(0)
 
 
 def oxide_masses_kg(raw: pd.DataFrame, unit: Converter) -> dict[str, "pd.Series[float]"]:
-    """Equations 3-6: the oxides that the fluxes bring, and those formed from silicon and aluminium.
+    """Returns the oxides that the fluxes bring, and those formed from silicon and aluminium (equations 3-6).
 
     A blank addition counts as none. Blank lime or hot-metal silicon leaves the oxide that it dominates unknown.
     """
@@ -124,7 +125,7 @@ def oxide_masses_kg(raw: pd.DataFrame, unit: Converter) -> dict[str, "pd.Series[
 
 
 def slag_balance(raw: pd.DataFrame, unit: Converter) -> dict[str, "pd.Series[float]"]:
-    """Equations 7-9: each oxide per tonne of steel and as a share of the slag, and the basicity."""
+    """Returns each oxide per tonne of steel and as a share of the slag, and the basicity (equations 7-9)."""
     if "lime_kg" not in raw:
         return {}
     masses_kg = oxide_masses_kg(raw, unit)

@@ -8,9 +8,11 @@ import numpy as np
 import pandas as pd
 
 from models.common.contracts import Floats, Mask, Positions
-from models.common.splits import excluded, forward_folds
+from models.common.folds import excluded, learnable
 from models.phosphorus.features import heat_features
+from models.phosphorus.linings import lining_starts
 from plant.config import Converter
+from plant.identity import folded, heat_number
 from plant.records import Heats
 
 MAX_NUMBER_STEP = 50
@@ -33,16 +35,22 @@ class Cases:
     """Heats, finished or planned, as a model takes them."""
 
     features: pd.DataFrame
-    grade: "pd.Series[str]"
+    categories: pd.DataFrame
+    """As from `category_keys`."""
     clocks: Floats
     """As in `History.clocks`."""
+
+    @property
+    def grade(self) -> "pd.Series[str]":
+        """Returns the key of each heat's grade."""
+        return self.categories["grade"]
 
 
 class History:
     """Heats by position in tap order."""
 
     def __init__(self, heats: Heats, unit: Converter) -> None:
-        self.unit = unit
+        self.unit, self.heats = unit, heats
         self.inputs = heats.inputs.reset_index(drop=True)
         self.features = heat_features(self.inputs, unit)
         self.tapped_at = pd.DatetimeIndex(self.inputs["tapped_at"]).as_unit("us")
@@ -56,69 +64,74 @@ class History:
     def __len__(self) -> int:
         return len(self.inputs)
 
+    def records(self, rows: Positions) -> pd.DataFrame:
+        """Returns the heats' inputs and categories."""
+        return self.inputs.iloc[rows].join(self.heats.categories, on="heat_id")
+
     def cases(self, rows: Positions) -> Cases:
-        return Cases(self.features.iloc[rows], self.inputs["grade"].iloc[rows], self.clocks[rows])
+        """Returns the heats as a model takes them."""
+        return Cases(self.features.iloc[rows], self._categories.iloc[rows], self.clocks[rows])
+
+    @cached_property
+    def _categories(self) -> pd.DataFrame:
+        return category_keys(self.records(np.arange(len(self))), self.unit)
 
     def p_ppm(self, before: pd.Timestamp | None = None) -> Floats:
-        """Each heat's latest result, of those known before a moment if one is given. NaN without one."""
-        known = slice(None if before is None else self._lab_known_at.searchsorted(before))
+        """Returns each heat's latest result, of those known before a moment if one is given. NaN without one."""
+        known = learnable(self._lab_known_at, before)
         latest = pd.Series(self._lab_p_ppm[known], self._lab_heat[known])
         return latest[~latest.index.duplicated(keep="last")].reindex(range(len(self))).to_numpy(float)
 
     def targets(self, first_unseen: int | None = None) -> Floats:
-        """The P that a fit may learn from, if it is to predict the heat at `first_unseen` and later ones."""
-        if first_unseen is None:
-            return np.where(self.trainable, self.p_ppm(), np.nan)
-        moment = self.tapped_at[first_unseen]
-        return np.where(self.trainable & (self.tapped_at < moment), self.p_ppm(moment), np.nan)
+        """Returns the P that a fit may learn from, if it is to predict the heat at `first_unseen` and later ones."""
+        moment = None if first_unseen is None else self.tapped_at[first_unseen]
+        return np.where(self.trainable & learnable(self.tapped_at, moment), self.p_ppm(moment), np.nan)
 
-    def forward_blocks(self, rows: Positions, count: int, share: float) -> list[Positions]:
-        """The last share of these rows in consecutive blocks, leaving out any with nothing earlier to learn from."""
-        learnable_at = pd.DatetimeIndex(self.first_results["known_at"].where(self.trainable))
-        blocks = [rows[fold.test] for fold in forward_folds(self.tapped_at[rows], learnable_at[rows], count, share)]
+    def testable(self, blocks: list[Positions]) -> list[Positions]:
+        """Returns the blocks of heats that have an earlier result to learn from."""
         return [block for block in blocks if np.isfinite(self.targets(block[0])).any()]
 
     @cached_property
     def first_results(self) -> pd.DataFrame:
-        """`known_at` and `p_ppm` of each heat's first lab version, on the heats' positions."""
+        """Returns `known_at` and `p_ppm` of each heat's first lab version, on the heats' positions."""
         versions = pd.DataFrame({"known_at": self._lab_known_at, "p_ppm": self._lab_p_ppm}).set_axis(self._lab_heat)
         return versions[~versions.index.duplicated()].reindex(range(len(self)))
 
     @cached_property
     def clocks(self) -> Floats:
-        """Three measures of how far the run has gone at each heat: heats on record, heat numbers, and hours.
+        """Returns three measures of how far the run has gone at each heat: heats on record, heat numbers, and hours.
 
         Heat numbers reveal the heats that the record lacks. Where they do not count up, the clock just ticks evenly.
         """
-        number = self.inputs["heat_id"].astype(str).str.extract(r"([0-9]{1,6})[^0-9]*$")[0].astype(float)
+        number = (
+            self.inputs["heat_id"].map(heat_number).astype(str).str.extract(r"([0-9]{1,6})[^0-9]*$")[0].astype(float)
+        )
         steps = number.diff().abs().clip(1, MAX_NUMBER_STEP).fillna(1)
         hours = (self.tapped_at - pd.Timestamp(0, tz="UTC")).total_seconds() / 3600
         return np.column_stack([np.arange(len(self)), steps.cumsum(), hours])
 
-    def clocks_ahead(self, rows: Positions, heats: int) -> Floats:
-        """The clocks expected so many heats after each of these ascending rows, at the pace before the first."""
-        if not len(self):
-            return np.zeros((len(rows), self.clocks.shape[1]))
-        steps = np.diff(self.clocks[: rows[0] + 1][-RECENT_RESULTS:], axis=0)
-        return np.asarray(self.clocks[rows] + heats * (np.median(steps, axis=0) if len(steps) else 1))
+    def clocks_ahead(self, heats: int) -> Floats:
+        """Returns the clocks expected so many heats after the last, at the recent pace."""
+        steps = np.diff(self.clocks[-RECENT_RESULTS:], axis=0)
+        return np.asarray(self.clocks[-1:].sum(axis=0) + heats * (np.median(steps, axis=0) if len(steps) else 1))
 
     @cached_property
     def campaign_start(self) -> Positions:
-        """For each heat, the first one since the latest dated event or reline."""
+        """Returns for each heat the first one since the latest dated event or reline."""
         starts = np.zeros(len(self) + 1, bool)
         for event in self.unit.events:
             starts[self.tapped_at.searchsorted(event.at)] = True
         since_event = np.maximum.accumulate(np.where(starts[:-1], np.arange(len(self)), 0))
-        return np.maximum(since_event, since_reline(self.inputs["age"])) if "age" in self.inputs else since_event
+        return np.maximum(since_event, lining_starts(self.heats))
 
-    def recent(self, rows: Positions) -> Recent:
-        """What the lab had reported by the tap of each of these ascending rows, never the heat's own result."""
+    def recent(self, rows: Positions, lead: timedelta = timedelta()) -> Recent:
+        """Returns what the lab had reported `lead` before the tap of each ascending row, never the heat's own."""
         taps = self.tapped_at[rows]
         first = np.maximum(self.tapped_at.searchsorted(taps - RECENT_PERIOD), self.campaign_start[rows])
-        return self._recent(first, rows, self._lab_known_at.searchsorted(taps, side="right"))
+        return self._recent(first, rows, self._lab_known_at.searchsorted(taps - lead, side="right"))
 
     def latest(self, count: int) -> Recent:
-        """All that the lab has reported, repeated for `count` heats still to be made."""
+        """Returns all that the lab has reported, repeated for `count` heats still to be made."""
         first = 0
         if len(self) and all(event.at <= self.tapped_at[-1] for event in self.unit.events):
             first = max(int(self.tapped_at.searchsorted(self.tapped_at[-1] - RECENT_PERIOD)), self.campaign_start[-1])
@@ -142,14 +155,6 @@ class History:
         return Recent(heat, p_ppm)
 
 
-def since_reline(age: "pd.Series[float]") -> Positions:
-    """For each heat, the latest one at which the age fell by half, judged from the ages up to its own.
-
-    A fall counts at once, and is taken back as a typing error if the next age does not bear it out.
-    """
-    known = age.dropna()
-    # The lower of two, so that the heat after one with a digit too many is no fall.
-    half = known.rolling(2, min_periods=1).min().shift() / 2
-    fall = pd.Series(known.index, known.index).where(known < half)
-    borne_out = fall.shift().where(known < half.shift()).ffill()
-    return np.asarray(fall.fillna(borne_out).fillna(0).reindex(age.index).ffill().fillna(0), np.intp)
+def category_keys(records: pd.DataFrame, unit: Converter) -> pd.DataFrame:
+    """Returns the grade and the other categories of heats or plans as models hold them: alike in any spelling."""
+    return records.reindex(columns=["grade", *unit.categories]).astype(object).fillna("").map(folded).astype(str)

@@ -11,7 +11,7 @@ RECENT_HEATS = "recent_heats"
 
 
 def labels(unit: Converter) -> dict[str, str]:
-    """For every column of `Predictions.shap`."""
+    """Returns the label of every column of `Predictions.shap`."""
     return {name: signal.label for name, signal in feature_signals(unit).items()} | {
         BASE: "Typical heat",
         REGIME: "Regime",

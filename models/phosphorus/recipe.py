@@ -3,7 +3,6 @@
 from typing import Literal
 
 import pandas as pd
-from pydantic import ConfigDict
 
 from models.common.contracts import Json
 from models.common.stored import Stored
@@ -14,6 +13,7 @@ from plant.errors import PlantFileError
 
 type Core = Literal["moving average", "pooled splines", "paper, global", "paper, by regime"]
 
+MOVING_AVERAGE: Core = "moving average"
 GLOBAL = "global"
 """The paper's model of all heats. It also serves the regimes that are too thin for their own."""
 MIN_READINGS = 10
@@ -28,27 +28,23 @@ class Choice(Stored):
 
 
 class Recipe(Stored):
-    model_config = ConfigDict(extra="ignore")
-
     core: Core
     corrected: bool = False
     boosted: bool = False
     partition: Partition
     choices: dict[str, Choice]
     """By regime name and GLOBAL. Kept even when another core serves, for the paper's own protocol."""
+    summary: str = ""
+    """The phrase that the task stores with the recipe, for the views."""
 
     @property
     def name(self) -> str:
+        """Returns the candidate's name in metrics tables."""
         return self.core + " + lab correction" * self.corrected + " + booster" * self.boosted
-
-    def to_json(self) -> Json:
-        names = self.partition.names
-        regimes = f"regimes {', '.join(names)}" if len(names) > 1 else "one regime"
-        return self.model_dump(mode="json") | {"summary": f"{self.name}; {regimes}"}
 
 
 def forced(unit: Converter, key: Literal["force_in", "force_out"]) -> set[str]:
-    """The features that the plant file names under a key. An amount's name also means the amount per tonne."""
+    """Returns the features that the plant file names under a key. An amount also means that amount per tonne."""
     known = feature_signals(unit)
     features = set()
     for name in getattr(unit, key):
@@ -61,7 +57,7 @@ def forced(unit: Converter, key: Literal["force_in", "force_out"]) -> set[str]:
 
 
 def usable_features(features: pd.DataFrame, unit: Converter) -> pd.DataFrame:
-    """The features that vary, are recorded often enough to learn from, and are not forced out."""
+    """Returns the features that vary, are recorded often enough to learn from, and are not forced out."""
     forced_out = forced(unit, "force_out")
     if both := forced(unit, "force_in") & forced_out:
         raise PlantFileError(f"converters.{unit.name}: force_in and force_out both name {', '.join(sorted(both))}.")

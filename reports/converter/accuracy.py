@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from models.common.metrics import score
-from models.phosphorus.partition import hit_tolerance_ppm
+from models.phosphorus.scores import hit_tolerance_ppm
 from reports.accuracy import Outcomes, Predictand, score_cells, score_columns
 from reports.converter.log import HeatLog
 from reports.document import Block, Column, Row, Table, Text

@@ -1,5 +1,6 @@
 """How a converter's model was chosen, and what drives it."""
 
+from models.phosphorus.findings import FeatureSelection, Regimes, Screening, Stability
 from reports.charts.shap import beeswarm
 from reports.converter import regimes
 from reports.converter.accuracy import PHOSPHORUS
@@ -30,7 +31,7 @@ def choice(model: KnownModel, clock: Clock) -> list[Block]:
 
 def heat_drivers(model: KnownModel) -> list[Block]:
     """Returns the SHAP tables and charts."""
-    blocks = drivers.importance_table(model, "ppm", ["all", *model.finding("regimes").get("regime", [])])
+    blocks = drivers.importance_table(model, "ppm", ["all", *model.finding(Regimes)["regime"]])
     for explained in drivers.shap_samples(model, PHOSPHORUS, "heats").values():
         blocks += [beeswarm(explained, wide=True), *drivers.dependence_and_coupling(explained, PAPER_PAIRS)]
     return blocks
@@ -39,7 +40,7 @@ def heat_drivers(model: KnownModel) -> list[Block]:
 def _stability_table(model: KnownModel) -> list[Block]:
     names = {"rmse": "RMSE, ppm", "mae": "MAE, ppm", "hit_rate": "Hit rate, %"}
     rows = []
-    for row in model.finding("stability").to_dict("records"):
+    for row in model.finding(Stability).to_dict("records"):
         scale = 100 if row["metric"] == "hit_rate" else 1
         mean, std, *ends = (scale * row[name] for name in ("mean", "std", "minimum", "maximum", "ci_low", "ci_high"))
         cells = [figure(mean), figure(std, 2), between(ends[0], ends[1]), between(ends[2], ends[3])]
@@ -50,7 +51,7 @@ def _stability_table(model: KnownModel) -> list[Block]:
 
 
 def _screening_table(model: KnownModel) -> list[Block]:
-    scores = model.finding("screening")
+    scores = model.finding(Screening)
     if scores.empty:
         return []
     scores = scores.assign(name=scores["family"] + scores["tuned"].map({True: ", tuned", False: ""}))
@@ -75,16 +76,12 @@ def _screening_table(model: KnownModel) -> list[Block]:
 
 
 def _feature_table(model: KnownModel) -> list[Block]:
-    features = model.finding("feature_selection")
+    features = model.finding(FeatureSelection)
     if features.empty:
         return []
     rows = []
     for segment, own in features.groupby("segment", sort=False):
-        reasons = (
-            own["reason"][~own["kept"]]
-            .str.replace(r"^correlated with.*", "too like another", regex=True)
-            .value_counts()
-        )
+        reasons = own["reason"][~own["kept"]].value_counts()
         dropped = listed((f"{count} {reason}" for reason, count in reasons.items()), 4)
         rows.append(
             Row(

@@ -6,7 +6,7 @@ from datetime import datetime
 import pandas as pd
 
 from reports.document import Column, Record, Row, Table
-from templates.wording import BLANK, ORIGIN, chance, clipped, fixed, plain
+from templates.wording import BLANK, ORIGIN, chance, clipped, fixed, plain, sentence
 
 _COLUMNS = [
     Column("Heat"),
@@ -54,7 +54,7 @@ def why(heat: Record) -> str:
     """The model's reasons explain a miss only as far as it saw the miss coming."""
     if pd.isna(heat["predicted_ppm"]):
         return "It has no prediction, and so no reasons."
-    reasons = f"Raised by {heat['reasons']}." if heat["reasons"] else "No recorded input stands out."
+    reasons = sentence(heat["reasons"])
     return f"Higher than the recorded inputs explain. {reasons}" if heat["actual_ppm"] > heat["upper_ppm"] else reasons
 
 

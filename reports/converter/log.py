@@ -1,6 +1,5 @@
 """A converter's heats with their limits, lab results and predictions, as far as was known at one moment."""
 
-from collections import defaultdict
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
@@ -11,17 +10,12 @@ from db import heat_predictions
 from db.heats import load_heats
 from db.latest import latest_time
 from models.advice.windows.adherence import heat_departures
-from models.common.explanations import BASE
-from models.phosphorus.features import feature_signals, heat_features
-from models.phosphorus.history import since_reline
-from models.phosphorus.labels import REGIME, labels
 from models.phosphorus.limits import FLAG_CHANCE
+from models.phosphorus.linings import undated_relines
 from plant.config import Converter, Event
+from plant.records import Heats
 from reports.log import DataProblem, Log
-from templates.wording import Clock, clipped, counted, in_sentence, setting
-
-MOST_REASONS = 3
-SMALLEST_REASON_PPM = 0.5
+from templates.wording import Clock, counted
 
 
 @dataclass(frozen=True)
@@ -29,11 +23,10 @@ class HeatLog(Log):
     closed = "left"
 
     unit: Converter
-    all_inputs: pd.DataFrame
-    """As `Heats.inputs`."""
+    history: Heats
     all_heats: pd.DataFrame
-    """On the same index: heat_id, tapped_at, grade, limit_ppm, actual_ppm, lab_at, off_limit, pending, flagged,
-    reasons, and the columns of `heat_predictions.heat_predictions`, which are blank for a heat with no prediction."""
+    """On the index of its inputs: heat_id, tapped_at, grade, limit_ppm, actual_ppm, lab_at, off_limit, pending,
+    flagged, and the columns of `heat_predictions.heat_predictions`, which are blank for a heat with no prediction."""
     latest_tap: datetime | None
 
     def during(self, start: datetime, end: datetime) -> "HeatLog":
@@ -45,7 +38,7 @@ class HeatLog(Log):
 
     @property
     def inputs(self) -> pd.DataFrame:
-        return self.all_inputs.loc[self.heats.index]
+        return self.history.inputs.loc[self.heats.index]
 
     @property
     def judged(self) -> pd.DataFrame:
@@ -81,21 +74,13 @@ class HeatLog(Log):
     @property
     def events(self) -> list[Event]:
         """The plant file's, and a reline wherever the lining's age starts again."""
-        aged = self.all_inputs.reindex(columns=["tapped_at", "age"]).dropna().reset_index(drop=True)
-        starts = pd.Series(since_reline(aged["age"]))
-        # A start that the next heat takes back was a mistyped age.
-        resets = starts[(starts > 0) & (starts == starts.shift(-1).fillna(starts))].unique()
-        relines = [event.at for event in self.unit.events if event.kind == "reline"]
-        found = [
-            Event(at=tapped_at, kind="reline", note="the lining's age started again")
-            for tapped_at in aged["tapped_at"][resets]
-            if all(abs(tapped_at - at) > timedelta(days=14) for at in relines)
-        ]
+        note = "the lining's age started again"
+        found = [Event(at=at, kind="reline", note=note) for at in undated_relines(self.history, self.unit)]
         return sorted([*self.unit.events, *found], key=lambda event: event.at)
 
     @property
     def signals(self) -> pd.DataFrame:
-        return self.all_inputs[self.all_inputs["tapped_at"] < self.end].set_index("tapped_at")
+        return self.history.inputs[self.history.inputs["tapped_at"] < self.end].set_index("tapped_at")
 
     def gaps(self, clock: Clock) -> list[DataProblem]:
         problems = []
@@ -134,27 +119,6 @@ def read_heat_log(connection: Connection, unit: Converter, start: datetime, end:
         flagged=heats["chance_over_limit"] >= FLAG_CHANCE,
         unfamiliar=heats["unfamiliar"].eq(True),
     )
-    worrying = heats[heats["off_limit"] | heats["flagged"]]
-    heats["reasons"] = _what_raised_p(connection, unit, worrying, inputs).reindex(heats.index, fill_value="")
-    return HeatLog(unit, start, end, inputs, heats, latest_time(connection, unit, min(end, as_of)))
-
-
-def _what_raised_p(
-    connection: Connection, unit: Converter, heats: pd.DataFrame, inputs: pd.DataFrame
-) -> "pd.Series[str]":
-    """The largest upward contributions, as in "low lime 21 kg/t (+27 ppm)". Low and high are for the grade."""
-    if heats.empty:
-        return pd.Series(dtype=str)
-    shap = heat_predictions.heat_contributions(connection, unit.name, heats["heat_id"].tolist())
-    shap = shap[(shap["shap"] >= SMALLEST_REASON_PPM) & ~shap["signal"].isin([BASE, REGIME])]
-    shap = shap.merge(heats[["heat_id", "origin"]].reset_index(names="row")).groupby("row").head(MOST_REASONS)
-    values, signals, label = heat_features(inputs, unit), feature_signals(unit), labels(unit)
-    usual = values.groupby(inputs["grade"]).transform("median")
-    reasons = defaultdict(list)
-    for row, name, ppm in zip(shap["row"], shap["signal"], shap["shap"], strict=True):
-        words = clipped(in_sentence(label.get(name, name)), 34)
-        if name in values and pd.notna(value := values[name][row]):
-            side = "low " if value < usual[name][row] else "high " if value > usual[name][row] else ""
-            words = side + setting(signals[name], value)
-        reasons[row].append(f"{words} (+{ppm:.0f} ppm)")
-    return pd.Series({row: "; ".join(parts) for row, parts in reasons.items()}, dtype=str)
+    return HeatLog(
+        unit, start, end, replace(history, inputs=inputs), heats, latest_time(connection, unit, min(end, as_of))
+    )

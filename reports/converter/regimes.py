@@ -1,5 +1,6 @@
 """A converter's regimes, and each one's feature elimination."""
 
+from models.phosphorus.findings import ChoiceOfK, RegimeMap, Regimes, Rfecv
 from reports.converter.regime_charts import choice_of_k, elimination, regime_map
 from reports.document import Block, Column, Row, Table, Text, in_rows
 from reports.monthly.known_model import KnownModel
@@ -8,7 +9,7 @@ from templates.wording import clipped, fixed, plain
 
 def regime_blocks(model: KnownModel) -> list[Block]:
     blocks: list[Block] = []
-    regimes = model.finding("regimes")
+    regimes = model.finding(Regimes)
     if len(regimes) > 1:
         rows = [
             Row(
@@ -27,11 +28,11 @@ def regime_blocks(model: KnownModel) -> list[Block]:
         blocks.append(Table(f"The heats fall into {len(rows)} regimes", columns, rows))
     elif len(regimes):
         blocks.append(Text("The heats form no stable groups that differ in P, so one model serves them all."))
-    drawings = {"regime_map": regime_map, "choice_of_k": choice_of_k}
+    drawings = {RegimeMap: regime_map, ChoiceOfK: choice_of_k}
     charts = [draw(model.finding(name)) for name, draw in drawings.items() if len(model.finding(name))]
     return blocks + in_rows(charts, 2)
 
 
 def elimination_charts(model: KnownModel) -> list[Block]:
-    curves = model.finding("rfecv")
+    curves = model.finding(Rfecv)
     return [] if curves.empty else [elimination(curves)]

@@ -16,10 +16,13 @@ from db.versions import Changes
 from models.common.contracts import Json, Model, Predictions, Progress, Search, Training
 from models.common.findings import Findings
 from models.phosphorus import system
+from models.phosphorus.recipe import Recipe
 from plant.config import Converter
 from plant.records import Batch, Heats
+from tasks.heat_reasons import worded
 from tasks.site import Site
 from tasks.units.contract import UnitKind
+from templates.sentences import say
 
 if TYPE_CHECKING:
     from reports.monthly.unit_month import UnitMonth
@@ -65,13 +68,19 @@ class ConverterKind(UnitKind[Converter, Heats]):
         return pd.DatetimeIndex([history.inputs["tapped_at"].max(), *history.labs["known_at"].tail(1)]).max()
 
     def search(self, history: Heats, incumbent: Json | None, progress: Progress) -> Search:
-        return system.search(history, self.unit, incumbent, progress)
+        found = system.search(history, self.unit, incumbent, progress)
+        recipe = Recipe.load(found.recipe)
+        summary = say("converter.recipe", name=recipe.name, regimes=recipe.partition.names)
+        reason = say("converter.search", contest=found.contest, incumbent=found.incumbent)
+        return Search(found.recipe | {"summary": summary}, reason, found.candidates, found.findings)
 
     def train(self, history: Heats, recipe: Json, progress: Progress) -> Training:
         training = system.train(history, self.unit, recipe, progress)
         summary = training.shap_summary
-        expected = summary["direction"].map(lambda direction: -1 if direction > 0 else 1).where(summary["note"] != "")
-        return replace(training, shap_summary=summary.assign(expected_direction=expected.astype("Int64")))
+        against = summary[["signal", "expected_direction"]].dropna()
+        for row, signal, expected in against.itertuples():
+            summary.loc[row, "note"] = say("converter.against_chemistry", signal=signal, expected=expected)
+        return replace(training, shap_summary=summary.astype({"expected_direction": "Int64"}))
 
     def advise(self, model: Model, history: Heats, previous: pd.DataFrame) -> tuple[pd.DataFrame, Findings]:
         from models.advice.windows.converter import converter_windows
@@ -84,6 +93,15 @@ class ConverterKind(UnitKind[Converter, Heats]):
 
     def study(self, history: Heats, recipe: Json, progress: Progress) -> Findings:
         return system.study(history, self.unit, recipe, progress)
+
+    def check(self, model: Model) -> None:
+        system.check(model)
+
+    def upgrade(self, model: Model) -> Model:
+        return system.upgrade(model)
+
+    def upgrade_recipe(self, recipe: Json) -> Json:
+        return system.upgrade_recipe(recipe)
 
     def unscored_since(self, connection: Connection, record: ModelRecord, as_of: datetime) -> datetime | None:
         return heat_predictions.first_unpredicted_tap(connection, self.unit, record.trained_until, as_of)
@@ -100,6 +118,9 @@ class ConverterKind(UnitKind[Converter, Heats]):
         live_from: datetime | None = None,
         only_gaps: bool = True,
     ) -> int:
+        predictions = replace(
+            predictions, rows=predictions.rows.assign(reasons=worded(predictions.rows["reasons"], self.unit))
+        )
         return heat_predictions.store(connection, self.unit, predictions, model_id, live_from, only_gaps)
 
     def delete_replays(self, connection: Connection, since: datetime) -> None:

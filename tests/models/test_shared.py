@@ -3,10 +3,11 @@ import pandas as pd
 import pytest
 
 from models.common.contracts import Predictions, Training
-from models.common.intervals import recent_spread
+from models.common.folds import forward_blocks
+from models.common.intervals import Spread
 from models.common.metrics import score
-from models.common.promotion import beats, sanity_failure
-from models.common.splits import forward_folds
+from models.common.promotion import beats, contest, promotion
+from models.common.residuals import Residuals
 
 TIMES = pd.date_range("2026-01-01", periods=4000, freq="h", tz="UTC")
 
@@ -25,21 +26,24 @@ def test_scores_match_a_hand_calculation():
     assert vars(scores) == pytest.approx(expected)
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_a_fold_trains_only_on_targets_known_before_its_first_test_row(seed):
-    known_at = TIMES + pd.to_timedelta(np.random.default_rng(seed).exponential(20, len(TIMES)), "h")
-    folds = forward_folds(TIMES, known_at, 4, 0.4)
-    assert [len(fold.test) for fold in folds] == [400] * 4
-    assert all(known_at[fold.train].max() < TIMES[fold.test].min() for fold in folds)
+def test_forward_blocks_are_the_last_rows_in_order_after_their_warm_up():
+    blocks = forward_blocks(np.arange(0, 20, 2), 2, test_rows=5, warm_up_rows=2)
+    assert [block.tolist() for block in blocks] == [[6, 8], [10, 12, 14], [16, 18]]
 
 
 def test_intervals_cover_nine_in_ten_after_the_errors_triple_and_ignore_later_errors():
+    def interval(scaled):
+        return Spread(Residuals.of(TIMES + pd.Timedelta(hours=1), scaled).quantiles(TIMES)).interval()
+
     residuals = np.random.default_rng(0).normal(size=4000) * np.repeat([1, 3], 2000)
-    known_at = TIMES + pd.Timedelta(hours=1)
-    lower, upper = recent_spread(known_at, residuals, TIMES, 300).interval()
-    assert 0.88 < np.mean(((lower <= residuals) & (residuals <= upper))[2300:]) < 0.92
-    altered, _ = recent_spread(known_at, np.r_[residuals[:2500], np.zeros(1500)], TIMES, 300).interval()
-    np.testing.assert_array_equal(altered[:2501], lower[:2501])
+    lower, upper = interval(residuals)
+    assert 0.88 < np.mean(((lower <= residuals) & (residuals <= upper))[2500:]) < 0.92
+    np.testing.assert_array_equal(interval(np.r_[residuals[:2500], np.zeros(1500)])[0][:2501], lower[:2501])
+
+
+def test_an_interval_from_19_residuals_runs_from_the_least_to_the_greatest():
+    residuals = Residuals.of(TIMES[:19][::-1], np.arange(19.0))
+    np.testing.assert_allclose(Spread(residuals.quantiles(TIMES[18:19])).interval(), [[0], [18]], atol=1e-9)
 
 
 def test_the_incumbent_stays_unless_clearly_beaten():
@@ -50,13 +54,19 @@ def test_the_incumbent_stays_unless_clearly_beaten():
     assert sum(beats(random.permutation(incumbent), incumbent) for _ in range(20)) == 0
 
 
-@pytest.mark.parametrize("column", ["predicted", "predicted_ppm"])
 @pytest.mark.parametrize(
-    ("predicted", "rmse", "failure"),
-    [(1, 1, ""), (np.nan, 1, "not finite"), (np.inf, 1, "not finite"), (1, 2, "2.00 times the naive")],
+    ("gain", "defenders", "winner"), [(0.01, [None], "b"), (0.01, [None, "a"], "a"), (1, ["a"], "b")]
 )
-def test_a_refit_must_be_finite_and_near_its_baseline(column, predicted, rmse, failure):
-    validation = Predictions(pd.DataFrame({column: [1, predicted]}), pd.DataFrame({"base": [1, predicted]}))
+def test_a_defender_holds_against_a_slight_lead(gain, defenders, winner):
+    loss = np.random.default_rng(0).uniform(5, 15, 300)
+    assert contest({"a": loss, "b": loss - gain}, defenders).winner == winner
+
+
+@pytest.mark.parametrize(
+    ("predicted", "rmse", "ground"),
+    [(1, 1, "passed"), (np.nan, 1, "not_finite"), (np.inf, 1, "not_finite"), (1, 2, "worse_than_baseline")],
+)
+def test_a_refit_must_be_finite_and_near_its_baseline(predicted, rmse, ground):
+    validation = Predictions(pd.DataFrame({"predicted": [1, predicted]}), pd.DataFrame({"base": [1, predicted]}))
     metrics = pd.DataFrame({"segment": "all", "served": [True, False], "rmse": [rmse, 1]})
-    found = sanity_failure(Training(None, validation, metrics, pd.DataFrame(), {}))
-    assert failure in found if failure else not found
+    assert promotion(Training(None, validation, metrics, pd.DataFrame(), {}), has_champion=True).ground == ground

@@ -3,8 +3,9 @@ from dataclasses import dataclass
 import pandas as pd
 import pytest
 
-from models.common.contracts import Search, Training, silent
+from models.common.contracts import Training, silent
 from models.phosphorus import system
+from models.phosphorus.searching import RecipeSearch
 from plant.config import Converter, Grade
 from plant.records import Heats
 from simulator.converter import simulate_converter
@@ -19,7 +20,7 @@ class Shop:
     heats: Heats
     unit: Converter
     cut: pd.Timestamp
-    search: Search
+    search: RecipeSearch
     training: Training
 
     @property

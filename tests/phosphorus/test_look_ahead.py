@@ -5,6 +5,8 @@ import pytest
 from models.common.contracts import silent
 from models.phosphorus import system
 from models.phosphorus.history import History
+from models.phosphorus.regimes.partition import single_regime
+from models.phosphorus.serving.fitting import RecipeFitter
 from plant.config import Event, Exclusion
 from plant.records import Heats
 
@@ -33,9 +35,9 @@ def scrambled_after(heats, moment):
 
 
 def assert_same_only_until(first, second, moment):
-    early = first["tapped_at"] <= moment
+    early = first["time"] <= moment
     pd.testing.assert_frame_equal(first[early], second[early])
-    assert abs(first["predicted_ppm"] - second["predicted_ppm"])[~early].iloc[:5].max() > 1e-3
+    assert abs(first["predicted"] - second["predicted"])[~early].iloc[:5].max() > 1e-3
 
 
 def test_changing_the_future_leaves_predictions_alone(shop, run):
@@ -48,6 +50,18 @@ def test_changing_the_future_leaves_validation_alone(shop):
     moment = shop.cut - pd.Timedelta(days=11)
     scrambled = system.train(scrambled_after(shop.past, moment), shop.unit, shop.training.model.recipe, silent)
     assert_same_only_until(shop.training.validation.rows, scrambled.validation.rows, moment)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_fold_learns_only_the_versions_known_before_its_first_heat(shop, seed):
+    inputs, random = shop.past.inputs.head(200), np.random.default_rng(seed)
+    labs = pd.concat([inputs[["heat_id", "tapped_at"]]] * 2, ignore_index=True)
+    labs["known_at"] = labs["tapped_at"] + pd.to_timedelta(random.exponential(30, 400).round(), "h")
+    labs = labs.assign(p_ppm=np.arange(400) + 50.0).sort_values("known_at")
+    history = History(Heats(inputs, labs), shop.unit)
+    fitter = RecipeFitter(history, history.targets(120), single_regime())
+    known = labs[labs["known_at"] < inputs["tapped_at"][120]].groupby("heat_id")["p_ppm"].last()
+    assert dict(zip(inputs["heat_id"][fitter.rows], fitter.p_ppm, strict=True)) == known.to_dict()
 
 
 @pytest.mark.parametrize("case", ["late", "corrected"])
@@ -76,14 +90,12 @@ def test_the_lab_correction_starts_afresh(shop, run, case):
     else:
         labs = labs[:0]
     first, second = (
-        shop.predict(Heats(inputs, labs.assign(p_ppm=labs["p_ppm"] * factor)), since, unit).rows["predicted_ppm"][0]
+        shop.predict(Heats(inputs, labs.assign(p_ppm=labs["p_ppm"] * factor)), since, unit).rows["predicted"][0]
         for factor in (1, 1.3)
     )
     assert first == pytest.approx(second)
     raised = Heats(heats.inputs, heats.labs.assign(p_ppm=heats.labs["p_ppm"] * 1.3))
-    assert (
-        shop.predict(raised, since).rows["predicted_ppm"][0] > 1.1 * shop.predict(heats, since).rows["predicted_ppm"][0]
-    )
+    assert shop.predict(raised, since).rows["predicted"][0] > 1.1 * shop.predict(heats, since).rows["predicted"][0]
 
 
 def test_an_excluded_period_is_scored_but_never_learned_from(shop):

@@ -9,9 +9,10 @@ import pytest
 
 from models.common.contracts import silent
 from models.phosphorus import system
+from models.phosphorus.findings import FeatureSelection, Stability
 from models.phosphorus.history import Cases
 from models.phosphorus.regimes.clustering import choose_partition
-from models.phosphorus.what_if import what_if
+from models.phosphorus.serving.planner import Planner
 from plant.config import Converter
 from plant.errors import NotEnoughData, PlantFileError
 from plant.records import Heats
@@ -55,13 +56,15 @@ def test_every_heat_gets_an_explained_prediction(shop, case):
     ).model
     model = replace(model, state=json.loads(json.dumps(model.state, allow_nan=False)))
     predictions = system.predict(model, heats, unit, cut)
-    planned = what_if(model, heats, unit, pd.DataFrame({"grade": ["L450M"]})).rows
+    planner, plans = Planner.of(model, heats, unit), pd.DataFrame({"grade": ["L450M"]})
+    planned = planner.estimate(plans, explain=True)
+    planned = planner.state.rows(planned.estimates, planned.spread, plans["grade"], unit)
     assert len(predictions.rows) == 20
     for rows in (predictions.rows, planned):
-        assert len(rows.query("0 < lower_ppm <= predicted_ppm <= upper_ppm < 2000")) == len(rows)
-    np.testing.assert_allclose(predictions.shap.sum(axis=1), predictions.rows["predicted_ppm"], atol=1e-4)
+        assert len(rows.query("0 < lower <= predicted <= upper < 2000")) == len(rows)
+    np.testing.assert_allclose(predictions.shap.sum(axis=1), predictions.rows["predicted"], atol=1e-4)
     if not search.recipe["choices"]:
-        assert system.study(heats.known_before(cut), unit, search.recipe, silent)["stability"].empty
+        assert system.study(heats.known_before(cut), unit, search.recipe, silent)[Stability].empty
 
 
 def test_no_lab_result_is_not_enough(shop):
@@ -79,8 +82,8 @@ def last_heat(shop, **changes):
 def test_a_heat_without_inputs_takes_its_grade_s_route_and_a_wider_interval(shop):
     usual = last_heat(shop)
     blank = last_heat(shop, **dict.fromkeys(shop.heats.inputs.columns.drop(KEYS), np.nan), grade="X7Ni9")
-    assert blank["regime"] == "ULP"
-    assert blank["upper_ppm"] / blank["lower_ppm"] > 1.2 * usual["upper_ppm"] / usual["lower_ppm"]
+    assert blank["segment"] == "ULP"
+    assert blank["upper"] / blank["lower"] > 1.2 * usual["upper"] / usual["lower"]
 
 
 @pytest.mark.parametrize(
@@ -96,7 +99,7 @@ def test_the_plant_file_forces_features_in_and_out(shop):
     unit = Converter(name="BOF", force_in=("n2_main_nm3",), force_out=("end_temp_c", "lime_kg"))
     past = Heats(shop.past.inputs.head(98), shop.past.labs)
     search = system.search(past, unit, None, silent)
-    reasons = search.findings["feature_selection"].set_index("signal")["reason"]
+    reasons = search.findings[FeatureSelection].set_index("signal")["reason"]
     assert reasons[["n2_main_nm3_t", "end_temp_c"]].tolist() == ["forced in", "forced out"]
     shap = system.train(past, unit, search.recipe | {"core": "pooled splines"}, silent).validation.shap
     assert shap["n2_main_nm3_t"].abs().max() > 0.01
@@ -123,7 +126,7 @@ def clouds(sizes, levels_ppm, slope=0):
     values = generator.normal(size=(len(cloud), 4)) + 8 * np.eye(4)[cloud] * (len(sizes) > 1)
     values[:, 1:] += values[:, :1] * 2 * slope
     p_ppm = np.array(levels_ppm)[cloud] * np.exp(slope * values[:, 0] + generator.normal(0, 0.15, len(cloud)))
-    return Cases(pd.DataFrame(values, columns=list("abcd")), pd.Series([""] * len(cloud)), values), p_ppm
+    return Cases(pd.DataFrame(values, columns=list("abcd")), pd.DataFrame({"grade": [""] * len(cloud)}), values), p_ppm
 
 
 @pytest.mark.parametrize(
@@ -142,5 +145,5 @@ def test_regimes_must_be_real(shop_clouds, names):
 def test_regimes_keep_their_names_when_one_is_discontinued():
     cases, p_ppm = clouds([200, 200, 200], [120, 80, 50])
     incumbent = choose_partition(cases, p_ppm, None)[0]
-    rest = Cases(cases.features[200:], cases.grade[200:], cases.clocks[200:])
+    rest = Cases(cases.features[200:], cases.categories[200:], cases.clocks[200:])
     assert choose_partition(rest, p_ppm[200:], incumbent)[0].names == ["LP", "ULP"]

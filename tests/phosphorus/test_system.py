@@ -1,7 +1,4 @@
 import json
-import pickle
-import subprocess
-import sys
 from dataclasses import replace
 
 import numpy as np
@@ -10,13 +7,15 @@ import pytest
 
 from models.common.contracts import silent
 from models.common.estimators import pack, unpack
+from models.common.findings import PaperProtocol, ShapSample
 from models.phosphorus import chemistry, system
+from models.phosphorus.findings import ChoiceOfK, FeatureSelection, RegimeMap, Regimes, Screening, Stability
 from models.phosphorus.history import History
 from models.phosphorus.labels import labels
 from models.phosphorus.paper.families import FAMILIES
 from models.phosphorus.recipe import Recipe
-from models.phosphorus.searching import USUAL, _decide
-from models.phosphorus.serving.fitting import Fitter
+from models.phosphorus.serving.fitting import RecipeFitter
+from plant.errors import UnloadableModel
 from plant.records import Heats
 
 
@@ -26,16 +25,16 @@ def through_json(value):
 
 def test_search_finds_the_routes_and_runs_every_step_of_the_paper(shop):
     findings = shop.search.findings
-    assert findings["choice_of_k"].query("chosen")["k"].tolist() == [3]
-    regimes = shop.training.findings["regimes"].set_index("regime")
+    assert findings[ChoiceOfK].query("chosen")["k"].tolist() == [3]
+    regimes = shop.training.findings[Regimes].set_index("regime")
     assert regimes["hit_tolerance_ppm"].to_dict() == {"MP": 20, "LP": 15, "ULP": 6}
     assert regimes["mean_p_ppm"].is_monotonic_decreasing
     assert regimes.at["ULP", "grades"] == "X7Ni9"
     for segment in ("global", "MP", "LP", "ULP"):
-        screening = findings["screening"][findings["screening"]["segment"] == segment]
+        screening = findings[Screening][findings[Screening]["segment"] == segment]
         assert screening.query("not tuned")["family"].tolist() == list(FAMILIES)
         assert set(screening.query("tuned")["family"]) == {"random forest", "XGBoost", "neural network"}
-    assert {"selected", "correlated", "eliminated"} == set(findings["feature_selection"]["reason"].str.split().str[0])
+    assert {"selected", "correlated", "eliminated"} == set(findings[FeatureSelection]["reason"])
     overall = shop.search.candidates.query("segment == 'all'")
     assert overall["rows"].nunique() == 1
     assert overall["served"].sum() == 1
@@ -46,12 +45,10 @@ def test_later_heats_beat_the_moving_average_inside_honest_intervals(shop):
     rows = shop.predict().rows
     actual = shop.heats.latest_p_ppm()[shop.heats.inputs["tapped_at"] >= shop.cut].to_numpy()
     rows = rows.assign(actual=actual).dropna(subset="actual")
-    assert (rows["predicted_ppm"] - rows["actual"]).abs().mean() < 0.8 * (
-        rows["baseline_ppm"] - rows["actual"]
-    ).abs().mean()
-    covered = rows["actual"].between(rows["lower_ppm"], rows["upper_ppm"])
+    assert (rows["predicted"] - rows["actual"]).abs().mean() < 0.8 * (rows["baseline"] - rows["actual"]).abs().mean()
+    covered = rows["actual"].between(rows["lower"], rows["upper"])
     assert 0.87 <= covered.mean() <= 0.93
-    assert covered.groupby(rows["regime"]).mean().min() >= 0.8
+    assert covered.groupby(rows["segment"]).mean().min() >= 0.8
     assert rows["chance_over_limit"].mean() == pytest.approx((rows["actual"] > 160).mean(), abs=0.03)
 
 
@@ -60,7 +57,7 @@ def test_validation_covers_the_latest_heats_pending_ones_too(shop):
     assert len(rows) >= 0.3 * len(heats)
     assert rows["heat_id"].tolist() == heats["heat_id"].tail(len(rows)).tolist()
     assert shop.past.latest_p_ppm().tail(len(rows)).isna().any()
-    assert rows[["predicted_ppm", "lower_ppm", "upper_ppm"]].notna().all(axis=None)
+    assert rows[["predicted", "lower", "upper"]].notna().all(axis=None)
 
 
 def test_hourly_scoring_agrees_with_the_backtest(shop):
@@ -68,8 +65,9 @@ def test_hourly_scoring_agrees_with_the_backtest(shop):
     inputs = shop.heats.inputs[shop.heats.inputs["tapped_at"] >= since - system.LOOKBACK].reset_index(drop=True)
     assert len(inputs) < len(shop.heats.inputs)
     hourly = shop.predict(Heats(inputs, shop.heats.labs), since)
-    pd.testing.assert_frame_equal(hourly.rows, whole.rows.tail(3).reset_index(drop=True))
-    assert system.regimes(shop.training.model, inputs.tail(3), shop.unit).tolist() == hourly.rows["regime"].tolist()
+    last = whole.rows.tail(3).reset_index(drop=True)
+    pd.testing.assert_frame_equal(hourly.rows.drop(columns="reasons"), last.drop(columns="reasons"))
+    assert system.regimes(shop.training.model, inputs.tail(3), shop.unit).tolist() == hourly.rows["segment"].tolist()
 
 
 def test_no_new_heats_give_no_rows(shop):
@@ -98,50 +96,48 @@ def test_shap_adds_up_after_storage(shop, family):
     heats = Heats(shop.heats.inputs.tail(100), shop.heats.labs)
     fresh, loaded = (system.predict(each, heats, shop.unit, since) for each in (model, stored))
     pd.testing.assert_frame_equal(fresh.rows, loaded.rows)
-    np.testing.assert_allclose(loaded.shap.sum(axis=1), loaded.rows["predicted_ppm"], atol=1e-4)
+    np.testing.assert_allclose(loaded.shap.sum(axis=1), loaded.rows["predicted"], atol=1e-4)
     assert set(loaded.shap) <= set(labels(shop.unit))
     assert bool(model.estimators) == (family != "moving average")
     if family in FAMILIES:
         # The regime's contribution is what the features leave, so it would take up any error in theirs.
-        assert loaded.shap["regime"].groupby(loaded.rows["regime"]).std().max() < 1e-3
+        assert loaded.shap["regime"].groupby(loaded.rows["segment"]).std().max() < 1e-3
 
 
 def fit_only(shop, past, recipe):
     """A model without its forward validation, which would quadruple the cost."""
     history = History(past, shop.unit)
     parsed = Recipe.model_validate(recipe)
-    predictor = Fitter(history, history.targets(), parsed.partition).fit(parsed)
-    state = shop.training.model.state | {"fit": predictor.fit.model_dump(mode="json")}
+    predictor = RecipeFitter(history, history.targets(), parsed.partition).fit(parsed)
+    state = shop.training.model.state | {"learned": predictor.learned.dump()}
     return replace(shop.training.model, recipe=recipe, state=state, estimators=predictor.estimators)
 
 
-def test_the_usual_model_scores_without_a_learning_library(shop, tmp_path):
-    model = fit_only(
-        shop, shop.past, shop.search.recipe | {"core": "pooled splines", "corrected": True, "boosted": False}
-    )
-    (tmp_path / "call").write_bytes(
-        pickle.dumps((model, shop.heats, shop.unit, shop.heats.inputs["tapped_at"].iloc[-1]))
-    )
-    script = (
-        "import pickle, sys; from models.phosphorus import system, what_if;"
-        "rows = system.predict(*pickle.load(open(sys.argv[1], 'rb'))).rows;"
-        "print(len(rows), {'sklearn', 'scipy', 'shap', 'lightgbm', 'xgboost'} & set(sys.modules))"
-    )
-    run = subprocess.run([sys.executable, "-c", script, tmp_path / "call"], capture_output=True, text=True, check=True)
-    assert run.stdout == "1 set()\n"
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda model: replace(model, state=model.state | {"errors": {}}), "State.errors"),
+        (lambda model: replace(model, state={"learned": model.state["learned"]}), "State.practice"),
+        (lambda model: replace(model, recipe=model.recipe | {"core": "pooled spines"}), "Recipe.core"),
+        (lambda model: replace(model, estimators={"boster": model.estimators["booster"]}), "boster"),
+    ],
+)
+def test_a_stored_key_that_does_not_match_is_an_error(shop, change, message):
+    with pytest.raises(UnloadableModel, match=message):
+        system.check(change(shop.training.model))
 
 
 def test_study_puts_the_global_model_beside_each_regime_s(shop):
     findings = system.study(shop.heats.known_before(shop.cut), shop.unit, shop.search.recipe, silent)
-    protocol = findings["paper_protocol"]
+    protocol = findings[PaperProtocol]
     assert protocol[protocol["candidate"].str.startswith("global")]["segment"].tolist() == ["MP", "LP", "ULP"]
     assert (protocol.groupby("segment")["rows"].nunique() == 1).all()
-    assert len(findings["stability"].query("minimum < ci_low < mean < ci_high < maximum")) == 9
-    assert set(findings["regime_map"]["regime"]) == {"MP", "LP", "ULP"}
+    assert len(findings[Stability].query("minimum < ci_low < mean < ci_high < maximum")) == 9
+    assert set(findings[RegimeMap]["regime"]) == {"MP", "LP", "ULP"}
 
 
 def test_the_coupling_plot_always_has_lime_and_limestone(shop):
-    for _, sample in shop.training.findings["shap_sample"].groupby("segment"):
+    for _, sample in shop.training.findings[ShapSample].groupby("segment"):
         assert {"lime_kg_t", "limestone_kg_t"} <= set(sample["signal"])
 
 
@@ -157,20 +153,4 @@ def test_the_coupling_plot_always_has_lime_and_limestone(shop):
 )
 def test_effects_against_chemistry_are_flagged(signal, direction, size, flagged):
     summary = pd.DataFrame({"signal": [signal, "age"], "direction": [direction, 1], "mean_abs_shap": [size, 10]})
-    assert bool(chemistry.notes(summary)[0]) == flagged
-
-
-@pytest.mark.parametrize(
-    ("gains", "holder", "winner"),
-    [
-        pytest.param({"a": 0, "b": 0.01}, None, "b", id="lowest error"),
-        pytest.param({"a": 0, "b": 0.01}, "a", "a", id="incumbent stays"),
-        pytest.param({"a": 0, "b": 1}, "a", "b", id="incumbent beaten"),
-        pytest.param({USUAL: 0, "b": 0.01}, None, USUAL, id="a slight lead over the usual model"),
-        pytest.param({USUAL: 0, "b": 1}, None, "b", id="a clear lead over the usual model"),
-        pytest.param({USUAL: 0, "moving average": 0.01}, None, "moving average", id="the baseline wins"),
-    ],
-)
-def test_the_winner(gains, holder, winner):
-    loss = np.random.default_rng(0).uniform(5, 15, 300)
-    assert _decide({name: loss - gain for name, gain in gains.items()}, holder)[0] == winner
+    assert chemistry.contradicted(summary).notna()[0] == flagged

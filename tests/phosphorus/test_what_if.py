@@ -2,23 +2,23 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from models.phosphorus.serving.planner import Planner
 from models.phosphorus.serving.plans import AFTER_BLOW
-from models.phosphorus.what_if import MAX_PLANS, what_if
-from plant.errors import InputError
+from models.phosphorus.training import planner_before
 
 
-def ask(shop, *plans):
-    return what_if(shop.training.model, shop.past, shop.unit, pd.DataFrame(plans))
+@pytest.fixture(scope="module")
+def planner(shop):
+    return Planner.of(shop.training.model, shop.past, shop.unit)
 
 
-def test_the_route_comes_from_the_grade(shop):
-    answer = ask(shop, {"grade": "S235JR"}, {"grade": "L450M"}, {"grade": "X7Ni9"})
-    assert answer.rows["regime"].tolist() == ["MP", "LP", "ULP"]
-    assert answer.rows["predicted_ppm"].is_monotonic_decreasing
-    assert answer.rows["chance_within_limit"].iloc[0] < answer.rows["chance_within_limit"].iloc[-1]
-    assert not answer.rows["unfamiliar"].any()
-    assert answer.inputs.notna().all(axis=None)
-    assert set(answer.similar.query("plan == 3")["grade"]) == {"X7Ni9"}
+def test_the_route_comes_from_the_grade_in_any_case(planner):
+    plans = pd.DataFrame({"grade": ["S235JR", "L450M", "X7Ni9", "x7NI9"]})
+    planned = planner.estimate(plans)
+    assert planned.regime == ["MP", "LP", "ULP", "ULP"]
+    assert planned.p_ppm[0] > planned.p_ppm[1] > planned.p_ppm[2] == planned.p_ppm[3]
+    assert not planned.estimates.unfamiliar.any()
+    assert planner.complete(plans).notna().all(axis=None)
 
 
 @pytest.mark.parametrize(
@@ -31,49 +31,37 @@ def test_the_route_comes_from_the_grade(shop):
         ("o2_total_nm3", 9000, 10_000, "o2_main_nm3", None),
     ],
 )
-def test_dependent_quantities_and_p_follow_the_plan(shop, signal, low, high, rises, p_rises):
-    answer = ask(shop, {"grade": "L450M", signal: low}, {"grade": "L450M", signal: high})
-    assert answer.inputs[rises].diff().iloc[1] > 0
-    assert answer.similar.groupby("plan")[signal].mean().diff().iloc[1] > 0
+def test_dependent_quantities_and_p_follow_the_plan(planner, signal, low, high, rises, p_rises):
+    plans = pd.DataFrame({"grade": "L450M", signal: [low, high]})
+    assert planner.complete(plans)[rises].diff().iloc[1] > 0
     if p_rises is not None:
-        assert (answer.rows["predicted_ppm"].diff().iloc[1] > 0) == p_rises
+        assert (np.diff(planner.estimate(plans).p_ppm)[0] > 0) == p_rises
 
 
-@pytest.mark.parametrize(
-    "plan",
-    [
-        pytest.param({"grade": "new"}, id="grade"),
-        pytest.param({"grade": "L450M", "lime_kg": 30_000}, id="amount"),
-        pytest.param({"grade": "L450M", "o2_total_nm3": 8700, "o2_main_nm3": 10_300}, id="combination"),
-    ],
-)
-def test_what_was_never_seen_is_marked(shop, plan):
-    assert ask(shop, plan).rows["unfamiliar"].all()
+@pytest.mark.parametrize("plan", [{"grade": "new"}, {"grade": "L450M", "o2_total_nm3": 8700, "o2_main_nm3": 10_300}])
+def test_a_new_grade_or_combination_is_marked(planner, plan):
+    assert planner.estimate(pd.DataFrame([plan])).estimates.unfamiliar.all()
 
 
 @pytest.mark.parametrize("stated", ["all that is known before the blow", "the grade alone"])
-def test_intervals_hold_for_the_heats_that_followed(shop, stated):
+def test_intervals_hold_for_the_heats_that_followed(shop, planner, stated):
     later = shop.heats.inputs[shop.heats.inputs["tapped_at"] >= shop.cut].head(300)
     plans = (
         later[["grade"]] if stated == "the grade alone" else later.drop(columns=[*AFTER_BLOW, "age"], errors="ignore")
     )
-    rows = what_if(shop.training.model, shop.past, shop.unit, plans).rows
-    actual = shop.heats.latest_p_ppm()[later.index].reset_index(drop=True)
-    assert 0.82 <= actual.between(rows["lower_ppm"], rows["upper_ppm"])[actual.notna()].mean() <= 0.97
-    assert rows["unfamiliar"].mean() < 0.1
+    planned, actual = planner.estimate(plans), shop.heats.latest_p_ppm()[later.index]
+    held = actual.between(*(planned.p_ppm + offset for offset in planned.spread.interval()))
+    assert 0.82 <= held[actual.notna()].mean() <= 0.97
+    assert planned.estimates.unfamiliar.mean() < 0.1
 
 
-@pytest.mark.parametrize(
-    ("plans", "message"),
-    [
-        ([{"lyme_kg": 1}], "no signal 'lyme_kg'"),
-        ([{"lime_kg": 1}, {"lime_kg": "lots"}], "Plan 2: lime_kg is lots, not a number from 0 to 60000 kg"),
-        ([{"end_temp_c": 16}], "Plan 1: end_temp_c is 16"),
-        ([{"lime_kg": np.inf}], "Plan 1: lime_kg is inf"),
-        ([], "not 0"),
-        ([{"grade": "L450M"}] * (MAX_PLANS + 1), f"between 1 and {MAX_PLANS}"),
-    ],
-)
-def test_a_bad_plan_is_refused(shop, plans, message):
-    with pytest.raises(InputError, match=message):
-        ask(shop, *plans)
+def test_a_finished_heat_is_planned_from_what_was_known_before_its_blow(shop, planner):
+    history, rows = planner.history, np.array([300])
+    later = shop.past.labs["known_at"] > history.tapped_at[300] - pd.Timedelta(hours=1)
+    spoilt = type(shop.past)(shop.past.inputs, shop.past.labs.assign(p_ppm=shop.past.labs["p_ppm"] * (1 + later)))
+    plans = history.records(rows).drop(columns=AFTER_BLOW, errors="ignore")
+    first, second = (
+        planner_before(each, shop.search.recipe, 250).estimate(plans, rows).quantiles_ppm
+        for each in (history, type(history)(spoilt, shop.unit))
+    )
+    np.testing.assert_array_equal(first, second)

@@ -1,83 +1,33 @@
 """The paper's nine model families: how each is made, tuned, stored and explained."""
 
 import warnings
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from models.common.boosters import LIBRARIES, predict_booster
 from models.common.contracts import SEED, Floats, Json
-from models.common.explanations import booster_shap, sampled_shap
+from models.common.explanations import booster_shap
 
-FAMILIES = (
-    "elastic net",
-    "nearest neighbours",
-    "decision tree",
-    "random forest",
-    "gradient boosting",
-    "XGBoost",
-    "LightGBM",
-    "support vector machine",
-    "neural network",
-)
+TREES = ("decision tree", "random forest", "gradient boosting")
+FAMILIES = ("elastic net", "nearest neighbours", *TREES, *LIBRARIES, "support vector machine", "neural network")
 GRIDS: dict[str, list[Json]] = {
-    # The points that tuning tries beside the family's defaults in `_scikit_learn` and `fit_family`.
+    # The points that tuning tries beside the family's defaults.
     "random forest": [{"max_features": 0.5}, {"min_samples_leaf": 10}, {"max_features": 0.5, "min_samples_leaf": 10}],
-    "XGBoost": [{"max_depth": 2, "eta": 0.15}, {"max_depth": 3}, {"max_depth": 6, "eta": 0.05}],
+    "XGBoost": [{"max_depth": 2, "learning_rate": 0.15}, {"max_depth": 3}, {"max_depth": 6, "learning_rate": 0.05}],
     "neural network": [{"alpha": 30}, {"hidden_layer_sizes": 8}, {"hidden_layer_sizes": 8, "alpha": 3}],
 }
-BOOSTING_ROUNDS = 120
+SHAP_PERMUTATIONS = 2
+"""Each is also run backwards, which makes the values exact up to interactions of two features."""
 
 
-@dataclass(frozen=True)
-class Estimator:
-    """A fitted native booster or stock estimator, on standardised features and a standardised target."""
-
-    family: str
-    fitted: Any
-
-    def predict(self, scaled: Floats) -> Floats:
-        if self.family == "XGBoost":
-            return np.asarray(self.fitted.inplace_predict(scaled), float)
-        if self.family == "LightGBM":
-            return np.asarray(self.fitted.predict(scaled, num_threads=1), float)
-        return np.asarray(self.fitted.predict(scaled), float)
-
-    def shap(self, scaled: Floats) -> Floats:
-        """A column a feature. What they leave of the prediction is the same for every row."""
-        if self.family in ("XGBoost", "LightGBM"):
-            return booster_shap(self.fitted, scaled)[:, :-1]
-        if self.family in ("decision tree", "random forest", "gradient boosting"):
-            import shap
-
-            return np.asarray(shap.TreeExplainer(self.fitted).shap_values(scaled, check_additivity=False), float)
-        return sampled_shap(self.predict, scaled, np.zeros(scaled.shape[1]))
-
-
-def fit_family(
-    family: str, parameters: Json, scaled: Floats, target: Floats, rounds: int = BOOSTING_ROUNDS
-) -> Estimator:
-    shared = {"eta": 0.08, "max_bin": 64, "seed": SEED, "nthread": 1}
-    if family == "XGBoost":
-        import xgboost
-
-        settings = shared | {"max_depth": 4, "subsample": 0.8, "min_child_weight": 5} | parameters
-        return Estimator(family, xgboost.train(settings, xgboost.DMatrix(scaled, target, nthread=1), rounds))
-    if family == "LightGBM":
-        import lightgbm
-
-        settings = shared | {"num_leaves": 12, "verbose": -1, "force_col_wise": True} | parameters
-        return Estimator(family, lightgbm.train(settings, lightgbm.Dataset(scaled, target), rounds))
-    from sklearn.exceptions import ConvergenceWarning
-
-    # The network's iteration limit is its early stop.
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        return Estimator(family, _scikit_learn(family, len(target)).set_params(**parameters).fit(scaled, target))
-
-
-def _scikit_learn(family: str, rows: int) -> Any:
+def unfitted(family: str, rows: int) -> Any:
+    """Returns the family's scikit-learn estimator for standardised features and a standardised target."""
+    from lightgbm import LGBMRegressor
     from sklearn import ensemble, linear_model, neighbors, neural_network, svm, tree
+    from xgboost import XGBRegressor
 
+    boosting: Json = {"n_estimators": 120, "learning_rate": 0.08, "max_bin": 64, "random_state": SEED, "n_jobs": 1}
     return {
         "elastic net": linear_model.ElasticNet(alpha=0.01),
         "nearest neighbours": neighbors.KNeighborsRegressor(min(10, rows), algorithm="brute"),
@@ -87,8 +37,42 @@ def _scikit_learn(family: str, rows: int) -> Any:
             50, max_depth=10, min_samples_leaf=4, max_features=0.33, max_samples=min(rows, 1000), random_state=SEED
         ),
         "gradient boosting": ensemble.GradientBoostingRegressor(max_features=0.33, subsample=0.5, random_state=SEED),
+        "XGBoost": XGBRegressor(max_depth=4, subsample=0.8, min_child_weight=5, **boosting),
+        "LightGBM": LGBMRegressor(num_leaves=12, verbose=-1, force_col_wise=True, **boosting),
         "support vector machine": svm.SVR(epsilon=0.3, gamma="auto", tol=0.01),
         "neural network": neural_network.MLPRegressor(
             hidden_layer_sizes=24, solver="lbfgs", alpha=10, max_iter=60, random_state=SEED
         ),
     }[family]
+
+
+def stopping_early() -> "warnings.catch_warnings[None]":
+    """Returns a context in which the network's iteration limit, which is its early stop, raises no warning."""
+    from sklearn.exceptions import ConvergenceWarning
+
+    return warnings.catch_warnings(action="ignore", category=ConvergenceWarning)
+
+
+def fit_family(family: str, parameters: Json, scaled: Floats, target: Floats) -> Any:
+    """Returns the fitted estimator in the form that is stored: a native booster, or a stock estimator."""
+    with stopping_early():
+        fitted = unfitted(family, len(target)).set_params(**parameters).fit(scaled, target)
+    return fitted.get_booster() if family == "XGBoost" else fitted.booster_ if family == "LightGBM" else fitted
+
+
+def predict_family(family: str, fitted: Any, scaled: Floats) -> Floats:
+    """Returns the standardised predictions."""
+    return predict_booster(fitted, scaled) if family in LIBRARIES else np.asarray(fitted.predict(scaled), float)
+
+
+def explain_family(family: str, fitted: Any, scaled: Floats) -> Floats:
+    """Returns SHAP values, a column a feature. What they leave of the prediction is the same for every row."""
+    if family in LIBRARIES:
+        return booster_shap(fitted, scaled)[:, :-1]
+    import shap
+
+    if family in TREES:
+        return np.asarray(shap.TreeExplainer(fitted).shap_values(scaled), float)
+    width = scaled.shape[1]
+    explainer = shap.PermutationExplainer(fitted.predict, np.zeros((1, width)), seed=SEED)
+    return np.asarray(explainer(scaled, max_evals=SHAP_PERMUTATIONS * (2 * width + 1), silent=True).values, float)

@@ -1,25 +1,24 @@
 """The paper's own protocol, for comparison only: cleaning before a random split flatters every score here."""
 
-from dataclasses import asdict
-
 import numpy as np
 import pandas as pd
 from scipy import stats
 from sklearn.decomposition import PCA
 
 from models.common.contracts import SEED, Findings, Mask, Progress
+from models.common.findings import PaperProtocol
 from models.common.metrics import Scores, score
+from models.phosphorus.findings import RegimeMap, Stability
 from models.phosphorus.history import History
 from models.phosphorus.paper.families import GRIDS
 from models.phosphorus.paper.segments import Sample, fit_segment
 from models.phosphorus.recipe import GLOBAL, Choice, Recipe, forced
-from models.phosphorus.regimes.partition import ALL, hit_tolerance_ppm
-from models.phosphorus.serving.fitting import Fitter
+from models.phosphorus.regimes.partition import ALL
+from models.phosphorus.scores import hit_tolerance_ppm
+from models.phosphorus.serving.fitting import RecipeFitter
 from plant.config import Converter
 
 PROTOCOL = "paper: cleaned, then split 80/20 at random"
-PROTOCOL_COLUMNS = ["protocol", "segment", "candidate", "rows", "rmse", "mae", "r2", "hit_rate"]
-STABILITY_COLUMNS = ["segment", "metric", "mean", "std", "minimum", "maximum", "ci_low", "ci_high"]
 SPLITS = 30
 STABILITY_HEATS = 2400
 """The latest, shared out among the regimes."""
@@ -27,7 +26,8 @@ MAP_HEATS = 3000
 
 
 def study(history: History, recipe: Recipe, progress: Progress) -> Findings:
-    fitter = Fitter(history, history.targets(), recipe.partition)
+    """Returns the scores of one random split, their stability over many, and the map of the regimes."""
+    fitter = RecipeFitter(history, history.targets(), recipe.partition)
     cleaned = {name: each.without_outliers() for name, each in fitter.samples.items() if name in recipe.choices}
     regimes = {name: each for name, each in cleaned.items() if name != GLOBAL} or cleaned
     progress("Running the paper's protocol")
@@ -41,17 +41,17 @@ def study(history: History, recipe: Recipe, progress: Progress) -> Findings:
         )
     ]
     return {
-        "regime_map": _regime_map(fitter, recipe.partition.names),
-        "paper_protocol": pd.DataFrame(protocol, columns=PROTOCOL_COLUMNS),
-        "stability": pd.DataFrame(stability, columns=STABILITY_COLUMNS),
+        RegimeMap: _regime_map(fitter, recipe.partition.names),
+        PaperProtocol: PaperProtocol.table(protocol),
+        Stability: Stability.table(stability),
     }
 
 
-def _protocol(regimes: dict[str, Sample], choices: dict[str, Choice], unit: Converter) -> list[dict[str, object]]:
+def _protocol(regimes: dict[str, Sample], choices: dict[str, Choice], unit: Converter) -> list[PaperProtocol]:
     """Each regime's chosen model and the three tuned families, beside the global model on the same test heats."""
     held = {name: _held_out(len(sample), SEED) for name, sample in regimes.items()}
     training = {name: sample.take(~held[name]) for name, sample in regimes.items()}
-    rows: list[dict[str, object]] = []
+    rows = []
     for name, sample in regimes.items():
         chosen = choices[name]
         others = [
@@ -71,20 +71,20 @@ def _protocol(regimes: dict[str, Sample], choices: dict[str, Choice], unit: Conv
             runs[f"global {choices[GLOBAL].family}"] = (choices[GLOBAL], pooled)
         for candidate, (choice, learned) in runs.items():
             scores = _score(choice, learned, sample.take(held[name]), name, unit)
-            rows.append({"protocol": PROTOCOL, "segment": _segment(name), "candidate": candidate, **asdict(scores)})
+            figures = scores.rows, scores.rmse, scores.mae, scores.r2, scores.hit_rate
+            rows.append(PaperProtocol(PROTOCOL, _segment(name), candidate, *figures))
     return rows
 
 
-def _stability(name: str, sample: Sample, choice: Choice, unit: Converter) -> list[tuple[object, ...]]:
+def _stability(name: str, sample: Sample, choice: Choice, unit: Converter) -> list[Stability]:
     splits = (_held_out(len(sample), SEED + split) for split in range(SPLITS))
     scores = pd.DataFrame([_score(choice, sample.take(~held), sample.take(held), name, unit) for held in splits])
-    rows: list[tuple[object, ...]] = []
+    rows = []
     for metric in ("rmse", "mae", "hit_rate"):
         values = scores[metric]
         mean, margin = values.mean(), stats.t.ppf(0.975, SPLITS - 1) * values.std() / np.sqrt(SPLITS)
-        rows.append(
-            (_segment(name), metric, mean, values.std(), values.min(), values.max(), mean - margin, mean + margin)
-        )
+        figures = mean, values.std(), values.min(), values.max(), mean - margin, mean + margin
+        rows.append(Stability(_segment(name), metric, *figures))
     return rows
 
 
@@ -103,10 +103,9 @@ def _segment(name: str) -> str:
     return ALL if name == GLOBAL else name
 
 
-def _regime_map(fitter: Fitter, names: list[str]) -> pd.DataFrame:
-    """The first two principal components of the standardised features."""
-    places = fitter.heats.places[np.arange(0, len(fitter.rows), -(-len(fitter.rows) // MAP_HEATS))]
-    if min(places.scaled.shape) < 2:
-        return pd.DataFrame(columns=["x", "y", "regime"])
-    x, y = PCA(2, random_state=SEED).fit_transform(places.scaled).T
-    return pd.DataFrame({"x": x, "y": y, "regime": np.array(names)[places.regime]})
+def _regime_map(fitter: RecipeFitter, names: list[str]) -> pd.DataFrame:
+    heats = fitter.heats.kernel_inputs[np.arange(0, len(fitter.rows), -(-len(fitter.rows) // MAP_HEATS))]
+    if min(heats.scaled.shape) < 2:
+        return RegimeMap.table([])
+    x, y = PCA(2, random_state=SEED).fit_transform(heats.scaled).T
+    return RegimeMap.table(list(map(RegimeMap, x, y, np.array(names)[heats.regime])))

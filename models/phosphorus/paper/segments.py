@@ -6,14 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from models.common.contracts import SEED, Floats, Mask
+from models.common.contracts import SEED, Floats
 from models.common.stored import Stored
-from models.phosphorus.paper.families import Estimator, fit_family
+from models.phosphorus.paper.families import explain_family, fit_family, predict_family
 from models.phosphorus.recipe import Choice
-from models.phosphorus.regimes.partition import Scaler
+from models.phosphorus.scaling import Scaler
 
 MIN_SEGMENT_HEATS = 60
 CONTAMINATION = 0.05
+"""The paper's. It is taken within each regime, so that the rare regime is not mistaken for outliers."""
 TARGET_TAIL = 0.005
 
 
@@ -28,45 +29,42 @@ class Sample:
         return len(self.p_ppm)
 
     def take(self, rows: Any) -> "Sample":
+        """Returns the chosen heats."""
         return Sample(self.values.iloc[rows], self.p_ppm[rows])
 
-    def inliers(self) -> Mask:
-        """By Isolation Forest. Run within a regime, it cannot mistake the rare regime for outliers."""
+    def without_outliers(self) -> "Sample":
+        """Returns the heats that Isolation Forest keeps, with P winsorized."""
         from sklearn.ensemble import IsolationForest
 
         values = self.values.to_numpy()
         normality = IsolationForest(n_estimators=40, random_state=SEED).fit(values).score_samples(values)
-        return np.asarray(normality >= np.quantile(normality, CONTAMINATION))
-
-    def winsorized(self) -> "Sample":
-        return Sample(self.values, np.clip(self.p_ppm, *np.quantile(self.p_ppm, [TARGET_TAIL, 1 - TARGET_TAIL])))
-
-    def without_outliers(self) -> "Sample":
-        return self.take(self.inliers()).winsorized()
+        kept = self.take(normality >= np.quantile(normality, CONTAMINATION))
+        return Sample(kept.values, np.clip(kept.p_ppm, *np.quantile(kept.p_ppm, [TARGET_TAIL, 1 - TARGET_TAIL])))
 
 
-class Segment(Stored):
+class SegmentModel(Stored):
     """What surrounds one estimator: its features' scaling and its target's."""
 
     family: str
     scaler: Scaler
     mean_ppm: float
-    spread_ppm: float
+    std_ppm: float
 
     def predict_ppm(self, fitted: Any, values: pd.DataFrame) -> Floats:
-        return self.mean_ppm + self.spread_ppm * Estimator(self.family, fitted).predict(self.scaler.scale(values))
+        """Returns the estimator's P."""
+        return self.mean_ppm + self.std_ppm * predict_family(self.family, fitted, self.scaler.scale(values))
 
     def shap_ppm(self, fitted: Any, values: pd.DataFrame) -> Floats:
-        """A column for each of `values`, zero for the features that were not selected."""
-        shap = self.spread_ppm * Estimator(self.family, fitted).shap(self.scaler.scale(values))
+        """Returns a column for each of `values`, zero for the features that were not selected."""
+        shap = self.std_ppm * explain_family(self.family, fitted, self.scaler.scale(values))
         return pd.DataFrame(shap, columns=self.scaler.features).reindex(columns=values.columns, fill_value=0).to_numpy()
 
 
-def fit_segment(choice: Choice, sample: Sample, forced_in: set[str]) -> tuple[Segment, Any]:
-    """The plant file may have changed since the choice was made, and has the last word on features."""
+def fit_segment(choice: Choice, sample: Sample, forced_in: set[str]) -> tuple[SegmentModel, Any]:
+    """Returns the fitted choice and its estimator. The plant file has the last word on features."""
     features = [name for name in sample.values.columns if name in choice.features or name in forced_in]
-    scaler = Scaler.fit(sample.values[features or list(sample.values.columns)], tail=0)
-    mean_ppm, spread_ppm = float(sample.p_ppm.mean()), float(sample.p_ppm.std()) or 1.0
-    target = (sample.p_ppm - mean_ppm) / spread_ppm
+    scaler = Scaler.fit(sample.values[features or list(sample.values.columns)])
+    mean_ppm, std_ppm = float(sample.p_ppm.mean()), float(sample.p_ppm.std()) or 1.0
+    target = (sample.p_ppm - mean_ppm) / std_ppm
     estimator = fit_family(choice.family, choice.parameters, scaler.scale(sample.values), target)
-    return Segment(family=choice.family, scaler=scaler, mean_ppm=mean_ppm, spread_ppm=spread_ppm), estimator.fitted
+    return SegmentModel(family=choice.family, scaler=scaler, mean_ppm=mean_ppm, std_ppm=std_ppm), estimator

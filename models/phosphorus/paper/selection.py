@@ -1,139 +1,86 @@
 """The paper's steps for one segment: Pearson pruning, RFECV, screening of nine families, and tuning of three."""
 
 from dataclasses import dataclass
-from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.feature_selection import RFECV
+from sklearn.model_selection import GridSearchCV, KFold, cross_val_predict
 
-from models.common.contracts import SEED, Floats, Json, Positions
+from models.common.contracts import SEED, Floats, Json
 from models.common.metrics import Scores, score
-from models.phosphorus.paper.families import FAMILIES, GRIDS, fit_family
+from models.common.pruning import prune
+from models.phosphorus.paper.families import FAMILIES, GRIDS, stopping_early, unfitted
 from models.phosphorus.paper.segments import Sample
 from models.phosphorus.recipe import Choice
-from models.phosphorus.regimes.partition import Scaler
+from models.phosphorus.scaling import Scaler
 
 MAX_CORRELATION = 0.8
-FOLDS = 5
+"""The paper's."""
+FOLDS = KFold(5, shuffle=True, random_state=SEED)
 RACE_FOLDS = 2
-KEPT_EACH_STEP = 0.75
+DROPPED_EACH_STEP = 0.2
+QUICK_XGBOOST = {"n_estimators": 30, "learning_rate": 0.25, "max_bin": 32, "importance_type": "total_gain"}
 MAX_HEATS = 2000
 """Choices are made on the latest heats. The chosen model is then fitted on all."""
+SCORING = "neg_root_mean_squared_error"
 
 
 @dataclass(frozen=True)
 class Selection:
     choice: Choice
-    dropped: dict[str, str]
-    """Why each feature that is not in the choice went."""
+    pruned: list[str]
+    eliminated: list[str]
     rfecv: dict[int, float]
     """Cross-validated RMSE by number of features."""
-    screening: list[tuple[str, bool, Scores]]
-    """Family, whether tuned, and cross-validated scores."""
-
-
-class _Folds:
-    """One segment's standardised heats, in the random folds that all steps share."""
-
-    def __init__(self, sample: Sample) -> None:
-        scaler = Scaler.fit(sample.values, tail=0)
-        self.scaled = pd.DataFrame(scaler.scale(sample.values), columns=scaler.features)
-        self.spread_ppm = float(sample.p_ppm.std()) or 1.0
-        self.target = (sample.p_ppm - sample.p_ppm.mean()) / self.spread_ppm
-        self.fold = np.random.default_rng(SEED).permutation(len(sample)) % FOLDS
-
-    def errors_ppm(self, features: list[str], family: str, parameters: Json, folds: range) -> Floats:
-        """Out-of-fold errors, fold after fold."""
-        scaled = self.scaled[features].to_numpy()
-        errors = []
-        for held in (self.fold == fold for fold in folds):
-            estimator = fit_family(family, parameters, scaled[~held], self.target[~held])
-            errors.append(estimator.predict(scaled[held]) - self.target[held])
-        return self.spread_ppm * np.concatenate(errors)
-
-    def rank(self, columns: Positions, held_fold: int | None) -> tuple[Positions, Floats]:
-        """The columns by falling importance to a quick XGBoost, and its errors on the fold held out."""
-        scaled, held = self.scaled.to_numpy()[:, columns], self.fold == held_fold
-        estimator = fit_family("XGBoost", {"eta": 0.25, "max_bin": 32}, scaled[~held], self.target[~held], rounds=30)
-        gains = estimator.fitted.get_score(importance_type="total_gain")
-        order = np.argsort([-gains.get(f"f{at}", 0) for at in range(len(columns))], kind="stable")
-        return columns[order], self.spread_ppm * (estimator.predict(scaled) - self.target)[held]
+    screening: dict[tuple[str, bool], Scores]
+    """Cross-validated scores by family, and by whether it was tuned."""
 
 
 def select(sample: Sample, forced_in: set[str], tolerance_ppm: float) -> Selection:
-    folds = _Folds(sample.take(slice(-MAX_HEATS, None)).without_outliers())
-    dropped = _prune(folds, forced_in)
-    pruned = [name for name in folds.scaled.columns if name not in dropped]
-    features, rfecv = _eliminate(folds, pruned, forced_in)
-    dropped |= {name: "eliminated by RFECV" for name in pruned if name not in features}
+    """Returns the features, family and parameters that the paper's steps choose, with the record of each step."""
+    sample = sample.take(slice(-MAX_HEATS, None)).without_outliers()
+    scaled = pd.DataFrame(Scaler.fit(sample.values).scale(sample.values), columns=sample.values.columns)
+    std_ppm = float(sample.p_ppm.std()) or 1.0
+    target = (sample.p_ppm - sample.p_ppm.mean()) / std_ppm
 
-    def scores(errors: Floats) -> Scores:
-        return score(np.zeros(len(errors)), errors, tolerance=tolerance_ppm)
+    ranker = unfitted("XGBoost", len(target)).set_params(**QUICK_XGBOOST)
+    ranked = scaled.columns[np.argsort(-ranker.fit(scaled.to_numpy(), target).feature_importances_, kind="stable")]
+    pruned = list(prune(scaled.corr(), ranked, MAX_CORRELATION, forced_in))
+    left, eliminated, rfecv = scaled.drop(columns=pruned), [], {}
+    if left.shape[1] > 1:
+        steps = RFECV(ranker, step=DROPPED_EACH_STEP, cv=FOLDS, scoring=SCORING).fit(left.to_numpy(), target)
+        eliminated = [name for name in left.columns[~steps.support_] if name not in forced_in]
+        rfecv = dict(zip(steps.cv_results_["n_features"], -std_ppm * steps.cv_results_["mean_test_score"], strict=True))
+    kept = left.drop(columns=eliminated)
+    values = kept.to_numpy()
 
-    screened = {family: folds.errors_ppm(features, family, {}, range(FOLDS)) for family in FAMILIES}
-    tuned = {family: _tune(folds, features, family, screened[family]) for family in GRIDS}
-    finalists: dict[str, tuple[Json, Floats]] = {family: ({}, errors) for family, errors in screened.items()} | tuned
-    family = _best({family: scores(errors) for family, (_, errors) in finalists.items()})
-    screening = [(name, False, scores(errors)) for name, errors in screened.items()]
-    screening += [(name, True, scores(errors)) for name, (_, errors) in tuned.items()]
-    return Selection(
-        Choice(family=family, parameters=finalists[family][0], features=features), dropped, rfecv, screening
-    )
+    def scores(estimator: Any) -> Scores:
+        predicted = cross_val_predict(estimator, values, target, cv=FOLDS)
+        return score(std_ppm * target, std_ppm * predicted, tolerance=tolerance_ppm)
 
-
-def _prune(folds: _Folds, forced_in: set[str]) -> dict[str, str]:
-    """Of two features correlated beyond 0.8, the less important goes."""
-    correlation = folds.scaled.corr().abs()
-    ranked = folds.scaled.columns[folds.rank(np.arange(folds.scaled.shape[1]), None)[0]]
-    kept = [name for name in ranked if name in forced_in]
-    dropped = {}
-    for name in (name for name in ranked if name not in forced_in):
-        with_kept = correlation[name][kept]
-        if with_kept.max() > MAX_CORRELATION:
-            dropped[name] = f"correlated with {with_kept.idxmax()} ({with_kept.max():.2f})"
-        else:
-            kept.append(name)
-    return dropped
-
-
-def _eliminate(folds: _Folds, features: list[str], forced_in: set[str]) -> tuple[list[str], dict[int, float]]:
-    """Recursive elimination within each fold finds the best number of features; on all heats, which they are."""
-    is_forced = folds.scaled.columns.isin(forced_in)
-    sizes, fewest = [len(features)], max(1, int(is_forced.sum()))
-    while sizes[-1] > fewest:
-        sizes.append(max(int(sizes[-1] * KEPT_EACH_STEP), fewest))
-
-    def path(held_fold: int | None) -> list[tuple[Positions, Floats]]:
-        steps, columns = [], folds.scaled.columns.get_indexer(pd.Index(features))
-        for size in sizes:
-            columns, errors = folds.rank(columns[np.argsort(~is_forced[columns], kind="stable")][:size], held_fold)
-            steps.append((columns, errors))
-        return steps
-
-    paths = [path(fold) for fold in range(FOLDS)]
-    rmse = [_rmse(np.concatenate([steps[at][1] for steps in paths])) for at in range(len(sizes))]
-    best = np.sort(path(None)[int(np.argmin(rmse))][0])
-    return list(folds.scaled.columns[best]), dict(zip(sizes, rmse, strict=True))
+    estimators = {family: unfitted(family, len(target) - len(target) // FOLDS.n_splits - 1) for family in FAMILIES}
+    with stopping_early():
+        screening = {(family, False): scores(estimator) for family, estimator in estimators.items()}
+        points = {family: _race(estimators[family], grid, values, target) for family, grid in GRIDS.items()}
+        for family, point in points.items():
+            screening[family, True] = (
+                scores(estimators[family].set_params(**point)) if point else screening[family, False]
+            )
+    family, tuned = _best(screening)
+    choice = Choice(family=family, parameters=points[family] if tuned else {}, features=list(kept.columns))
+    return Selection(choice, pruned, eliminated, rfecv, screening)
 
 
-def _tune(folds: _Folds, features: list[str], family: str, default_errors: Floats) -> tuple[Json, Floats]:
-    """The grid's points race over the first folds, and only one that leads the defaults runs the rest."""
-    errors_ppm = partial(folds.errors_ppm, features, family)
-    raced = [(point, errors_ppm(point, range(RACE_FOLDS))) for point in GRIDS[family]]
-    leader, errors = min(raced, key=lambda entry: _rmse(entry[1]))
-    if _rmse(errors) < _rmse(default_errors[: len(errors)]):
-        errors = np.r_[errors, errors_ppm(leader, range(RACE_FOLDS, FOLDS))]
-        if _rmse(errors) < _rmse(default_errors):
-            return leader, errors
-    return {}, default_errors
+def _race(estimator: Any, grid: list[Json], values: Floats, target: Floats) -> Json:
+    """The point of the grid that leads on the first folds, or no parameters if the defaults do."""
+    points = [{name: [value] for name, value in point.items()} for point in [{}, *grid]]
+    search = GridSearchCV(estimator, points, cv=list(FOLDS.split(values))[:RACE_FOLDS], scoring=SCORING, refit=False)
+    return dict(search.fit(values, target).best_params_)
 
 
-def _best(scores: dict[str, Scores]) -> str:
+def _best(scores: dict[tuple[str, bool], Scores]) -> tuple[str, bool]:
     """The lowest sum of ranks by RMSE, MAE and hit rate. RMSE breaks a tie."""
-    table = pd.DataFrame({name: (each.rmse, each.mae, -each.hit_rate) for name, each in scores.items()})
-    ranks = table.rank(axis=1).sum()
-    return min(scores, key=lambda name: (ranks[name], scores[name].rmse))
-
-
-def _rmse(errors: Floats) -> float:
-    return float(np.sqrt(np.mean(errors**2)))
+    ranks = pd.DataFrame([(each.rmse, each.mae, -each.hit_rate) for each in scores.values()]).rank().sum(axis=1)
+    return min(zip(ranks, (each.rmse for each in scores.values()), scores, strict=True))[-1]

@@ -8,11 +8,11 @@ from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score, calinski_harabasz_score, silhouette_score
 
 from models.common.contracts import SEED, Floats, Positions
+from models.phosphorus.findings import ChoiceOfK
 from models.phosphorus.history import Cases
 from models.phosphorus.regimes.partition import Partition, regime_scaler, single_regime
 from plant.catalogue import REGIME_NAMES
 
-K_COLUMNS = ["k", "wcss", "silhouette", "calinski_harabasz", "stability", "valley", "p_gap", "chosen"]
 MIN_HEATS = 100
 MIN_REGIME_HEATS = 15
 MIN_STABILITY = 0.8
@@ -31,10 +31,10 @@ USUAL_NAMES = {
 
 
 def choose_partition(cases: Cases, p_ppm: Floats, incumbent: Partition | None) -> tuple[Partition, pd.DataFrame]:
-    """The largest K from 2 to 6 whose regimes are stable, apart and different in P; or else a single regime."""
+    """Returns the most regimes that are stable, apart and different in P, with the table of every K tried."""
     features = cases.features.loc[:, cases.features.notna().mean() >= 0.5]
     if len(p_ppm) < MIN_HEATS or features.columns.empty:
-        return single_regime(), pd.DataFrame(columns=K_COLUMNS)
+        return single_regime(), ChoiceOfK.table([])
     scaler = regime_scaler(features, cases.grade)
     scaled = np.nan_to_num(scaler.scale(features))
     partition, rows = single_regime(), []
@@ -45,20 +45,17 @@ def choose_partition(cases: Cases, p_ppm: Floats, incumbent: Partition | None) -
         step = max(1, len(scaled) // 1500)
         sampled = np.union1d(np.arange(0, len(scaled), step), np.unique(regime, return_index=True)[1])
         silhouette = silhouette_score(scaled[sampled], regime[sampled])
-        rows.append((k, means.inertia_, silhouette, calinski_harabasz_score(scaled, regime), stability, valley, p_gap))
+        separation = calinski_harabasz_score(scaled, regime)
+        rows.append(ChoiceOfK(k, means.inertia_, silhouette, separation, stability, valley, p_gap))
         populated = np.bincount(regime).min() >= MIN_REGIME_HEATS
         slack = INCUMBENT_SLACK if incumbent and len(incumbent.names) == k else 1
         distinct = stability * slack >= MIN_STABILITY and valley / slack <= MAX_VALLEY and p_gap * slack >= MIN_P_GAP
         if populated and distinct:
             level_ppm = pd.Series(p_ppm).groupby(regime).mean().sort_values(ascending=False)
-            former = (
-                np.array(incumbent.names)[incumbent.assign(cases.features, cases.grade)]
-                if incumbent
-                else np.full(len(regime), "")
-            )
+            former = np.array(incumbent.names)[incumbent.assign(cases)] if incumbent else np.full(len(regime), "")
             names = _names(level_ppm, pd.crosstab(regime, former))
             partition = Partition(names=names, scaler=scaler, centres=means.cluster_centers_[level_ppm.index])
-    table = pd.DataFrame(rows, columns=K_COLUMNS[:-1])
+    table = ChoiceOfK.table(rows)
     return partition, table.assign(chosen=table["k"] == len(partition.names))
 
 
@@ -93,8 +90,8 @@ def _p_gap(p_ppm: Floats, regime: Positions) -> float:
     """The least gap in mean log P between two regimes, less two standard errors, in standard deviations."""
     levels = pd.Series(np.log(p_ppm)).groupby(regime).agg(["mean", "var", "size"]).fillna(0).sort_values("mean")
     mean, variance, size = levels.to_numpy(float).T
-    spread = max(float(np.sqrt(np.average(variance, weights=size))), 1e-6)
-    return float(np.min(np.diff(mean) / spread - 2 * np.sqrt(1 / size[1:] + 1 / size[:-1])))
+    std = max(float(np.sqrt(np.average(variance, weights=size))), 1e-6)
+    return float(np.min(np.diff(mean) / std - 2 * np.sqrt(1 / size[1:] + 1 / size[:-1])))
 
 
 def _names(level_ppm: "pd.Series[float]", former_counts: pd.DataFrame) -> list[str]:

@@ -7,15 +7,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from models.common.boosters import fit_booster
 from models.common.contracts import Floats, Positions
 from models.phosphorus.history import History
+from models.phosphorus.labels import GRADE
 from models.phosphorus.paper.segments import MIN_SEGMENT_HEATS, Sample, fit_segment
-from models.phosphorus.recipe import GLOBAL, Recipe, forced, usable_features
-from models.phosphorus.regimes.partition import Partition, Scaler
-from models.phosphorus.serving.booster import fit_booster
+from models.phosphorus.recipe import GLOBAL, MOVING_AVERAGE, Recipe, forced, usable_features
+from models.phosphorus.regimes.partition import Partition
+from models.phosphorus.scaling import Scaler
+from models.phosphorus.serving.booster import BOOSTER_PARAMETERS, BOOSTER_ROUNDS
 from models.phosphorus.serving.cleaning import Cleaner
-from models.phosphorus.serving.kriging import MIN_VARIANCE, Drift
-from models.phosphorus.serving.predictor import BOOSTER, Fit, Predictor
+from models.phosphorus.serving.kriging import MIN_VARIANCE, ResidualCovariance
+from models.phosphorus.serving.predictor import BOOSTER, Learned, Predictor
 from models.phosphorus.serving.splines import Splines
 from plant.errors import NotEnoughData
 
@@ -26,15 +29,17 @@ MAX_HEATS = 20_000
 MIN_BOOSTER_HEATS = 300
 BOOSTER_HEATS = 4000
 CALIBRATION_HEATS = 600
-AVERAGE_KEEPS = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98)
+SLOPE_PENALTY = 0.01
+"""For each heat. It keeps nearly collinear flux features from cancelling."""
+AVERAGE_DECAYS = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98)
 
 
-class Fitter:
+class RecipeFitter:
     """Fits any recipe to one set of targets, doing once the steps that recipes share."""
 
     def __init__(self, history: History, targets_ppm: Floats, partition: Partition) -> None:
         self.history = history
-        self.rows = analysed_rows(history, targets_ppm)[-MAX_HEATS:]
+        self.rows = analysed_rows(history, targets_ppm)
         self.p_ppm = targets_ppm[self.rows]
         self._forced_in = forced(history.unit, "force_in")
         self._fitted: dict[str, Predictor] = {}
@@ -45,20 +50,21 @@ class Fitter:
 
     @cached_property
     def samples(self) -> dict[str, Sample]:
-        """The paper's segments that have enough heats: all of them, then each regime."""
-        names, regime = self._average.fit.partition.names, self.heats.places.regime
+        """Returns the paper's segments that have enough heats: all of them, then each regime."""
+        names, regime = self._average.learned.partition.names, self.heats.kernel_inputs.regime
         whole = Sample(pd.DataFrame(self.heats.cleaned.values, columns=self._cases.features.columns), self.p_ppm)
         samples = {GLOBAL: whole} | {name: whole.take(regime == at) for at, name in enumerate(names) if len(names) > 1}
         return {name: each for name, each in samples.items() if len(each) >= MIN_SEGMENT_HEATS and each.values.size}
 
     def fit(self, recipe: Recipe) -> Predictor:
-        key = recipe.model_dump_json(exclude={"partition"})
+        """Returns the fitted recipe."""
+        key = recipe.model_dump_json(exclude={"partition", "summary"})
         if key not in self._fitted:
             self._fitted[key] = self._fit(recipe)
         return self._fitted[key]
 
     def _fit(self, recipe: Recipe) -> Predictor:
-        if recipe.core == "moving average" or len(self.rows) < MIN_MODEL_HEATS:
+        if recipe.core == MOVING_AVERAGE or len(self.rows) < MIN_MODEL_HEATS:
             return self._average
         if recipe.boosted:
             return self._boost(self.fit(recipe.model_copy(update={"boosted": False})))
@@ -70,39 +76,41 @@ class Fitter:
         return _with(core, slopes=self._slopes(log_core), variance=variance)
 
     def _fit_average(self, partition: Partition) -> Predictor:
-        features, regime = self._cases.features, partition.assign(self._cases.features, self._cases.grade)
+        features, regime = self._cases.features, partition.assign(self._cases)
         by_regime = pd.Series(self.p_ppm).groupby(regime)
 
-        def average_error(keep: float) -> float:
-            averages = by_regime.transform(lambda p_ppm: p_ppm.ewm(alpha=1 - keep).mean().shift())
+        def average_error(decay: float) -> float:
+            averages = by_regime.transform(lambda p_ppm: p_ppm.ewm(alpha=1 - decay).mean().shift())
             return float(np.nansum(np.abs(averages - self.p_ppm)))
 
         cleaner = Cleaner.fit(features, regime, len(partition.names))
-        fit = Fit(
+        learned = Learned(
             partition=partition,
             cleaner=cleaner,
-            scaler=Scaler.fit(pd.DataFrame(cleaner.clean(features, regime).values, columns=features.columns), tail=0),
+            scaler=Scaler.fit(pd.DataFrame(cleaner.clean(features, regime).values, columns=features.columns)),
             grades=sorted(set(self._cases.grade)),
             base_ppm=float(self.p_ppm.mean()),
             levels_ppm=by_regime.mean().reindex(range(len(partition.names))).fillna(self.p_ppm.mean()).to_numpy(),
             floor_ppm=float(self.p_ppm.min()) / 2,
-            log_spread=float(np.log(self.p_ppm).std()),
-            average_keep=min(AVERAGE_KEEPS, key=average_error),
+            log_std=float(np.log(self.p_ppm).std()),
+            average_decay=min(AVERAGE_DECAYS, key=average_error),
             slopes=np.zeros(features.shape[1]),
         )
-        return Predictor(fit, {})
+        return Predictor(learned, {})
 
     def _fit_splines(self) -> Predictor:
-        heats, regime_count = self.heats, len(self._average.fit.partition.names)
+        heats, regime_count = self.heats, len(self._average.learned.partition.names)
         is_forced = self._cases.features.columns.isin(self._forced_in)
         log_p = np.log(self.p_ppm)
-        splines = Splines.fit(heats.cleaned.values, heats.grade, heats.places, log_p, regime_count, is_forced)
+        splines = Splines.fit(
+            heats.cleaned.values, heats.cases.categories[[GRADE]], heats.kernel_inputs, log_p, regime_count, is_forced
+        )
         return _with(self._average, splines=splines)
 
     def _fit_paper(self, recipe: Recipe) -> Predictor:
         if GLOBAL not in self.samples:
             return self._average
-        names = self._average.fit.partition.names
+        names = self._average.learned.partition.names
         own = [
             name
             for name in names
@@ -112,41 +120,50 @@ class Fitter:
             name: fit_segment(recipe.choices[name], self.samples[name].without_outliers(), self._forced_in)
             for name in (own if own == names else [*own, GLOBAL])
         }
-        fit = self._average.fit.model_copy(update={"segments": {name: each[0] for name, each in fitted.items()}})
-        return Predictor(fit, {name: each[1] for name, each in fitted.items()})
+        learned = self._average.learned.model_copy(
+            update={"segments": {name: each[0] for name, each in fitted.items()}}
+        )
+        return Predictor(learned, {name: each[1] for name, each in fitted.items()})
 
     def _correct(self, core: Predictor) -> Predictor:
-        errors = np.log(self.p_ppm / core.core_ppm(self.heats))
-        limit = 4 * float(errors.std())
-        corrected = _with(core, drift=Drift.fit(self.heats.places, np.clip(errors, -limit, limit)))
+        residuals = np.log(self.p_ppm / core.core_ppm(self.heats))
+        limit = 4 * float(residuals.std())
+        corrected = _with(
+            core, covariance=ResidualCovariance.fit(self.heats.kernel_inputs, np.clip(residuals, -limit, limit))
+        )
         latest = slice(-CALIBRATION_HEATS, None)
         estimates = corrected.estimate_rows(self.history, self.rows[latest])
         offset = float(np.median(np.log(self.p_ppm[latest] / estimates.p_ppm)))
-        return _with(corrected, offset=offset, variance=core.fit.variance * float(np.median(estimates.scale**2)))
+        return _with(corrected, offset=offset, variance=core.learned.variance * float(np.median(estimates.scale**2)))
 
     def _boost(self, corrected: Predictor) -> Predictor:
         if len(self.rows) < MIN_BOOSTER_HEATS:
             return corrected
         latest = slice(-BOOSTER_HEATS, None)
         estimates = corrected.estimate_rows(self.history, self.rows[latest])
-        booster = fit_booster(estimates.booster_inputs, np.log(self.p_ppm[latest] / estimates.p_ppm))
-        return Predictor(corrected.fit, corrected.estimators | {BOOSTER: booster})
+        residuals = np.log(self.p_ppm[latest] / estimates.p_ppm)
+        booster = fit_booster("LightGBM", BOOSTER_PARAMETERS, estimates.booster_inputs, residuals, BOOSTER_ROUNDS)
+        return Predictor(corrected.learned, corrected.estimators | {BOOSTER: booster})
 
     def _slopes(self, log_core: Floats) -> Floats:
-        """A ridge regression of the core's estimates on the features, within regimes."""
-        table = pd.DataFrame(np.column_stack([self.heats.places.scaled, log_core]))
-        within = (table - table.groupby(self.heats.places.regime).transform("mean")).to_numpy()
-        moments = within.T @ within / len(within)
-        slopes = np.linalg.solve(moments[:-1, :-1] + 0.01 * np.eye(len(moments) - 1), moments[:-1, -1])
-        return np.asarray(slopes / self._average.fit.scaler.spread)
+        """Ridge slopes of the core's log P on the features, both centred within regimes."""
+        from sklearn.linear_model import Ridge
+
+        table = pd.DataFrame(np.column_stack([self.heats.kernel_inputs.scaled, log_core]))
+        within = (table - table.groupby(self.heats.kernel_inputs.regime).transform("mean")).to_numpy()
+        if within.shape[1] == 1:
+            return np.empty(0)
+        ridge = Ridge(SLOPE_PENALTY * len(within), fit_intercept=False).fit(within[:, :-1], within[:, -1])
+        return np.asarray(ridge.coef_ / self._average.learned.scaler.std)
 
 
 def analysed_rows(history: History, targets_ppm: Floats) -> Positions:
+    """Returns the latest heats that have a target, and raises `NotEnoughData` if none has."""
     rows = np.flatnonzero(np.isfinite(targets_ppm))
     if not len(rows):
         raise NotEnoughData(f"{history.unit.name} has no heat with a lab result for P to learn from.")
-    return rows
+    return rows[-MAX_HEATS:]
 
 
 def _with(predictor: Predictor, **learned: Any) -> Predictor:
-    return Predictor(predictor.fit.model_copy(update=learned), predictor.estimators)
+    return Predictor(predictor.learned.model_copy(update=learned), predictor.estimators)

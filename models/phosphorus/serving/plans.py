@@ -1,12 +1,12 @@
-"""Planned heats: completing what a plan leaves out, and estimating P from what is known before the blow."""
+"""Planned heats: how the shop usually makes each grade, which completes what a plan leaves out."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from models.common.contracts import Floats, Mask, Positions
+from models.common.contracts import Floats, Mask
 from models.common.stored import Array, Stored
 from models.phosphorus.features import (
     BALANCE_FEATURES,
@@ -17,15 +17,14 @@ from models.phosphorus.features import (
     oxide_masses_kg,
     recorded_signals,
 )
-from models.phosphorus.history import Cases, History
+from models.phosphorus.history import Cases, category_keys
 from models.phosphorus.regimes.partition import MIN_GRADE_HEATS
-from models.phosphorus.serving.predictor import Estimates, Predictor, Prepared
+from models.phosphorus.serving.predictor import Predictor, Prepared
 from plant.config import Converter
+from plant.identity import folded
 
 AFTER_BLOW = ["end_temp_c", "steel_t", "slag_kg", "blow_time_s", "end_carbon_pct", "oxygen_activity_ppm", "reblow"]
 """A plan can only aim at these."""
-LEAD_HEATS = 3
-"""A plan is taken to be made this many heats ahead of its tap."""
 TYPICAL_OF_LAST = 200
 GASES = [(f"{gas}_total_nm3", f"{gas}_main_nm3") for gas in ("o2", "n2", "ar")]
 
@@ -41,17 +40,18 @@ class Practice(Stored):
 
     @classmethod
     def fit(cls, inputs: pd.DataFrame, unit: Converter) -> Self:
+        """Returns the practice of the latest of these heats."""
         signals = recorded_signals(inputs, unit)
         overall = inputs[signals].tail(5 * TYPICAL_OF_LAST).median().fillna(inputs[signals].median())
         typical = {
             str(grade): heats[signals].tail(TYPICAL_OF_LAST).median().fillna(overall).to_numpy(float)
-            for grade, heats in inputs.groupby("grade")
+            for grade, heats in inputs.groupby(inputs["grade"].map(folded))
             if len(heats) >= MIN_GRADE_HEATS
         }
         practice = cls(signals=signals, typical=typical | {"": overall.to_numpy(float)}, slag_per_oxide=np.zeros(2))
         if "slag_kg" not in signals:
             return practice
-        usual = practice._usual(inputs["grade"])
+        usual = practice.usual(inputs["grade"])
         more_kg = np.column_stack([_more_oxides_kg(inputs, usual, unit), inputs["slag_kg"] - usual["slag_kg"]])
         more_kg = more_kg[np.isfinite(more_kg).all(axis=1)]
         if len(more_kg) < 20:
@@ -62,8 +62,8 @@ class Practice(Stored):
         return practice.model_copy(update={"slag_per_oxide": np.maximum(slopes, 0)})
 
     def complete(self, plans: pd.DataFrame, unit: Converter) -> pd.DataFrame:
-        """Every signal: as planned, or worked out from what is planned, or else typical of the grade."""
-        given, usual = plans.reindex(columns=self.signals).astype(float), self._usual(plans["grade"])
+        """Returns every signal: as planned, or worked out from what is planned, or else usual for the grade."""
+        given, usual = plans.reindex(columns=self.signals).astype(float), self.usual(plans["grade"])
         signals = given.fillna(usual)
 
         def in_proportion(name: str, ratio: "pd.Series[float]") -> None:
@@ -80,50 +80,32 @@ class Practice(Stored):
             signals["slag_kg"] = given["slag_kg"].fillna((usual["slag_kg"] + more_kg).clip(lower=usual["slag_kg"] / 4))
         return signals
 
-    def _usual(self, grade: "pd.Series[str]") -> pd.DataFrame:
-        medians = np.array([self.typical.get(name, self.typical[""]) for name in grade])
+    def usual(self, grade: "pd.Series[str]") -> pd.DataFrame:
+        """Returns the usual signals of each of these grades."""
+        medians = np.array([self.typical.get(folded(name), self.typical[""]) for name in grade])
         return pd.DataFrame(medians.reshape(len(grade), len(self.signals)), grade.index, self.signals)
-
-
-@dataclass(frozen=True)
-class Planned:
-    inputs: pd.DataFrame
-    """The completed signals."""
-    heats: Prepared
-    stated: Mask
-    """For each of the model's features, whether the plan itself sets it."""
 
 
 def prepare_plans(
     predictor: Predictor, practice: Practice, plans: pd.DataFrame, clocks: Floats, unit: Converter
-) -> Planned:
-    fit, inputs = predictor.fit, practice.complete(plans, unit)
-    cases = Cases(heat_features(inputs, unit).reindex(columns=fit.cleaner.features), plans["grade"], clocks)
-    regime = fit.partition.route(cases.grade, fit.partition.assign(cases.features, cases.grade))
+) -> Prepared:
+    """Returns the completed plans as the model takes them. What a plan does not fix before the blow counts as blank."""
+    learned = predictor.learned
+    features = heat_features(practice.complete(plans, unit), unit).reindex(columns=learned.cleaner.features)
+    cases = Cases(features, category_keys(plans, unit), clocks)
+    regime = learned.partition.route(cases.grade, learned.partition.assign(cases))
     given = plans.reindex(columns=practice.signals).notna()
-    stated = _set_by(given, fit.cleaner.features)
-    certain = _set_by(given & ~given.columns.isin(AFTER_BLOW), fit.cleaner.features)
+    certain = features_set_by(given & ~given.columns.isin(AFTER_BLOW), learned.cleaner.features)
     # A plan is taken at its word: an extreme amount is held at the edge of practice, not replaced as a typing error.
-    within = fit.cleaner.within_practice(cases.features, regime)
-    heats = predictor.prepare(replace(cases, features=within), regime)
-    as_stated = cases.features.where(stated)
-    beyond = (as_stated - within).abs().to_numpy() > 0.5 * fit.scaler.spread
-    unfamiliar = beyond.any(axis=1) | fit.cleaner.clean(as_stated, regime).unfamiliar
-    return Planned(
-        inputs, replace(heats, cleaned=replace(heats.cleaned, blank=~certain, unfamiliar=unfamiliar)), stated
-    )
+    heats = predictor.prepare(replace(cases, features=learned.cleaner.within_practice(features, regime)), regime)
+    unfamiliar = learned.cleaner.clean(
+        features.where(features_set_by(given, learned.cleaner.features)), regime
+    ).unfamiliar
+    return replace(heats, cases=cases, cleaned=replace(heats.cleaned, blank=~certain, unfamiliar=unfamiliar))
 
 
-def estimate_as_planned(predictor: Predictor, practice: Practice, history: History, rows: Positions) -> Estimates:
-    """Finished heats as they would have been estimated beforehand, which validates the intervals of plans."""
-    plans = history.inputs.iloc[rows].drop(columns=AFTER_BLOW, errors="ignore")
-    clocks = history.clocks_ahead(np.maximum(rows - LEAD_HEATS, 0), LEAD_HEATS)
-    recent = history.recent(np.maximum(rows - LEAD_HEATS + 1, 0))
-    return predictor.estimate(prepare_plans(predictor, practice, plans, clocks, history.unit).heats, history, recent)
-
-
-def _set_by(given: pd.DataFrame, features: list[str]) -> Mask:
-    """Which features follow from the given signals."""
+def features_set_by(given: pd.DataFrame, features: list[str]) -> Mask:
+    """Returns which features follow from the given signals."""
     known = {feature: given[signal] for signal in given.columns for feature in features_of(signal)}
     lime, limestone, silicon, slag = (
         given.get(name, False) for name in ("lime_kg", "limestone_kg", "hot_metal_si_pct", "slag_kg")

@@ -7,18 +7,21 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
+from models.common.boosters import predict_booster
 from models.common.contracts import Floats, Mask, Positions
 from models.common.explanations import BASE, booster_shap, from_log
 from models.common.stored import Array, Stored
 from models.phosphorus.history import Cases, History, Recent
 from models.phosphorus.labels import GRADE, LAB_CORRECTION, RECENT_HEATS, REGIME
-from models.phosphorus.paper.segments import Segment
+from models.phosphorus.paper.segments import SegmentModel
 from models.phosphorus.recipe import GLOBAL
-from models.phosphorus.regimes.partition import Partition, Scaler
-from models.phosphorus.serving.booster import fading_mean, run_inputs
+from models.phosphorus.regimes.partition import Partition
+from models.phosphorus.scaling import Scaler
+from models.phosphorus.serving.booster import run_inputs, weighted_mean
 from models.phosphorus.serving.cleaning import Cleaned, Cleaner
-from models.phosphorus.serving.kriging import Drift, Places
+from models.phosphorus.serving.kriging import KernelInputs, ResidualCovariance
 from models.phosphorus.serving.splines import Splines
+from plant.errors import UnloadableModel
 
 BOOSTER = "booster"
 MAX_SCALE = 3.0
@@ -27,7 +30,7 @@ MAX_DEVIATIONS = 2.5
 """One extreme feature must not make a heat unlike all others."""
 
 
-class Fit(Stored):
+class Learned(Stored):
     """All that a fit learned but its estimators. With neither splines nor segments, the moving average serves."""
 
     partition: Partition
@@ -38,12 +41,12 @@ class Fit(Stored):
     levels_ppm: Array
     """Mean P of each regime."""
     floor_ppm: float
-    log_spread: float
+    log_std: float
     """The standard deviation of log P, from which intervals start before any error is known."""
-    average_keep: float
+    average_decay: float
     splines: Splines | None = None
-    segments: dict[str, Segment] = Field(default_factory=dict)
-    drift: Drift | None = None
+    segments: dict[str, SegmentModel] = Field(default_factory=dict)
+    covariance: ResidualCovariance | None = None
     offset: float = 0
     """Added to log P, to aim at the median."""
     slopes: Array
@@ -54,14 +57,14 @@ class Fit(Stored):
 
 @dataclass(frozen=True)
 class Prepared:
-    grade: "pd.Series[str]"
+    cases: Cases
     cleaned: Cleaned
-    places: Places
+    kernel_inputs: KernelInputs
 
 
 @dataclass(frozen=True)
 class Estimates:
-    regime: Positions
+    heats: Prepared
     p_ppm: Floats
     baseline_ppm: Floats
     scale: Floats
@@ -70,6 +73,11 @@ class Estimates:
     booster_inputs: Floats
     shap: pd.DataFrame
     """Empty unless asked for."""
+
+    @property
+    def regime(self) -> Positions:
+        """Returns the number of each heat's regime."""
+        return self.heats.kernel_inputs.regime
 
 
 @dataclass(frozen=True)
@@ -85,40 +93,46 @@ class _FromLab:
 
 @dataclass(frozen=True)
 class Predictor:
-    fit: Fit
+    learned: Learned
     estimators: dict[str, Any]
 
+    def __post_init__(self) -> None:
+        if differing := self.learned.segments.keys() ^ (self.estimators.keys() - {BOOSTER}):
+            raise UnloadableModel(f"the state and the estimators differ in {sorted(differing)}")
+
     def prepare(self, cases: Cases, regime: Positions | None = None) -> Prepared:
-        regime = self.fit.partition.assign(cases.features, cases.grade) if regime is None else regime
-        cleaned = self.fit.cleaner.clean(cases.features, regime)
-        scaled = self.fit.scaler.scale(self._frame(cleaned.values))
+        """Returns the heats in their regimes, cleaned and standardised."""
+        regime = self.learned.partition.assign(cases) if regime is None else regime
+        cleaned = self.learned.cleaner.clean(cases.features, regime)
+        scaled = self.learned.scaler.scale(self._frame(cleaned.values))
         return Prepared(
-            cases.grade, cleaned, Places(cases.clocks, np.clip(scaled, -MAX_DEVIATIONS, MAX_DEVIATIONS), regime)
+            cases, cleaned, KernelInputs(cases.clocks, np.clip(scaled, -MAX_DEVIATIONS, MAX_DEVIATIONS), regime)
         )
 
     def estimate_rows(self, history: History, rows: Positions, *, explain: bool = False) -> Estimates:
-        """Finished heats, each from what was known at its tap."""
+        """Returns the estimates of finished heats, each from what was known at its tap."""
         return self.estimate(self.prepare(history.cases(rows)), history, history.recent(rows), explain=explain)
 
     def estimate(self, heats: Prepared, history: History, recent: Recent, *, explain: bool = False) -> Estimates:
-        fit, regime = self.fit, heats.places.regime
+        """Returns the estimates of any heats, given the lab results that each may use."""
+        learned, regime = self.learned, heats.kernel_inputs.regime
         core_ppm = self.core_ppm(heats)
         lab = self._consult_lab(heats, core_ppm, history, recent)
         booster = self.estimators.get(BOOSTER) if len(regime) else None
-        boost = booster.predict(lab.booster_inputs, num_threads=1) if booster else 0
-        variance = lab.variance + fit.cleaner.blank_variance(heats.cleaned.blank, regime, fit.slopes)
+        boost = predict_booster(booster, lab.booster_inputs) if booster else 0
+        variance = lab.variance + learned.cleaner.blank_variance(heats.cleaned.blank, regime, learned.slopes)
         return Estimates(
-            regime=regime,
+            heats=heats,
             p_ppm=core_ppm * np.exp(lab.correction + boost),
             baseline_ppm=lab.baseline_ppm,
-            scale=np.minimum(np.sqrt(variance / fit.variance), MAX_SCALE),
-            unfamiliar=heats.cleaned.unfamiliar | ~heats.grade.isin([*fit.grades, ""]).to_numpy(),
+            scale=np.minimum(np.sqrt(variance / learned.variance), MAX_SCALE),
+            unfamiliar=heats.cleaned.unfamiliar | ~heats.cases.grade.isin([*learned.grades, ""]).to_numpy(),
             booster_inputs=lab.booster_inputs,
             shap=self._explain(heats, core_ppm, lab, booster) if explain else pd.DataFrame(),
         )
 
     def _consult_lab(self, heats: Prepared, core_ppm: Floats, history: History, recent: Recent) -> _FromLab:
-        fit, regime = self.fit, heats.places.regime
+        learned, regime = self.learned, heats.kernel_inputs.regime
         known, which = np.unique(recent.heat, return_inverse=True)
         earlier = self.prepare(history.cases(known[known >= 0]))
         which = np.maximum(which - np.sum(known < 0), 0)
@@ -127,26 +141,33 @@ class Predictor:
             return np.asarray(np.where(recent.heat >= 0, np.r_[values, np.nan][which], np.nan))
 
         # The naive guess: an exponentially weighted mean of the regime's known results.
-        alike_ppm = np.where(of_recent(earlier.places.regime) == regime[:, None], recent.p_ppm, np.nan)
-        average_ppm = fading_mean(alike_ppm, fit.average_keep)
-        baseline_ppm = np.where(np.isfinite(alike_ppm).any(axis=1), average_ppm, fit.levels_ppm[regime])
-        if not fit.drift:
-            correction = np.zeros(len(regime)) if fit.splines or fit.segments else np.log(baseline_ppm / core_ppm)
-            return _FromLab(baseline_ppm, correction, np.full(len(regime), fit.variance), np.empty((len(regime), 0)))
+        alike_ppm = np.where(of_recent(earlier.kernel_inputs.regime) == regime[:, None], recent.p_ppm, np.nan)
+        average_ppm = weighted_mean(alike_ppm, learned.average_decay)
+        baseline_ppm = np.where(np.isfinite(alike_ppm).any(axis=1), average_ppm, learned.levels_ppm[regime])
+        if not learned.covariance:
+            correction = (
+                np.zeros(len(regime)) if learned.splines or learned.segments else np.log(baseline_ppm / core_ppm)
+            )
+            return _FromLab(
+                baseline_ppm, correction, np.full(len(regime), learned.variance), np.empty((len(regime), 0))
+            )
 
-        errors = np.log(recent.p_ppm / of_recent(self.core_ppm(earlier)))
+        residuals = np.log(recent.p_ppm / of_recent(self.core_ppm(earlier)))
         # With no result known, the heats stand in as neighbours that are never picked.
-        neighbours = earlier.places if len(earlier.grade) else heats.places
-        correction, variance = fit.drift.krige(heats.places, neighbours, which, errors)
-        lags = heats.places.clocks[:, [fit.drift.clock]] - of_recent(earlier.places.clocks[:, fit.drift.clock])
-        runs = run_inputs(np.log(recent.p_ppm), errors, lags, np.log(core_ppm) + correction, correction)
+        neighbours = earlier.kernel_inputs if len(earlier.cases.features) else heats.kernel_inputs
+        correction, variance = learned.covariance.krige(heats.kernel_inputs, neighbours, which, residuals)
+        lags = heats.kernel_inputs.clocks[:, [learned.covariance.clock]] - of_recent(
+            earlier.kernel_inputs.clocks[:, learned.covariance.clock]
+        )
+        runs = run_inputs(np.log(recent.p_ppm), residuals, lags, np.log(core_ppm) + correction, correction)
         inputs = np.column_stack([heats.cleaned.values, regime, runs])
-        return _FromLab(baseline_ppm, correction + fit.offset, variance, inputs)
+        return _FromLab(baseline_ppm, correction + learned.offset, variance, inputs)
 
     def _explain(self, heats: Prepared, core_ppm: Floats, lab: _FromLab, booster: Any) -> pd.DataFrame:
         """From the typical heat to its regime's level, on to the core's estimate, and on to the prediction."""
-        features = self.fit.cleaner.features
-        steps = pd.DataFrame(0.0, range(len(core_ppm)), [*features, GRADE, REGIME, LAB_CORRECTION, RECENT_HEATS])
+        features, splines = self.learned.cleaner.features, self.learned.splines
+        categories = sorted(splines.offsets) if splines else [GRADE]
+        steps = pd.DataFrame(0.0, range(len(core_ppm)), [*features, *categories, REGIME, LAB_CORRECTION, RECENT_HEATS])
         steps[LAB_CORRECTION] = lab.correction
         if booster:
             parts = booster_shap(booster, lab.booster_inputs)
@@ -154,38 +175,40 @@ class Predictor:
             steps[RECENT_HEATS] = parts[:, len(features) + 1 :].sum(axis=1)
         shap = pd.DataFrame(from_log(core_ppm, steps.to_numpy()), columns=steps.columns)
         core = self._core_shap(heats)
-        shap[[*features, GRADE]] += core
+        shap[[*features, *categories]] += core
         level_ppm = core_ppm - core.sum(axis=1)
-        shap.insert(0, BASE, self.fit.base_ppm if len(self.fit.partition.names) > 1 else level_ppm)
+        shap.insert(0, BASE, self.learned.base_ppm if len(self.learned.partition.names) > 1 else level_ppm)
         shap[REGIME] += level_ppm - shap[BASE]
         return shap
 
     def core_ppm(self, heats: Prepared) -> Floats:
-        """From the heat's own record alone."""
-        regime, values = heats.places.regime, heats.cleaned.values
-        if splines := self.fit.splines:
-            effects = splines.effects(values, heats.grade, regime)
+        """Returns P from each heat's own record alone."""
+        regime, values = heats.kernel_inputs.regime, heats.cleaned.values
+        if splines := self.learned.splines:
+            effects = splines.effects(values, heats.cases.categories, regime)
             return np.asarray(np.exp(splines.levels[regime] + effects.sum(axis=1)))
-        p_ppm = self.fit.levels_ppm[regime]
+        p_ppm = self.learned.levels_ppm[regime]
         for name, rows in self._segment_rows(regime):
-            p_ppm[rows] = self.fit.segments[name].predict_ppm(self.estimators[name], self._frame(values[rows]))
-        return np.asarray(np.maximum(p_ppm, self.fit.floor_ppm))
+            p_ppm[rows] = self.learned.segments[name].predict_ppm(self.estimators[name], self._frame(values[rows]))
+        return np.asarray(np.maximum(p_ppm, self.learned.floor_ppm))
 
     def _core_shap(self, heats: Prepared) -> Floats:
-        """In ppm from the level of the heat's regime: a column a feature, then the grade."""
-        regime, values = heats.places.regime, heats.cleaned.values
-        if splines := self.fit.splines:
-            return from_log(np.exp(splines.levels[regime]), splines.effects(values, heats.grade, regime))
+        """In ppm from the level of the heat's regime: a column a feature, then the categories."""
+        regime, values = heats.kernel_inputs.regime, heats.cleaned.values
+        if splines := self.learned.splines:
+            return from_log(np.exp(splines.levels[regime]), splines.effects(values, heats.cases.categories, regime))
         shap = np.zeros((len(values), values.shape[1] + 1))
         for name, rows in self._segment_rows(regime):
-            shap[rows, :-1] = self.fit.segments[name].shap_ppm(self.estimators[name], self._frame(values[rows]))
+            shap[rows, :-1] = self.learned.segments[name].shap_ppm(self.estimators[name], self._frame(values[rows]))
         return shap
 
     def _segment_rows(self, regime: Positions) -> list[tuple[str, Mask]]:
-        if not self.fit.segments:
+        if not self.learned.segments:
             return []
-        serving = np.array([name if name in self.fit.segments else GLOBAL for name in self.fit.partition.names])[regime]
+        serving = np.array(
+            [name if name in self.learned.segments else GLOBAL for name in self.learned.partition.names]
+        )[regime]
         return [(str(name), serving == name) for name in np.unique(serving)]
 
     def _frame(self, values: Floats) -> pd.DataFrame:
-        return pd.DataFrame(values, columns=self.fit.cleaner.features)
+        return pd.DataFrame(values, columns=self.learned.cleaner.features)

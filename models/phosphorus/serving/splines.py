@@ -1,8 +1,10 @@
-"""The pooled model: log P as a regime's level, plus a grade's, plus a curve for each feature.
+"""The pooled model, an additive model of log P (Hastie and Tibshirani, "Generalized Additive Models", 1990):
 
-Every curve has a part that all regimes share and a part of each regime's own. Each part has its own prior variance,
-learned from the data (automatic relevance determination), so a part without evidence vanishes and a thin regime
-borrows the shape that the others show.
+    log P = level(regime) + Σ_c offset_c(category c, such as the grade) + Σ_j [f_j(x_j) + g_j,regime(x_j)]
+
+The curves f_j, which all regimes share, and each regime's own g_j are linear splines: a x + Σ_k b_k |x − knot_k|, and
+for f_j a term in log x. Every line, set of bends and set of offsets is one group of `models.common.relevance`. So a
+part without evidence vanishes, and a thin regime borrows the shape that the others show.
 """
 
 from dataclasses import dataclass
@@ -12,20 +14,19 @@ import numpy as np
 import pandas as pd
 
 from models.common.contracts import Floats, Mask, Positions
+from models.common.relevance import Priors, fit_relevance
 from models.common.stored import Array, Stored
-from models.phosphorus.serving.kriging import Drift, Places
+from models.phosphorus.serving.kriging import KernelInputs, ResidualCovariance
 
 GRID_POINTS = 17
 SHARED_KNOTS = np.linspace(0.05, 0.95, 6)
 REGIME_KNOTS = np.array([0.2, 0.5, 0.8])
 MIN_REGIME_HEATS = 30
-MAX_GRADES = 100
+MAX_CATEGORY_VALUES = 100
 SHARED_SPARSITY = 2.0
-"""1 maximises the evidence. Above it, a part must explain more to stay."""
 REGIME_SPARSITY = 4.0
-START_VARIANCE = 1e-3
-VANISHED_VARIANCE = 1e-8
 FORCED_VARIANCE = 1e-3
+SIGMA_PER_MAD = 1.48
 
 
 class Curve(Stored):
@@ -46,51 +47,54 @@ class _Part:
     min_variance: float = 0
 
 
-@dataclass(frozen=True)
-class _Priors:
-    group: Positions
-    """For each column, which of the priors below it has."""
-    min_variance: Floats
-    sparsity: Floats
-
-
 class Splines(Stored):
     levels: Array
     """Mean log P of each regime."""
-    grades: dict[str, float]
+    offsets: dict[str, dict[str, float]]
+    """By category, and then by its value."""
     curves: list[Curve]
 
     @classmethod
     def fit(
-        cls, values: Floats, grade: "pd.Series[str]", places: Places, log_p: Floats, regime_count: int, forced: Mask
+        cls,
+        values: Floats,
+        categories: pd.DataFrame,
+        inputs: KernelInputs,
+        log_p: Floats,
+        regime_count: int,
+        forced: Mask,
     ) -> Self:
-        regime = places.regime
+        """Returns the model of these cleaned features. The line of a `forced` feature cannot vanish."""
+        regime = inputs.regime
         grids = [_grid(column) for column in values.T]
         parts = [
             part
             for feature, grid in enumerate(grids)
             for part in _parts(feature, grid, values[:, feature], regime, bool(forced[feature]))
         ]
-        grades = list(grade[grade != ""].value_counts().index[:MAX_GRADES])
+        seen = {
+            str(name): column[column != ""].value_counts().index[:MAX_CATEGORY_VALUES].to_numpy(object)
+            for name, column in categories.items()
+        }
         blocks = [
             np.ones((len(log_p), 1)),
             np.eye(regime_count)[regime],
-            (grade.to_numpy(object)[:, None] == np.array(grades, object)).astype(float),
+            *((categories[name].to_numpy(object)[:, None] == each).astype(float) for name, each in seen.items()),
             *(_columns(part, grids[part.feature], values[:, part.feature], regime) for part in parts),
         ]
-        priors = _Priors(
+        sparsity = [SHARED_SPARSITY if part.regime is None else REGIME_SPARSITY for part in parts]
+        priors = Priors(
             group=np.repeat(np.arange(len(blocks)), [block.shape[1] for block in blocks]),
-            min_variance=np.array([1, 0.01, 0, *(part.min_variance for part in parts)]),
-            sparsity=np.array(
-                [1, 1, 1, *(SHARED_SPARSITY if part.regime is None else REGIME_SPARSITY for part in parts)]
-            ),
+            min_variance=np.r_[1, 0.01, np.zeros(len(seen)), [part.min_variance for part in parts]],
+            sparsity=np.r_[1, 1, np.ones(len(seen)), sparsity],
         )
-        weights = _regress(np.hstack(blocks), priors, log_p - log_p.mean(), places)
+        intercept, by_regime, *weights = _regress(np.hstack(blocks), priors, log_p - log_p.mean(), inputs)
+        offsets = {name: dict(zip(each, weights.pop(0).tolist(), strict=True)) for name, each in seen.items()}
 
         effects = [np.zeros((regime_count, len(grid))) for grid in grids]
-        for part, weight in zip(parts, weights[3:], strict=True):
+        for part, weight in zip(parts, weights, strict=True):
             effects[part.feature][slice(None) if part.regime is None else part.regime] += part.basis @ weight
-        levels = log_p.mean() + weights[0] + weights[1]
+        levels = log_p.mean() + intercept + by_regime
         for index in range(regime_count):
             own = values[regime == index] if np.any(regime == index) else values
             for feature, effect in enumerate(effects):
@@ -99,19 +103,19 @@ class Splines(Stored):
                 levels[index] += average
         return cls(
             levels=levels,
-            grades=dict(zip(grades, weights[2].tolist(), strict=True)),
+            offsets=offsets,
             curves=[Curve(feature=at, grid=grids[at], effects=each) for at, each in enumerate(effects) if each.any()],
         )
 
-    def effects(self, values: Floats, grade: "pd.Series[str]", regime: Positions) -> Floats:
-        """SHAP values of log P against the regime's average heat: a column a feature, then the grade."""
-        effects = np.zeros((len(values), values.shape[1] + 1))
+    def effects(self, values: Floats, categories: pd.DataFrame, regime: Positions) -> Floats:
+        """Returns SHAP values of log P against the regime's average heat: the features, then the categories."""
+        effects = np.zeros(values.shape)
         for index in np.unique(regime):
             rows = np.flatnonzero(regime == index)
             for curve in self.curves:
                 effects[rows, curve.feature] = np.interp(values[rows, curve.feature], curve.grid, curve.effects[index])
-        effects[:, -1] = [self.grades.get(name, 0) for name in grade]
-        return effects
+        offsets = [[each.get(value, 0) for value in categories[name]] for name, each in sorted(self.offsets.items())]
+        return np.column_stack([effects, *offsets])
 
 
 def _grid(column: Floats) -> Floats:
@@ -141,10 +145,10 @@ def _constant(column: Floats) -> bool:
 def _shapes(grid: Floats, column: Floats, knots: Floats) -> tuple[Floats, Floats]:
     """A straight line and a bend at each knot, centred on the column."""
     on_grid, scaled = (grid - column.mean()) / column.std(), (column - column.mean()) / column.std()
-    places = np.unique(np.quantile(scaled, knots))
-    bends = np.abs(scaled[:, None] - places)
+    at = np.unique(np.quantile(scaled, knots))
+    bends = np.abs(scaled[:, None] - at)
     slope = scaled @ bends / len(scaled)
-    return on_grid[:, None], np.abs(on_grid[:, None] - places) - bends.mean(axis=0) - on_grid[:, None] * slope
+    return on_grid[:, None], np.abs(on_grid[:, None] - at) - bends.mean(axis=0) - on_grid[:, None] * slope
 
 
 def _columns(part: _Part, grid: Floats, column: Floats, regime: Positions) -> Floats:
@@ -154,34 +158,11 @@ def _columns(part: _Part, grid: Floats, column: Floats, regime: Positions) -> Fl
     return columns
 
 
-def _regress(design: Floats, priors: _Priors, target: Floats, places: Places) -> list[Floats]:
+def _regress(design: Floats, priors: Priors, target: Floats, inputs: KernelInputs) -> list[Floats]:
     """Each group's weights, by generalised least squares under the drift that a first, plain fit leaves."""
-    fitted = design @ _relevance_fit(design, target, priors, rounds=4)
-    limit = max(4 * 1.48 * float(np.median(np.abs(target - fitted))), 0.1)
-    errors = np.clip(target - fitted, -limit, limit)
-    whitened = Drift.fit(places, errors).whiten(places, np.column_stack([design, fitted + errors]))
-    weights = _relevance_fit(whitened[:, :-1], whitened[:, -1], priors, rounds=15)
+    fitted = design @ fit_relevance(design, target, priors, rounds=4).weights
+    limit = max(4 * SIGMA_PER_MAD * float(np.median(np.abs(target - fitted))), 0.1)
+    residuals = np.clip(target - fitted, -limit, limit)
+    whitened = ResidualCovariance.fit(inputs, residuals).whiten(inputs, np.column_stack([design, fitted + residuals]))
+    weights = fit_relevance(whitened[:, :-1], whitened[:, -1], priors, rounds=15).weights
     return [weights[priors.group == group] for group in range(len(priors.sparsity))]
-
-
-def _relevance_fit(design: Floats, target: Floats, priors: _Priors, rounds: int) -> Floats:
-    """Bayesian ridge with a prior variance for each group of columns, by MacKay's updates."""
-    from scipy.linalg import cholesky, lapack
-
-    group, floors = priors.group, priors.min_variance
-    gram, moment = design.T @ design, design.T @ target
-    noise = max(float(target.var()) / 2, 1e-6)
-    prior = np.maximum(floors, START_VARIANCE)
-    for _ in range(rounds):
-        live = np.flatnonzero(prior[group] > VANISHED_VARIANCE)
-        weights = np.zeros(len(group))
-        if not len(live):
-            break
-        precision = gram[np.ix_(live, live)] / noise + np.diag(1 / prior[group[live]])
-        # The posterior covariance is root @ root.T, and its root takes a quarter of the work of an inverse.
-        root = lapack.dtrtri(cholesky(precision, check_finite=False))[0]
-        weights[live] = root @ (moment[live] @ root) / noise
-        determined = np.bincount(group[live], 1 - np.sum(root**2, axis=1) / prior[group[live]], len(prior))
-        prior = np.maximum(floors, np.bincount(group, weights**2, len(prior)) / (priors.sparsity * determined + 1e-9))
-        noise = max(float(np.sum((target - design @ weights) ** 2) / max(len(target) - determined.sum(), 1)), 1e-6)
-    return weights

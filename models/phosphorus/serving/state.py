@@ -1,40 +1,65 @@
-"""What a stored phosphorus model holds, and its predictions for finished heats."""
+"""What a stored phosphorus model holds, and the rows that it gives."""
 
-from typing import Self
+from dataclasses import replace
+from datetime import timedelta
 
+import numpy as np
 import pandas as pd
 
-from models.common.contracts import Model, Positions, Predictions
+from models.common.contracts import Positions, Predictions
+from models.common.intervals import Spread
+from models.common.residuals import Residuals
 from models.common.stored import Stored
+from models.phosphorus.features import heat_features
 from models.phosphorus.history import History
 from models.phosphorus.serving.plans import Practice
-from models.phosphorus.serving.predictor import Estimates, Fit
-from models.phosphorus.serving.rows import prediction_rows
-from models.phosphorus.serving.uncertainty import Errors
+from models.phosphorus.serving.predictor import Estimates, Learned
+from models.phosphorus.serving.reasons import reasons
+from models.phosphorus.serving.uncertainty import spread
 from plant.catalogue import CONVERTER_KEYS
 from plant.config import Converter
 from plant.records import Heats
 
+RESIDUAL_PERIOD = timedelta(days=90)
+"""How far back the residuals of a model that is not being retrained still join those of its validation."""
+
 
 class State(Stored):
-    fit: Fit
-    errors: Errors
+    learned: Learned
     practice: Practice
-    plan_errors: Errors
-    """Of the same heats as `errors`, estimated from pre-blow inputs only."""
-
-    @classmethod
-    def of(cls, model: Model) -> Self:
-        return cls.model_validate(model.state)
+    residuals: Residuals
+    plan_residuals: Residuals
+    """Of the same heats as `residuals`, estimated from what was known before the blow."""
 
     def history(self, heats: Heats, unit: Converter) -> History:
-        """Without the signals that arrived after the fit, which would change how features are worked out."""
+        """Returns the heats without the signals that arrived after the fit, which would change their features."""
         columns = heats.inputs.columns.isin([*CONVERTER_KEYS, *self.practice.signals])
-        return History(Heats(heats.inputs.loc[:, columns], heats.labs), unit)
+        return History(replace(heats, inputs=heats.inputs.loc[:, columns]), unit)
 
+    def rows(self, estimates: Estimates, spread: Spread, grade: "pd.Series[str]", unit: Converter) -> pd.DataFrame:
+        """Returns a row for each explained estimate, of a finished or a planned heat."""
+        limit_ppm = grade.map({name: unit.turndown_limit_ppm(name) for name in grade.unique()}).to_numpy(float)
+        usual = heat_features(self.practice.usual(grade), unit)
+        below, above = spread.interval()
+        return pd.DataFrame(
+            {
+                "segment": np.array(self.learned.partition.names)[estimates.regime],
+                "predicted": estimates.p_ppm,
+                # Residuals that all fell on one side must not leave a prediction outside its own interval.
+                "lower": estimates.p_ppm + np.minimum(below, 0),
+                "upper": estimates.p_ppm + np.maximum(above, 0),
+                "baseline": estimates.baseline_ppm,
+                "limit_ppm": limit_ppm,
+                "chance_over_limit": spread.chance_above(limit_ppm - estimates.p_ppm),
+                "unfamiliar": estimates.unfamiliar,
+                "reasons": pd.Series(reasons(estimates, usual, self.learned), dtype=object),
+            }
+        )
 
-def predictions(history: History, rows: Positions, estimates: Estimates, fit: Fit, errors: Errors) -> Predictions:
-    heats = history.inputs.iloc[rows].reset_index(drop=True)
-    spread = errors.spread(history.tapped_at[rows], estimates, fit.log_spread)
-    table = prediction_rows(estimates, spread, heats["grade"], fit.partition.names, history.unit)
-    return Predictions(pd.concat([heats[["heat_id", "tapped_at"]], table], axis=1), estimates.shap)
+    def predictions(self, history: History, rows: Positions, estimates: Estimates) -> Predictions:
+        """Returns the predictions of finished heats, each with the interval that the residuals gave at its tap."""
+        heats, taps = history.inputs.iloc[rows].reset_index(drop=True), history.tapped_at[rows]
+        table = self.rows(
+            estimates, spread(self.residuals, taps, estimates, self.learned), heats["grade"], history.unit
+        )
+        return Predictions(table.assign(time=taps, heat_id=heats["heat_id"]), estimates.shap)

@@ -33,7 +33,7 @@ def test_heats_stand_against_their_limits_as_known_at_the_time(works, window):
         in report.text
     )
     for phrase in (
-        "MISS (X65) at 150.4 ppm against 150. Raised by end temperature 1,690 °C (+30 ppm).",
+        "MISS (X65) at 150.4 ppm against 150. Raised by high end temperature 1,690 °C (+30 ppm, usual 1,650).",
         "UNSEEN (X65) at 200 ppm against 150. It has no prediction",
         "earlier shift: LATE (X65) at 180 ppm",
         "UNDATED X65 10 May 03:00 170 150",

@@ -1,0 +1,38 @@
+"""Winsorizing and standardising, fitted by scikit-learn and stored as arrays so that scoring does without it."""
+
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from models.common.contracts import Floats
+from models.common.stored import Array, Stored
+
+
+class Scaler(Stored):
+    features: list[str]
+    low: Array
+    high: Array
+    mean: Array
+    std: Array
+
+    @classmethod
+    def fit(cls, features: pd.DataFrame, tail: float = 0) -> Self:
+        """Returns the scaler of these features, which winsorizes the share `tail` at each end."""
+        from sklearn.preprocessing import StandardScaler
+
+        values = features.to_numpy(float)
+        low, high = np.nanquantile(values, [tail, 1 - tail], axis=0).reshape(2, -1)
+        if not values.size:
+            return cls(features=[], low=low, high=high, mean=low, std=low)
+        fitted = StandardScaler().fit(np.clip(values, low, high))
+        return cls(features=list(features.columns), low=low, high=high, mean=fitted.mean_, std=fitted.scale_)
+
+    def scale(self, features: pd.DataFrame) -> Floats:
+        """Returns the winsorized z-scores. A blank stays blank."""
+        values = features.reindex(columns=self.features).to_numpy(float)
+        return np.asarray((np.clip(values, self.low, self.high) - self.mean) / self.std)
+
+    def unscale(self, scaled: Floats) -> pd.DataFrame:
+        """Returns z-scores in the features' own units."""
+        return pd.DataFrame(scaled * self.std + self.mean, columns=self.features)
