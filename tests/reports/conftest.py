@@ -14,6 +14,7 @@ from db import registry
 from db.engine import open_database
 from db.model_store import Lineage, save_findings, save_model, save_table
 from models.common.contracts import Model, Predictions
+from models.phosphorus.serving.reasons import Reason
 from plant.loading import parse_plant
 from plant.records import Batch
 from plant.shifts import last_month, last_shift, plant_time
@@ -96,7 +97,9 @@ class Works:
         rows = rows.assign(tapped_at=rows["tapped_at"].map(self.at), regime="LP", baseline_ppm=120.0, limit_ppm=150.0)
         rows = rows.assign(lower_ppm=rows["predicted_ppm"] - 20, upper_ppm=rows["predicted_ppm"] + 20)
         shap = pd.DataFrame({"base": rows["predicted_ppm"] - 30, "end_temp_c": 30.0})
-        predictions = Predictions(rows.assign(unfamiliar=False, reasons=""), shap)
+        predictions = Predictions(
+            rows.assign(unfamiliar=False, reasons=[[Reason("end_temp_c", 30, 1690, 1650)]] * len(rows)), shap
+        )
         live_from = rows["tapped_at"].min() if live else None
         kind_of(self.plant.unit(unit)).store_predictions(self.connection, predictions, model_id, live_from=live_from)
 
