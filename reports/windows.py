@@ -46,6 +46,15 @@ def departure_items(windows: pd.DataFrame, checked: pd.DataFrame, log: Log) -> l
     return [Item(Concern.WATCH, f"{opening}: {listed(names, 2)}.")] if names else []
 
 
+def left_windows(windows: pd.DataFrame, checked: pd.DataFrame, noun: str) -> list[Item]:
+    """Returns what page one says of the advice that these checked rows did not keep to."""
+    names = [
+        f"{_name(window, in_sentence(window['label']))} ({_range(window)}) in {counted(sum(~checks['inside']), noun)}"
+        for window, checks in _departures(windows[windows["is_advice"].astype(bool)], checked)
+    ]
+    return [Item(Concern.WATCH, f"Outside a window: {listed(names, 2)}.")] if names else []
+
+
 def departure_block(windows: pd.DataFrame, checked: pd.DataFrame, log: Log) -> Block:
     """Advice before observations."""
     if windows.empty:
