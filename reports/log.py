@@ -28,6 +28,8 @@ class Log(ABC):
 
     closed: ClassVar[Literal["left", "right"]]
     """The end of a period that holds a row stamped exactly on it."""
+    row_noun: ClassVar[str]
+    """What a row is called where windows apply to it."""
 
     unit: Unit
     start: datetime

@@ -21,6 +21,7 @@ from tasks.mail import note_outcome
 from tasks.serving import open_model, recipe_of
 from tasks.site import Site
 from tasks.units import AnyKind, kind_of
+from tasks.windows import save_windows
 from templates.sentences import say
 
 
@@ -129,7 +130,7 @@ def save_fit(connection: Connection, request: FitRequest, result: FitResult, lin
     model_id = save_model(connection, training.model, lineage, record_only=is_replay)
     save_table(connection, "model_metrics", model_id, training.metrics, stage="validation")
     save_table(connection, "shap_summaries", model_id, training.shap_summary)
-    save_table(connection, "windows", model_id, result.windows)
+    save_windows(connection, request.kind.unit, model_id, result.windows)
     save_table(connection, "drift", model_id, request.drift)
     if result.search:
         save_table(connection, "model_metrics", model_id, result.search.candidates, stage="search")
