@@ -27,3 +27,40 @@ def import_files(
     show_progress()
     options = ReadOptions(encoding, sheet, date_order, decimal)
     print("\n".join(ingest.import_files(site, site.plant.unit(unit), files, options, dry_run=dry_run)))
+
+
+def imports(
+    unit: Annotated[str | None, typer.Argument(help="Only this furnace or converter.", show_default=False)] = None,
+) -> None:
+    """List the imports, and which of them an edit of the plant file has outdated."""
+    from cli.output import print_answer
+    from service import session
+    from tasks.undo import imports_of
+
+    print_answer(imports_of(session.site(), unit))
+
+
+def undo_import(
+    unit: UnitName,
+    number: Annotated[
+        int | None, typer.Argument(help="As `tuyere imports` lists it.", show_default="the latest")
+    ] = None,
+) -> None:
+    """Take back an import, with the models and predictions that rested on it."""
+    from service import session
+    from tasks import undo
+
+    site = session.site()
+    print("\n".join(undo.undo_import(site, site.plant.unit(unit), number)))
+
+
+def pull(
+    unit: UnitName,
+    whole: Annotated[bool, typer.Option("--all", help="Read the tables again from the start.")] = False,
+) -> None:
+    """Fetch what is new or corrected in a unit's tables, as the nightly run does."""
+    from service import session
+    from tasks import ingest
+
+    site = session.site()
+    print(f"{unit}: {ingest.pull(site, site.plant.unit(unit), deep=True, whole=whole)}")

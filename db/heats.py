@@ -1,163 +1,110 @@
-"""Heats, lab results and their versions."""
+"""Reads heats and their lab results, as they were known at any time."""
 
+from collections.abc import Iterable
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from math import nan
 
 import pandas as pd
-from sqlalchemy import Connection, text
+from sqlalchemy import Connection
 
-from db.frames import UTC_TIME, append_frame, read_frame
-from db.versions import Changes, modelled, signal_names, split_changes
-from plant.config import PPM_PER_PCT, Converter
-from plant.errors import InputError
+from db.frames import read_frame
+from db.versions import modelled, signal_names
+from db.views.observations import heat_number_sql
+from plant.config import Converter
+from plant.identity import SAME_TAP_WITHIN, plain_number
 from plant.records import Heats
 
-# A corrected tap time moves by hours, or by a mistyped day. Further than this, the number was used again.
-SAME_HEAT_WITHIN = timedelta(days=45)
-_HEAT_VERSIONS = "select heat_id, version, tapped_at, grade, readings from heats where unit = :unit"
+# `plant.identity.plain_number` in SQL, spelt exactly as in the index of the table `heats`.
+PLAIN_NUMBER = f"""regexp_replace(lower({heat_number_sql("heat_id")} collate "C"), '^0+(?=.)', '')"""
 
 
-def _latest(versions: pd.DataFrame, names: list[str]) -> pd.DataFrame:
-    """By heat id: version, tapped_at, grade and the latest value of each signal."""
+@dataclass(frozen=True)
+class Latest:
+    """The latest stored values of some heats. Each frame is indexed by key."""
+
+    heats: pd.DataFrame
+    """`version`, `tapped_at`, and `grade` as it was written."""
+    signals: pd.DataFrame
+    """A column for each signal that was ever stored."""
+    categories: pd.DataFrame
+    """A text column for each category that any of these heats has, with "" for none."""
+
+
+def latest_versions(connection: Connection, unit: Converter, condition: str, **parameters: object) -> Latest:
+    """Returns the latest values among the versions that meet an SQL condition."""
+    query = f"""select heat_id, version, tapped_at, grade, categories, readings from heats
+                where unit = :unit and {condition} order by version"""
+    versions = read_frame(connection, query, unit=unit.name, **parameters)
+    versions = versions.astype({"heat_id": str, "grade": str}).set_index("heat_id")
+    names = signal_names(connection, unit)
     # A version stored before a signal was added has a shorter array.
-    padded = [[*readings, *[nan] * len(names)][: len(names)] for readings in versions["readings"]]
-    values = pd.DataFrame(padded, columns=names, dtype=float)
-    frame = pd.concat([versions.drop(columns="readings"), values], axis=1)
-    return frame.sort_values("version").groupby("heat_id").last()
+    padded = [[*readings, *[nan] * (len(names) - len(readings))] for readings in versions.pop("readings")]
+    signals = pd.DataFrame(padded, versions.index, names, dtype=float).groupby("heat_id").last()
+    heats = versions[~versions.index.duplicated(keep="last")].reindex(signals.index)
+    texts = pd.DataFrame(heats.pop("categories").tolist(), heats.index, list(unit.categories), dtype=object)
+    # A crew or a lance may have been stored as a number, before the plant file made it a category.
+    numbers = signals.filter(unit.categories).map("{:.15g}".format, na_action="ignore")
+    return Latest(heats, signals, texts.fillna(numbers).dropna(axis=1, how="all").fillna("").astype(str))
+
+
+def with_numbers(connection: Connection, unit: Converter, numbers: Iterable[str]) -> Latest:
+    """Returns the latest values of the heats that bear any of these numbers."""
+    plain = list({plain_number(number) for number in numbers})
+    return latest_versions(connection, unit, f"{PLAIN_NUMBER} = any(:plain)", plain=plain)
+
+
+def find_heats(connection: Connection, unit: Converter, number: str) -> pd.DataFrame:
+    """Returns `heat_id`, `tapped_at` and `vessel` of each heat that bears the number, the newest first."""
+    latest = with_numbers(connection, unit, [number])
+    found = latest.heats[["tapped_at"]].assign(vessel=latest.categories.get("vessel", ""))
+    return found.reset_index().sort_values("tapped_at", ascending=False, ignore_index=True)
 
 
 def load_heats(
     connection: Connection, unit: Converter, since: datetime, until: datetime, known_by: datetime | None = None
 ) -> Heats:
-    """Heats tapped in [since, until], with every lab result known by `until`.
+    """Returns the heats tapped in [since, until], with every lab result known by `until`.
 
     Inputs carry the corrections known by `known_by`, which is `until` unless given.
     """
-    span = {"unit": unit.name, "since": since, "until": until}
+    span = {"since": since, "until": until}
     in_span = "heat_id in (select heat_id from heats where unit = :unit and tapped_at between :since and :until)"
-    versions = read_frame(
-        connection,
-        f"{_HEAT_VERSIONS} and {in_span} and (version = 1 or known_at <= greatest(tapped_at, :known_by))",
-        known_by=known_by or until,
-        **span,
+    known = f"{in_span} and (version = 1 or known_at <= greatest(tapped_at, :known_by))"
+    latest = latest_versions(connection, unit, known, known_by=known_by or until, **span)
+    heats = latest.heats[latest.heats["tapped_at"].between(since, until)]
+    signals = latest.signals.reindex(heats.index)
+    grade = heats["grade"].map({text: unit.grade_name(text) for text in set(heats["grade"])}).astype(str)
+    inputs = heats[["tapped_at"]].assign(grade=grade).join(signals[modelled(signals, unit)]).reset_index()
+
+    query = f"select heat_id, known_at, p_ppm, above from lab_results where unit = :unit and {in_span} order by version"
+    labs = read_frame(connection, query, unit=unit.name, **span).astype({"heat_id": str, "above": bool})
+    labs = labs[labs["heat_id"].isin(heats.index)]
+    # When a tap time is corrected to a later day, its result must not seem known before the heat was blown.
+    tapped_at = heats["tapped_at"].reindex(labs["heat_id"]).set_axis(labs.index)
+    too_early = labs["known_at"] < tapped_at - SAME_TAP_WITHIN
+    labs["known_at"] = labs["known_at"].mask(too_early, tapped_at + timedelta(minutes=unit.lab_delay_min))
+    labs = labs[labs["known_at"] <= until].sort_values(["known_at", "heat_id"], kind="stable")
+    withdrawn = labs["p_ppm"].isna()[::-1].groupby(labs["heat_id"]).cummax()[::-1]
+    return Heats(
+        inputs.sort_values(["tapped_at", "heat_id"], ignore_index=True),
+        labs[~withdrawn].reset_index(drop=True),
+        latest.categories.reindex(heats.index),
     )
-    heats = _latest(versions, signal_names(connection, unit)).reset_index().astype({"heat_id": str, "grade": str})
-    heats = heats[heats["tapped_at"].between(since, until)].sort_values(["tapped_at", "heat_id"], ignore_index=True)
-    labs = read_frame(
-        connection,
-        f"""select heat_id, known_at, p_ppm from lab_results
-            where unit = :unit and {in_span} and known_at <= :until order by known_at, heat_id, version""",
-        **span,
-    )
-    return Heats(heats[["heat_id", "tapped_at", "grade", *modelled(heats, unit)]], labs.astype({"heat_id": str}))
 
 
-def store_heats(connection: Connection, unit: Converter, rows: pd.DataFrame, now: datetime) -> Changes:
-    """Adds what is new of a converter's `Batch.rows`. Needs the unit's lock."""
-    changes = Changes()
-    if rows.empty:
-        return changes
-    incoming = rows.set_index("heat_id")
-    signals = [name for name in incoming.columns if name not in (*unit.key_columns, "p_pct")]
-    names = signal_names(connection, unit, signals)
-    incoming = incoming.reindex(columns=["tapped_at", "grade", "lab_at", "p_pct", *names])
-    for column in ("tapped_at", "lab_at"):
-        incoming[column] = pd.to_datetime(incoming[column], utc=True).astype(UTC_TIME)
-    ids = incoming.index.tolist()
-    versions = read_frame(connection, f"{_HEAT_VERSIONS} and heat_id = any(:ids)", unit=unit.name, ids=ids)
-    stored = _latest(versions, names).reindex(incoming.index)
-    stored = stored.assign(version=stored["version"].fillna(0).astype(int), grade=stored["grade"].fillna(""))
-    _refuse_reused_ids(incoming, stored)
+def judged_heats(unit: Converter, history: Heats) -> pd.DataFrame:
+    """Returns, aligned with `history.inputs`, how each heat stands against its grade's limit, as the view `heats` does.
 
-    grade = incoming["grade"].astype(str).fillna("")
-    keys = pd.DataFrame(
-        {
-            "tapped_at": incoming["tapped_at"].fillna(stored["tapped_at"]),
-            "grade": grade.where(grade != "", stored["grade"]),
-        }
+    The columns are heat_id, tapped_at, grade, limit_ppm, actual_ppm, actual_above, lab_at and over_limit.
+    """
+    results = history.labs.drop_duplicates("heat_id", keep="last").set_index("heat_id")
+    results = results.reindex(columns=["p_ppm", "above", "known_at"])
+    heats = history.inputs[["heat_id", "tapped_at", "grade"]]
+    limit_ppm = heats["grade"].map({grade: unit.turndown_limit_ppm(grade) for grade in set(heats["grade"])})
+    results = results.reindex(heats["heat_id"]).set_axis(heats.index)
+    heats = heats.assign(limit_ppm=limit_ppm.astype(float)).join(
+        results.set_axis(["actual_ppm", "actual_above", "lab_at"], axis=1)
     )
-    is_stored, is_tapped = stored["version"] > 0, keys["tapped_at"].notna()
-    fills, corrections = split_changes(incoming[names], stored[names])
-    regraded = keys["grade"] != stored["grade"]
-    filled = is_tapped & (~is_stored | fills.notna().any(axis=1) | (regraded & (stored["grade"] == "")))
-    corrected = is_stored & (
-        corrections.notna().any(axis=1)
-        | (keys["tapped_at"] != stored["tapped_at"])
-        | (regraded & (stored["grade"] != ""))
-    )
-    changes.describe(stored[names], corrections)
-    changes.waiting = int((~is_tapped).sum())
-    # A version that only fills blanks is known at tap, so it must not carry a corrected time or grade.
-    first_keys = pd.DataFrame(
-        {
-            "tapped_at": stored["tapped_at"].fillna(keys["tapped_at"]),
-            "grade": stored["grade"].where(stored["grade"] != "", keys["grade"]),
-        }
-    )
-    _append(
-        connection,
-        unit,
-        first_keys.assign(version=stored["version"] + 1, known_at=first_keys["tapped_at"]),
-        fills,
-        filled,
-    )
-    _append(connection, unit, keys.assign(version=stored["version"] + 1 + filled, known_at=now), corrections, corrected)
-    lab_filled, lab_corrected = _store_labs(connection, unit, incoming, now, changes)
-    changes.count(
-        (~is_stored & (filled | lab_filled)).to_numpy(),
-        (filled | lab_filled).to_numpy(),
-        (corrected | lab_corrected).to_numpy(),
-    )
-    return changes
-
-
-def _refuse_reused_ids(incoming: pd.DataFrame, stored: pd.DataFrame) -> None:
-    reused = incoming.index[(incoming["tapped_at"] - stored["tapped_at"]).abs() > SAME_HEAT_WITHIN]
-    if len(reused):
-        heat = reused[0]
-        raise InputError(
-            f"Heat {heat} is stored as tapped on {stored['tapped_at'][heat]:%Y-%m-%d}, and now comes as tapped on "
-            f"{incoming['tapped_at'][heat]:%Y-%m-%d} ({len(reused)} such heats). If heat numbers start again each "
-            "year or campaign, add the year or campaign to them. Nothing was stored."
-        )
-
-
-def _append(
-    connection: Connection, unit: Converter, keys: pd.DataFrame, values: pd.DataFrame, chosen: "pd.Series[bool]"
-) -> None:
-    readings = pd.Series(values[chosen].to_numpy(float).tolist(), keys.index[chosen], dtype=object)
-    append_frame(connection, "heats", keys[chosen].assign(readings=readings).reset_index(), unit=unit.name)
-
-
-def _store_labs(
-    connection: Connection, unit: Converter, incoming: pd.DataFrame, now: datetime, changes: Changes
-) -> tuple["pd.Series[bool]", "pd.Series[bool]"]:
-    """Which heats got their first result, and which a corrected one."""
-    stored = read_frame(
-        connection,
-        """select distinct on (heat_id) heat_id, version, known_at, p_ppm from lab_results
-           where unit = :unit and heat_id = any(:ids) order by heat_id, version desc""",
-        unit=unit.name,
-        ids=incoming.index.tolist(),
-    )
-    stored = stored.set_index("heat_id").reindex(incoming.index)
-    p_ppm = (incoming["p_pct"].astype(float) * PPM_PER_PCT).round(9).to_frame("p_ppm")
-    fills, corrections = split_changes(p_ppm, stored[["p_ppm"]])
-    changes.describe(stored[["p_ppm"]], corrections)
-    filled, corrected = fills["p_ppm"].notna(), corrections["p_ppm"].notna()
-    undated_correction = corrected & ~(incoming["lab_at"] > stored["known_at"])
-    labs = p_ppm.assign(
-        version=stored["version"].astype(float).fillna(0).astype(int) + 1,
-        known_at=incoming["lab_at"].mask(undated_correction, now),
-    )
-    append_frame(connection, "lab_results", labs[filled | corrected].reset_index(), unit=unit.name)
-    connection.execute(
-        text(
-            """update lab_results lab set known_at = greatest(heat.tapped_at, least(heat.tapped_at + :delay, :now))
-               from heats heat
-               where lab.unit = :unit and lab.known_at is null
-                 and (heat.unit, heat.heat_id, heat.version) = (lab.unit, lab.heat_id, 1)"""
-        ),
-        {"unit": unit.name, "delay": timedelta(minutes=unit.lab_delay_min), "now": now},
-    )
-    return filled, corrected
+    above, excess_ppm = heats["actual_above"].eq(True), heats["actual_ppm"] - heats["limit_ppm"]
+    return heats.assign(actual_above=above, over_limit=(excess_ppm > 0) | (above & (excess_ppm == 0)))

@@ -3,16 +3,19 @@
 from datetime import datetime, timedelta
 
 import pandas as pd
-from sqlalchemy import Connection, text
+from sqlalchemy import Connection, text, tuple_
 
 from db.engine import lock_until_commit
 from db.frames import append_frame
-from db.heats import store_heats
-from db.operations import END_OF_TIME, latest_time
+from db.heat_details import refresh_details
+from db.heat_storing import join_waiting, store_heats
+from db.latest import END_OF_TIME, latest_time
 from db.readings import close_hour, load_readings, store_readings
-from db.versions import Changes
+from db.tables.observations import data_quality
+from db.versions import Arrival, Changes
 from models.permeability.hours import MEMORY, hourly
-from plant.config import Converter, Furnace
+from plant import clock
+from plant.config import Converter, Furnace, Plant, Unit
 from plant.records import Batch
 
 HOUR_COLUMNS = ["state", "permeability", "blast_flow_nm3_min", "pressure_drop_kpa", "band_low", "band_high"]
@@ -20,40 +23,42 @@ HOUR_COLUMNS = ["state", "permeability", "blast_flow_nm3_min", "pressure_drop_kp
 DERIVED_AT_ONCE = timedelta(days=180)
 
 
-def store_batch(connection: Connection, unit: Furnace | Converter, batch: Batch, now: datetime) -> Changes:
-    """Storing the same batch twice changes nothing."""
+def lock_observations(connection: Connection, unit: Unit) -> None:
+    """Keeps other imports, pulls and undos of the unit waiting until the transaction ends."""
     lock_until_commit(connection, f"observations {unit.name}")
-    if isinstance(unit, Furnace):
-        changes = store_readings(connection, unit, batch.rows, now)
-        if batch.whole_until and close_hour(connection, unit, batch.whole_until):
-            changes.earliest = changes.earliest or batch.whole_until
-        if changes.earliest is not None:
-            _derive_hours(connection, unit, changes.earliest)
-    else:
-        changes = store_heats(connection, unit, batch.rows, now)
-    if changes.added or changes.completed or changes.corrected:
-        remarks = [
-            (remark.source, remark.signal, remark.reason, remark.count, ", ".join(f"row {row}" for row in remark.rows))
-            for remark in batch.remarks
-        ]
-        frame = pd.DataFrame(remarks, columns=["source", "signal", "problem", "count", "detail"])
-        record_quality(connection, unit, frame, now)
+
+
+def store_batch(connection: Connection, unit: Unit, batch: Batch, now: datetime | Arrival) -> Changes:
+    """Stores a batch and returns what changed. Storing the same batch twice changes nothing."""
+    arrival = now if isinstance(now, Arrival) else Arrival(now)
+    lock_observations(connection, unit)
+    if isinstance(unit, Converter):
+        return store_heats(connection, unit, batch.rows, arrival)
+    assert isinstance(unit, Furnace)
+    changes = store_readings(connection, unit, batch.rows, arrival)
+    if batch.whole_until and close_hour(connection, unit, batch.whole_until):
+        changes.earliest = changes.earliest or batch.whole_until
+    if changes.earliest is not None:
+        _derive_hours(connection, unit, changes.earliest)
     return changes
 
 
-def record_quality(connection: Connection, unit: Furnace | Converter, problems: pd.DataFrame, now: datetime) -> None:
-    """Takes source, signal, problem, count, detail and optionally since.
+def refresh_heats(connection: Connection, plant: Plant, unit: Converter) -> None:
+    """Brings the stored heats into line with the plant file, and joins the results that an older version could not."""
+    lock_observations(connection, unit)
+    refresh_details(connection, plant, unit)
+    join_waiting(connection, unit, None, clock.now())
+
+
+def record_quality(connection: Connection, unit: Unit, problems: pd.DataFrame, now: datetime) -> None:
+    """Stores rows of source, signal, problem, count and detail, and optionally since and import_number.
 
     Pulls overlap and checks repeat, so a problem replaces its own entry of the same day.
     """
-    for source, signal, problem in set(zip(problems["source"], problems["signal"], problems["problem"], strict=True)):
-        connection.execute(
-            text(
-                """delete from data_quality where (unit, source, signal, problem) = (:unit, :source, :signal, :problem)
-                   and found_at >= date_trunc('day', cast(:now as timestamptz))"""
-            ),
-            {"unit": unit.name, "source": source, "signal": signal, "problem": problem, "now": now},
-        )
+    kinds = list(problems[["source", "signal", "problem"]].itertuples(index=False, name=None))
+    today = data_quality.c.found_at >= pd.Timestamp(now).floor("D")
+    same = tuple_(data_quality.c.source, data_quality.c.signal, data_quality.c.problem).in_(kinds)
+    connection.execute(data_quality.delete().filter_by(unit=unit.name).where(today, same))
     append_frame(connection, "data_quality", problems, unit=unit.name, found_at=now)
 
 

@@ -10,9 +10,9 @@ from sqlalchemy.dialects.postgresql import insert
 from db.binary_copy import PACKED, copy_readings, unpack
 from db.driver import driver
 from db.frames import UTC_TIME
-from db.operations import END_OF_TIME
+from db.latest import END_OF_TIME
 from db.tables.observations import furnace_readings
-from db.versions import Changes, modelled, signal_names, split_changes
+from db.versions import Arrival, Changes, modelled, signal_names, split_changes
 from plant.config import Furnace
 from plant.records import Readings
 
@@ -44,8 +44,8 @@ def load_readings(
     return frame[modelled(frame, unit)]
 
 
-def store_readings(connection: Connection, unit: Furnace, incoming: Readings, now: datetime) -> Changes:
-    """Adds what is new. A reading is known at its own time, and a correction at `now`. Needs the unit's lock."""
+def store_readings(connection: Connection, unit: Furnace, incoming: Readings, arrival: Arrival) -> Changes:
+    """Adds what is new. A reading is known at its own time, and a correction when it came. Needs the unit's lock."""
     names = signal_names(connection, unit, incoming.columns)
     changes = Changes()
     for start in range(0, len(incoming), ROWS_AT_ONCE):
@@ -58,9 +58,13 @@ def store_readings(connection: Connection, unit: Furnace, incoming: Readings, no
         fills, corrections = split_changes(chunk, stored)
         filled, corrected = fills.notna().any(axis=1).to_numpy(), corrections.notna().any(axis=1).to_numpy()
         changes.count((version == 0).to_numpy(), filled, corrected)
-        changes.describe(stored, corrections.tz_convert(unit.timezone))
-        _append(connection, unit, fills[filled], (version + 1)[filled], known_at=None)
-        _append(connection, unit, corrections[corrected], (version + 1 + filled)[corrected], known_at=now)
+        changes.note(stored, corrections)
+        if arrival.import_number and version.any():
+            changes.kept_rows.append(chunk[version > 0])
+        _append(connection, unit, fills[filled], (version + 1)[filled], arrival, known_at=None)
+        _append(
+            connection, unit, corrections[corrected], (version + 1 + filled)[corrected], arrival, known_at=arrival.now
+        )
         if changes.earliest is None and (filled | corrected).any():
             changes.earliest = chunk.index[filled | corrected][0]
     return changes
@@ -76,10 +80,18 @@ def close_hour(connection: Connection, unit: Furnace, end: datetime) -> bool:
 
 
 def _append(
-    connection: Connection, unit: Furnace, rows: Readings, version: "pd.Series[int]", known_at: datetime | None
+    connection: Connection,
+    unit: Furnace,
+    rows: Readings,
+    version: "pd.Series[int]",
+    arrival: Arrival,
+    known_at: datetime | None,
 ) -> None:
     if rows.empty:
         return
     at = rows.index.to_numpy("datetime64[us]")
     known = at if known_at is None else np.maximum(at, pd.Timestamp(known_at).as_unit("us").to_datetime64())
-    copy_readings(connection, unit.name, rows.to_numpy(float), at=at, version=version.to_numpy(), known_at=known)
+    columns = {"at": at, "version": version.to_numpy(), "known_at": known}
+    if arrival.import_number is not None:
+        columns["import_number"] = np.full(len(rows), arrival.import_number)
+    copy_readings(connection, unit.name, rows.to_numpy(float), **columns)

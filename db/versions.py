@@ -1,8 +1,9 @@
 """What furnace readings and heats share: signal positions, and telling new values from corrections."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
+from enum import StrEnum
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,41 @@ from plant.config import Unit
 
 # A spreadsheet keeps fifteen digits and a unit conversion rounds, so the same reading can differ in its last bits.
 SAME_WITHIN = 1e-12
+PULLED = 0
+"""The `import_number` of what a pull brought."""
+MOST_EXAMPLES = 5
+
+
+@dataclass(frozen=True)
+class Arrival:
+    """When and how a batch came."""
+
+    now: datetime
+    import_number: int | None = None
+    pulled_from: datetime | None = None
+    """The batch holds every row that the plant's table has from this time on."""
+
+
+class Doubt(StrEnum):
+    """Why a row that names a heat was not used. Each is a sentence in `templates/sentences/data.jinja`."""
+
+    NO_HEAT = "no_heat"
+    WHICH_YEAR = "which_year"
+    WHICH_VESSEL = "which_vessel"
+    BEFORE_BLOW = "before_blow"
+    FUTURE_RESULT = "future_result"
+    TWO_RESULTS = "two_results"
+
+
+@dataclass(frozen=True)
+class Correction:
+    """A stored value that another replaced."""
+
+    row: datetime | str
+    """A reading's time, or a heat's key."""
+    signal: str
+    old: object
+    new: object
 
 
 @dataclass
@@ -24,23 +60,39 @@ class Changes:
     """Stored rows that gained values where they had none."""
     corrected: int = 0
     unchanged: int = 0
-    waiting: int = 0
-    """Rows of heats that are not stored and come without a tap time."""
-    examples: tuple[str, ...] = ()
+    withdrawn: int = 0
+    """Lab results that the plant's table no longer holds."""
+    doubts: dict[Doubt, list[str]] = field(default_factory=dict)
+    """The heat numbers of the rows that were not used."""
+    examples: list[Correction] = field(default_factory=list)
     """The first few corrections."""
     earliest: datetime | None = None
-    """The time of the earliest reading that was added or changed."""
+    """The time of the earliest reading or tap that was added or changed."""
+    kept_rows: list[pd.DataFrame] = field(default_factory=list)
+    """The rows of an import that must be stored again if another import is undone."""
+
+    @property
+    def changed(self) -> int:
+        """Returns how many stored rows were completed or corrected."""
+        return self.completed + self.corrected
 
     def count(self, is_new: np.ndarray, gained: np.ndarray, corrected: np.ndarray) -> None:
+        """Adds rows to the counts, given a flag of each kind for each row."""
         self.added += int(is_new.sum())
         self.corrected += int((~is_new & corrected).sum())
         self.completed += int((~is_new & ~corrected & gained).sum())
         self.unchanged += int((~is_new & ~corrected & ~gained).sum())
 
-    def describe(self, stored: pd.DataFrame, corrections: pd.DataFrame) -> None:
-        for row, column in np.argwhere(corrections.notna().to_numpy())[: max(0, 5 - len(self.examples))].tolist():
-            change = f"{stored.to_numpy()[row, column]:g} → {corrections.to_numpy()[row, column]:g}"
-            self.examples += (f"{corrections.index[row]} {corrections.columns[column]}: {change}",)
+    def note(self, stored: pd.DataFrame, corrections: pd.DataFrame) -> None:
+        """Keeps the first few corrections of two aligned frames as examples."""
+        for row, column in np.argwhere(corrections.notna().to_numpy())[: MOST_EXAMPLES - len(self.examples)].tolist():
+            old, new = stored.iloc[row, column], corrections.iloc[row, column]
+            self.examples.append(Correction(corrections.index[row], corrections.columns[column], old, new))
+
+    def doubt(self, doubt: Doubt, numbers: Iterable[str]) -> None:
+        """Notes the heat numbers of rows that were not used."""
+        for number in numbers:
+            self.doubts.setdefault(doubt, []).append(number)
 
 
 def signal_names(connection: Connection, unit: Unit, adding: Iterable[str] = ()) -> list[str]:

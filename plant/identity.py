@@ -5,7 +5,6 @@ key under `heat_id`. The key is the number itself, and for a later heat with tha
 """
 
 import re
-from collections.abc import Iterable
 from datetime import timedelta
 
 KEY_MARK = "\t"
@@ -26,11 +25,5 @@ def folded(text: str) -> str:
 
 def plain_number(number: str) -> str:
     """Returns the form in which two spellings of a heat number or a vessel are equal, as `000123` and `123` are."""
-    return re.sub(r"^0+(?=.)", "", number.strip().casefold())
-
-
-def usual_spellings(written: Iterable[str], preferred: Iterable[str] = ()) -> dict[str, str]:
-    """Returns one spelling for each text: the preferred one that it equals when folded, or else the one in capitals."""
-    texts, chosen = sorted(set(written), key=lambda text: (len(text), text), reverse=True), list(preferred)
-    usual = {folded(text): text for text in [*texts, *chosen]}
-    return {text: text if text in chosen else usual[folded(text)] for text in texts}
+    # Lowers only ASCII letters, as the database's index of numbers does in any locale.
+    return re.sub(r"^0+(?=.)", "", number.strip().encode().lower().decode())

@@ -1,21 +1,39 @@
 """Brings data in: from exports, and from the plant's own tables."""
 
+import hashlib
 from collections.abc import Sequence
+from dataclasses import asdict, replace
+from datetime import datetime
 from pathlib import Path
 
-from db.observations import store_batch
-from db.operations import latest_time
-from db.versions import Changes
-from plant.config import Converter, Furnace
-from plant.records import Remark
+import pandas as pd
+from sqlalchemy import Connection
+
+from db import imports
+from db.imports import Import, LastPull
+from db.latest import latest_time
+from db.losses import START_OF_TIME, loss_between, snapshot
+from db.observations import lock_observations, record_quality, store_batch
+from db.undo import clear_misread, take_back
+from db.versions import PULLED, Arrival, Changes, Doubt
+from plant.config import Converter, Furnace, Unit
+from plant.identity import SAME_TAP_WITHIN, heat_number
+from plant.records import Batch, Remark
 from plant.sources.options import ReadOptions
+from tasks.mail import note_outcome
 from tasks.site import Site, log
+from tasks.undo import forget, outdated_imports
+from tasks.units import kind_of
+from templates.sentences import say
+
+TOLERABLE_LOSS = 0.1
+"""If a new reading changes no more than this share of any signal, the models serve on until their nightly refit."""
 
 
 def import_files(
     site: Site, unit: Furnace | Converter, paths: Sequence[Path], options: ReadOptions, *, dry_run: bool
 ) -> list[str]:
-    """All the files or none. Says what was added, changed and set aside."""
+    """Stores all the files or none, and returns sentences on what was added, changed and set aside."""
     from plant.sources.reading import read_exports
 
     with site.engine.connect() as connection:
@@ -23,43 +41,171 @@ def import_files(
     batch = read_exports(paths, unit, options, heats_stored=heats_stored)
     log.info("%s: %s %s rows", unit.name, "checking" if dry_run else "storing", f"{len(batch.rows):,}")
     with site.engine.connect() as connection, connection.begin() as transaction:
-        changes = store_batch(connection, unit, batch, site.now)
+        lock_observations(connection, unit)
+        record = _new_import(connection, site, unit, paths, options, batch)
+        earlier = imports.list_imports(connection, unit)
+        misread = _read_otherwise(record, earlier)
+        before = snapshot(connection, unit) if misread else None
+        for other in misread:
+            take_back(connection, unit, other, site.now)
+        changes = store_batch(connection, unit, batch, Arrival(site.now, record.number))
+        _derive(connection, unit, [changes.earliest, *(other.first_at for other in misread)])
+        remarks = _remarks(batch, changes, ", ".join(record.files))
+        lines = _describe(site, unit, changes, remarks, name_source=len(paths) > 1)
+        repeats = [
+            other.number for other in earlier if (other.digests, other.settings) == (record.digests, record.settings)
+        ]
+        if repeats and not (changes.added or changes.changed or misread):
+            transaction.rollback()
+            return [*lines, say("data.repeated", number=repeats[-1])]
+        imports.record_import(
+            connection, unit, replace(record, added=changes.added, changed=changes.changed), changes.kept_rows
+        )
+        _record_remarks(connection, unit, remarks, Arrival(site.now, record.number))
+        lines += [say("data.replaces", record=other) for other in misread]
+        if before and (loss := loss_between(before, snapshot(connection, unit))):
+            lines += forget(connection, site, unit, loss, say("data.withdrawn_by_reading"), misread[0].imported_at)
+        lines += outdated_imports(connection, unit)
         if dry_run:
             transaction.rollback()
-    set_aside = sum(remark.count for remark in batch.remarks if remark.rows_set_aside)
-    name_source = len(paths) > 1 or len({remark.source for remark in batch.remarks}) > 1
-    lines = [f"{unit.name}: {_counts(changes)}, {set_aside:,} set aside."]
-    if changes.waiting:
-        lines.append(
-            f"  {changes.waiting:,} rows name a heat that has no tap time yet; only their lab P is kept for it"
-        )
-    lines += [f"  corrected, keeping the earlier value: {example}" for example in changes.examples]
-    lines += [f"  {_describe(remark, name_source)}" for remark in batch.remarks]
-    return [*lines, "This was a dry run: nothing was stored."] if dry_run else lines
+    return [*lines, say("data.dry_run") if dry_run else say("data.recorded", unit=unit.name, number=record.number)]
 
 
-def pull(site: Site, unit: Furnace | Converter, *, deep: bool) -> str:
+def _new_import(
+    connection: Connection, site: Site, unit: Unit, paths: Sequence[Path], options: ReadOptions, batch: Batch
+) -> Import:
+    digests = []
+    for path in paths:
+        with path.open("rb") as file:
+            digests.append(f"{hashlib.file_digest(file, 'sha256').hexdigest()} {options.sheet or ''}".strip())
+    times = _times(batch)
+    return Import(
+        number=imports.next_number(connection, unit),
+        imported_at=site.now,
+        files=[path.name for path in paths],
+        digests=digests,
+        settings={**unit.reading_settings(), "options": asdict(options)},
+        signals=batch.rows.columns[batch.rows.count() > 0].tolist(),
+        added=0,
+        changed=0,
+        first_at=times.min() if len(times) else None,
+        last_at=times.max() if len(times) else None,
+    )
+
+
+def _times(batch: Batch) -> pd.DatetimeIndex:
+    return pd.DatetimeIndex(batch.rows.get("tapped_at", batch.rows.index)).dropna()
+
+
+def _read_otherwise(record: Import, earlier: list[Import]) -> list[Import]:
+    """The imports whose files have by now all been read again, with other settings or options."""
+
+    def of_files(settings: imports.Settings) -> imports.Settings:
+        return {key: value for key, value in settings.items() if key not in imports.NOT_OF_FILES}
+
+    alike = [other for other in [*earlier, record] if of_files(other.settings) == of_files(record.settings)]
+    read_again = {digest for other in alike for digest in other.digests}
+    return [
+        other
+        for other in earlier
+        if other not in alike and set(other.digests) <= read_again and set(other.digests) & set(record.digests)
+    ]
+
+
+def pull(site: Site, unit: Furnace | Converter, *, deep: bool, whole: bool = False) -> str:
+    """Stores what is new in the unit's tables, and returns what changed. After an edit they are read from the start."""
     from plant.sources import pulling
 
     url = site.settings.source_url or site.settings.database_url
     assert url is not None
-    with site.engine.connect() as connection:
-        latest = latest_time(connection, unit, site.now)
-    batch = pulling.pull(url.get_secret_value(), unit, latest, site.now, deep=deep)
     with site.engine.begin() as connection:
-        return f"pulled {unit.table}: {_counts(store_batch(connection, unit, batch, site.now))}."
+        lock_observations(connection, unit)
+        last = imports.last_pull(connection, unit) or LastPull(unit.reading_settings(), None)
+        change = imports.settings_change(unit, last.settings)
+        latest = None if whole or change else latest_time(connection, unit, site.now)
+        latest = latest and min(latest, last.read_again_from or latest)
+        batch = pulling.pull(url.get_secret_value(), unit, latest, site.now, deep=deep)
+        since = latest - (pulling.DEEP_OVERLAP if deep else pulling.OVERLAP) if latest else START_OF_TIME
+        arrival = Arrival(site.now, PULLED, since)
+        replaced = _replace(connection, site, unit, batch, arrival, last) if change and len(_times(batch)) else None
+        changes, consequences = replaced or (store_batch(connection, unit, batch, arrival), [])
+        _derive(connection, unit, [changes.earliest, _times(batch).min() - SAME_TAP_WITHIN if replaced else None])
+        imports.record_pull(connection, unit)
+        remarks = _remarks(batch, changes, unit.table or "")
+        _record_remarks(connection, unit, remarks, arrival)
+        left_out = [say("data.remark", remark=each, name_source=True) for each in remarks if each.column_set_aside]
+        note_outcome(connection, site, "columns", unit.name, " ".join(left_out) or None)
+        lines = [say("data.pulled", table=unit.table, changes=changes, change=change), *consequences]
+        lines += [say("data.pull_remarks", remarks=remarks), *(outdated_imports(connection, unit) if change else [])]
+    return " ".join(filter(None, lines))
 
 
-def _counts(changes: Changes) -> str:
-    return (
-        f"{changes.added:,} rows added, {changes.completed + changes.corrected:,} changed "
-        f"({changes.corrected:,} corrected), {changes.unchanged:,} unchanged"
-    )
+def _replace(
+    connection: Connection, site: Site, unit: Unit, batch: Batch, arrival: Arrival, last: LastPull
+) -> tuple[Changes, list[str]] | None:
+    """Stores a whole pull in place of what the former settings made of it. Does nothing if no stored value differs."""
+    before = snapshot(connection, unit)
+    with connection.begin_nested() as attempt:
+        change = imports.settings_change(unit, last.settings)
+        batch = clear_misread(connection, unit, batch, change, arrival, last.settings["timezone"])
+        changes = store_batch(connection, unit, batch, arrival)
+        after = snapshot(connection, unit)
+        if (loss := loss_between(before, after)) is None:
+            attempt.rollback()
+            return None
+    added = len(after.values.index.difference(before.values.index))
+    unchanged = len(before.values) - loss.removed - loss.altered
+    changes = replace(changes, added=added, completed=0, corrected=loss.altered, unchanged=unchanged)
+    first_at = _times(batch).min()
+    older = int((after.times < first_at).sum())
+    lines = [say("data.replaced", removed=loss.removed, older=older, first=site.plant.local(first_at))]
+    if loss.share > TOLERABLE_LOSS or loss.vanished:
+        lines += forget(connection, site, unit, loss, say("data.withdrawn_by_reading"), None)
+    return changes, lines
 
 
-def _describe(remark: Remark, name_source: bool) -> str:
-    about = [remark.source] if name_source else []
-    about += [remark.signal] if remark.signal else []
-    rows = ", ".join(map(str, remark.rows)) + ("…" if remark.count > len(remark.rows) else "")
-    where = f" ({remark.count:,}: row {rows})" if remark.rows else f" ({remark.count:,})" if remark.count > 1 else ""
-    return ": ".join([*about, remark.reason]) + where
+def _derive(connection: Connection, unit: Unit, changed_from: list[datetime | None]) -> None:
+    if since := min(filter(None, changed_from), default=None):
+        kind_of(unit).derive(connection, since)
+
+
+def _remarks(batch: Batch, changes: Changes, source: str) -> list[Remark]:
+    """The reader's remarks, and the rows that could not be given to a heat."""
+    return batch.remarks + [
+        Remark(
+            source,
+            say(f"data.{doubt}", numbers=list(dict.fromkeys(numbers))),
+            count=len(numbers),
+            rows_set_aside=doubt is not Doubt.NO_HEAT,
+        )
+        for doubt, numbers in changes.doubts.items()
+    ]
+
+
+def _record_remarks(connection: Connection, unit: Unit, remarks: list[Remark], arrival: Arrival) -> None:
+    rows = [(each.source, each.signal, each.reason, each.count, say("data.rows", rows=each.rows)) for each in remarks]
+    problems = pd.DataFrame(rows, columns=["source", "signal", "problem", "count", "detail"])
+    record_quality(connection, unit, problems.assign(import_number=arrival.import_number), arrival.now)
+
+
+def _describe(site: Site, unit: Unit, changes: Changes, remarks: list[Remark], *, name_source: bool) -> list[str]:
+    def shown(value: object) -> str:
+        return (
+            site.plant.local(value)
+            if isinstance(value, datetime)
+            else f"{value:g}"
+            if isinstance(value, float)
+            else heat_number(str(value))
+        )
+
+    name_source = name_source or len({remark.source for remark in remarks}) > 1
+    set_aside = sum(remark.count for remark in remarks if remark.rows_set_aside)
+    details = [
+        say("data.correction", **{name: shown(value) for name, value in vars(each).items()})
+        for each in changes.examples
+    ]
+    details += [say("data.remark", remark=remark, name_source=name_source) for remark in remarks]
+    return [
+        say("data.imported", unit=unit.name, changes=changes, set_aside=set_aside),
+        *(f"  {line}" for line in details),
+    ]

@@ -1,6 +1,7 @@
 """Views of what the plant measured."""
 
-from db.views.view import SIGNAL, UNIT, View
+from db.views.view import MODEL, ORIGIN, SIGNAL, UNIT, View
+from plant.catalogue import CONVERTER_CATEGORIES, CONVERTER_SIGNALS
 from plant.identity import KEY_MARK
 
 # `version > 1` lets the planner use the small index of corrections.
@@ -9,6 +10,11 @@ LATEST_LAB = """left join lab_results lab on (lab.unit, lab.heat_id) = (t.unit, 
     where (n.unit, n.heat_id) = (lab.unit, lab.heat_id) and n.version > lab.version and n.version > 1)"""
 LATEST_HEAT = """not exists (
     select from heats n where (n.unit, n.heat_id) = (h.unit, h.heat_id) and n.version > h.version)"""
+CURRENT_HEAT = f"""left join heats h on (h.unit, h.heat_id) = (t.unit, t.heat_id) and {LATEST_HEAT}
+    left join grades g on (g.unit, g.written) = (h.unit, h.grade)"""
+"""Joins to `t` its heat's latest `h.tapped_at`, and the `g.grade` and `g.limit_ppm` that the plant file now gives."""
+HEAT_NUMBER = "The plant's heat number. It can repeat, in another year or vessel"
+HEAT_KEY = "Identifies the heat within its converter. Join views on it"
 
 
 def heat_number_sql(key: str) -> str:
@@ -16,7 +22,56 @@ def heat_number_sql(key: str) -> str:
     return f"split_part({key}, chr({ord(KEY_MARK)}), 1)"
 
 
+_OXIDES = {"cao": "CaO", "mgo": "MgO", "al2o3": "Al₂O₃", "sio2": "SiO₂"}
+_BALANCE = {
+    **{f"{oxide}_kg_t": f"{label} charged, kg/t" for oxide, label in _OXIDES.items()},
+    **{f"{oxide}_pct": f"{label} in slag, %" for oxide, label in _OXIDES.items()},
+    "basicity": "(CaO + MgO) / SiO₂",
+    "lime_share": "Lime's share of lime and limestone",
+}
+_INPUTS = {
+    name: f"{each.label}, {each.unit}".rstrip(", ") for name, each in CONVERTER_SIGNALS.items() if name != "p_pct"
+}
+
 VIEWS = [
+    View(
+        "heats",
+        "One heat, predicted or not, with its latest values and the limit that the plant file now gives",
+        f"""heat_details t {CURRENT_HEAT} {LATEST_LAB}
+            left join phosphorus_predictions p on (p.unit, p.heat_id) = (t.unit, t.heat_id) and not exists (
+                select from phosphorus_predictions live
+                where (live.unit, live.heat_id, live.origin) = (p.unit, p.heat_id, 'live') and p.origin = 'replay')""",
+        {
+            "t.unit as converter": UNIT,
+            f"{heat_number_sql('t.heat_id')} as heat_id": HEAT_NUMBER,
+            "t.heat_id as heat_key": HEAT_KEY,
+            "h.tapped_at": "Tap time",
+            "t.shift": "The shift in which it was tapped",
+            "g.grade": "Steel grade; empty if not recorded",
+            "g.limit_ppm": "The grade's turndown limit: specification less reversion allowance",
+            "lab.p_ppm as actual_ppm": "The latest lab result; null while pending, or if it was withdrawn",
+            "lab.above as actual_above": "True if the lab gave only a bound, as in >0.05",
+            "case when lab.p_ppm is not null then lab.known_at end as lab_at": "When that result became known",
+            "lab.p_ppm > g.limit_ppm or (lab.above and lab.p_ppm = g.limit_ppm) as over_limit": (
+                "Whether the result exceeds the limit; null without either"
+            ),
+            **{f"t.categories ->> '{name}' as {name}": label for name, label in CONVERTER_CATEGORIES.items()},
+            "t.categories": "Every category by name, the plant's own among them",
+            "p.regime": "The process regime, by the preferred prediction: the live one, or else the replay",
+            "p.predicted_ppm": "Predicted P",
+            "p.lower_ppm": "Lower end of the 90% interval",
+            "p.upper_ppm": "Upper end of the 90% interval",
+            "p.baseline_ppm": "The naive guess: a moving average of earlier lab results",
+            "case when p.limit_ppm = g.limit_ppm then p.chance_over_limit end as chance_over_limit": (
+                "Chance that P exceeds limit_ppm"
+            ),
+            "p.unfamiliar": "True for a heat unlike any that the model trained on",
+            "p.model_id": MODEL,
+            "p.origin": ORIGIN,
+            "t.inputs": "Every input by name, the plant's own signals among them, and the slag balance",
+            **{f"(t.inputs ->> '{name}')::float8 as {name}": text for name, text in (_BALANCE | _INPUTS).items()},
+        },
+    ),
     View(
         "furnace_readings",
         "One version of one stored furnace value. The highest version of a time and signal is current",
@@ -33,21 +88,27 @@ VIEWS = [
     View(
         "heat_values",
         "One version of one stored value of a heat. The highest version of a heat and signal is current",
-        """(select h.unit, h.heat_id, s.name, h.readings[s.position] as value, h.version, h.known_at
+        f"""(select h.unit, h.heat_id, s.name, h.readings[s.position] as value, h.version, h.known_at, true as arrived
             from heats h join signals s on s.unit = h.unit where h.readings[s.position] <> 'NaN'
             union all
-            select unit, heat_id, 'p_pct', p_ppm / 10000, version, known_at from lab_results) t
-           left join heats h on (h.unit, h.heat_id) = (t.unit, t.heat_id) and """
-        + LATEST_HEAT,
+            select unit, heat_id, 'p_pct', p_ppm / 10000, version, known_at, true from lab_results
+            union all
+            select unit, cells ->> 'heat_id', 'p_pct', (cells ->> 'p_pct')::float8,
+                   (row_number() over (partition by unit, plain_number order by id))::integer,
+                   (cells ->> 'lab_at')::timestamptz, false
+            from waiting_rows where cells ? 'p_pct') t
+           left join heats h on t.arrived and (h.unit, h.heat_id) = (t.unit, t.heat_id) and {LATEST_HEAT}
+           left join grades g on (g.unit, g.written) = (h.unit, h.grade)""",
         {
             "t.unit as converter": UNIT,
-            "t.heat_id": "The plant's heat number",
+            f"{heat_number_sql('t.heat_id')} as heat_id": HEAT_NUMBER,
             "h.tapped_at": "Tap time; null for a lab result whose heat has not arrived",
-            "h.grade": "Steel grade; empty if not recorded",
+            "coalesce(g.grade, h.grade) as grade": "Steel grade; empty if not recorded",
             "t.name as signal": SIGNAL,
-            "t.value": "In the catalogue's unit",
+            "t.value": "In the catalogue's unit; null for a lab result that was withdrawn",
             "t.version": "Rises with each correction",
             "t.known_at": "When this value became known",
+            "h.heat_id as heat_key": HEAT_KEY,
         },
     ),
     View(

@@ -10,7 +10,6 @@ from db.heats import load_heats
 from db.observations import store_batch
 from db.readings import load_readings
 from plant.config import Converter, Furnace
-from plant.errors import InputError
 from plant.records import Batch
 from simulator.furnace import simulate_furnace
 
@@ -19,12 +18,6 @@ CONVERTER = Converter(name="BOF1")
 START = datetime(2026, 10, 24, 22, tzinfo=UTC)
 NOW = datetime(2026, 12, 1, tzinfo=UTC)
 MINUTE = timedelta(minutes=1)
-
-
-@pytest.fixture
-def connection(engine):
-    with engine.begin() as connection:
-        yield connection
 
 
 def readings(**signals):
@@ -91,7 +84,9 @@ def test_a_lab_result_may_come_before_its_heat(connection):
     store_batch(connection, CONVERTER, heat(p_pct=0.005), NOW)
     assert load_heats(connection, CONVERTER, START, NOW).inputs.empty
     store_batch(connection, CONVERTER, heat(tapped_at=START), NOW)
-    assert load_heats(connection, CONVERTER, START, NOW).labs.to_numpy().tolist() == [["007", START + 30 * MINUTE, 50]]
+    assert load_heats(connection, CONVERTER, START, NOW).labs.to_numpy().tolist() == [
+        ["007", START + 30 * MINUTE, 50, False]
+    ]
 
 
 def test_a_corrected_tap_time_and_grade_show_only_once_known(connection):
@@ -100,9 +95,3 @@ def test_a_corrected_tap_time_and_grade_show_only_once_known(connection):
     before, after = (load_heats(connection, CONVERTER, START, until).inputs for until in (NOW - MINUTE, NOW))
     assert before.to_numpy().tolist() == [["007", START, "A", 5]]
     assert after.to_numpy().tolist() == [["007", START + MINUTE, "B", 5]]
-
-
-def test_a_heat_number_used_again_a_year_later_overwrites_nothing(connection):
-    store_batch(connection, CONVERTER, heat(tapped_at=START - timedelta(days=365)), NOW)
-    with pytest.raises(InputError, match=r"Heat 007 is stored as tapped on 2025-10-24.*add the year"):
-        store_batch(connection, CONVERTER, heat(tapped_at=START), NOW)

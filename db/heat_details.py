@@ -1,0 +1,71 @@
+"""Keeps what the view `heats` shows beside the stored values: limits, shifts, latest inputs and the slag balance."""
+
+import json
+from datetime import timedelta
+
+import pandas as pd
+from sqlalchemy import Connection, select, text
+from sqlalchemy.dialects.postgresql import insert
+
+from db.frames import append_frame
+from db.heats import latest_versions
+from db.tables.observations import grades, heats, shift_starts
+from db.versions import modelled
+from models.phosphorus.features import BALANCE_FEATURES, heat_features
+from plant.config import Converter, Plant
+from plant.shifts import shifts_ending
+
+HEATS_AT_ONCE = 20_000
+
+
+def refresh_details(connection: Connection, plant: Plant, unit: Converter) -> None:
+    """Brings every stored heat's grade, limit, shift and slag balance into line with the plant file."""
+    connection.execute(shift_starts.delete().filter_by(unit=unit.name))
+    starts = [{"unit": unit.name, "name": name, "starts": starts} for name, starts in plant.shifts.items()]
+    connection.execute(shift_starts.insert(), starts)
+    keys = connection.scalars(select(heats.c.heat_id).filter_by(unit=unit.name).distinct())
+    derive_details(connection, unit, list(keys))
+
+
+def derive_details(connection: Connection, unit: Converter, keys: list[str]) -> None:
+    """Works out the details of these heats again, and drops those of the heats that are no longer stored."""
+    for start in range(0, len(keys), HEATS_AT_ONCE):
+        chosen = {"unit": unit.name, "keys": keys[start : start + HEATS_AT_ONCE]}
+        connection.execute(text("delete from heat_details where unit = :unit and heat_id = any(:keys)"), chosen)
+        latest = latest_versions(connection, unit, "heat_id = any(:keys)", keys=chosen["keys"])
+        if latest.heats.empty:
+            continue
+        _store_limits(connection, unit, set(latest.heats["grade"]))
+        inputs = latest.signals[modelled(latest.signals, unit)]
+        balance = heat_features(inputs, unit).filter(BALANCE_FEATURES).drop(columns=inputs.columns, errors="ignore")
+        details = {
+            "heat_id": latest.heats.index,
+            "shift": _shifts(connection, unit, latest.heats["tapped_at"]),
+            "categories": as_json(latest.categories.replace("", None)),
+            "inputs": as_json(inputs.join(balance)),
+        }
+        append_frame(connection, "heat_details", pd.DataFrame(details), unit=unit.name)
+
+
+def as_json(frame: pd.DataFrame) -> list[str]:
+    """Returns each row as a JSON object, without its blanks."""
+    names, rows = frame.columns.tolist(), frame.astype(object).where(frame.notna(), None).to_numpy().tolist()
+    return [json.dumps({name: cell for name, cell in zip(names, row, strict=True) if cell is not None}) for row in rows]
+
+
+def _store_limits(connection: Connection, unit: Converter, spellings: set[str]) -> None:
+    statement = insert(grades)
+    rows = [
+        {"unit": unit.name, "written": each, "grade": unit.grade_name(each), "limit_ppm": unit.turndown_limit_ppm(each)}
+        for each in spellings
+    ]
+    connection.execute(statement.on_conflict_do_update("grades_pkey", set_=dict(statement.excluded)), rows)
+
+
+def _shifts(connection: Connection, unit: Converter, taps: "pd.Series[pd.Timestamp]") -> list[str]:
+    query = select(shift_starts).filter_by(unit=unit.name)
+    starts = {row.name: row.starts for row in connection.execute(query)}
+    plant = Plant(name="", timezone=unit.timezone, **({"shifts": starts} if starts else {}))
+    periods = shifts_ending(plant, taps.min(), taps.max() + timedelta(days=2))
+    ends = pd.DatetimeIndex([period.end for period in periods])
+    return [periods[position].name for position in ends.searchsorted(taps, side="right")]

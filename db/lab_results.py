@@ -1,0 +1,86 @@
+"""Stores each heat's lab P: its first result, corrections and withdrawals, a version each."""
+
+from collections.abc import Iterable
+from datetime import timedelta
+
+import pandas as pd
+from sqlalchemy import Connection, text
+
+from db.frames import append_frame, read_frame
+from db.versions import PULLED, Arrival, Changes, Doubt, split_changes
+from plant.config import Converter
+from plant.identity import heat_number
+
+PURGED_RUN = 10
+"""When more than so many of a pull's oldest heats lack a result, the lab's table has dropped them for their age."""
+
+
+def latest_results(connection: Connection, unit: Converter, keys: Iterable[str]) -> pd.DataFrame:
+    """Returns by key the latest version of these heats' results. `p_ppm` is NaN for one that was withdrawn."""
+    query = """select distinct on (heat_id) heat_id, version, known_at, p_ppm, above, lab_at, import_number
+               from lab_results where unit = :unit and heat_id = any(:keys) order by heat_id, version desc"""
+    results = read_frame(connection, query, unit=unit.name, keys=list(keys))
+    return results.astype({"heat_id": str, "version": int}).set_index("heat_id")
+
+
+def choose_results(rows: pd.DataFrame, changes: Changes) -> pd.DataFrame:
+    """Returns by key the result that counts among a batch's rows: the latest analysis, or that of the latest file."""
+    rows = rows[rows["p_ppm"].notna()]
+    last_dated_part = rows["part"].where(rows["lab_at"].notna()).groupby(rows["heat_key"]).transform("max")
+    rows = rows.assign(supersedes=rows["part"] > last_dated_part, from_lab=rows["tapped_at"].isna())
+    rank = ["supersedes", "lab_at", "part", "from_lab"]
+    rivals = rows.groupby(["heat_key", *rank], dropna=False)["p_ppm"].transform("nunique")
+    rows = rows.assign(disputed=rivals > 1).sort_values(rank, na_position="first")
+    chosen = rows.drop_duplicates("heat_key", keep="last").set_index("heat_key").rename_axis("heat_id")
+    changes.doubt(Doubt.TWO_RESULTS, map(heat_number, chosen.index[chosen["disputed"]]))
+    return chosen.loc[~chosen["disputed"], ["p_ppm", "above", "lab_at"]]
+
+
+def store_results(
+    connection: Connection, unit: Converter, results: pd.DataFrame, arrival: Arrival, changes: Changes
+) -> tuple[pd.Index, pd.Index]:
+    """Stores chosen results with their heats' `tapped_at`. Returns the keys that got a first and a corrected one."""
+    stored = latest_results(connection, unit, results.index).reindex(results.index)
+    # A file may bring an earlier analysis late. A table shows all that stand, so its latest always counts.
+    current = ~(results["lab_at"] < stored["lab_at"]) | (arrival.import_number == PULLED)
+    _, corrections = split_changes(results[["p_ppm"]].where(current, axis=0), stored[["p_ppm"]])
+    changes.note(stored[["p_ppm"]], corrections)
+    first = stored["version"].isna()
+    restated = stored["p_ppm"].isna() | (results["above"] != stored["above"].eq(True))
+    corrected = ~first & current & (corrections["p_ppm"].notna() | restated)
+    redated = current & (results["lab_at"] > stored["lab_at"])
+    by_delay = results["tapped_at"] + timedelta(minutes=unit.lab_delay_min)
+    by_delay = by_delay.mask(by_delay > arrival.now, arrival.now)
+    known_at = results["lab_at"].fillna(by_delay.clip(lower=results["tapped_at"]))
+    versions = results[["p_ppm", "above", "lab_at"]].assign(
+        version=stored["version"].fillna(0).astype(int) + 1,
+        known_at=known_at.where(first | (results["lab_at"] > stored["known_at"]), arrival.now),
+    )
+    _append(connection, unit, versions[first | corrected | redated], arrival)
+    confirmed = results.index[~first & ~corrected & stored["import_number"].isna()]
+    if arrival.import_number == PULLED and len(confirmed):
+        # Version 0.1 did not record where a result came from. One that the table holds, the table may withdraw.
+        statement = """update lab_results set import_number = :pulled
+                       where unit = :unit and heat_id = any(:keys) and import_number is null"""
+        connection.execute(text(statement), {"pulled": PULLED, "unit": unit.name, "keys": confirmed.tolist()})
+    return results.index[first], results.index[corrected]
+
+
+def withdraw_results(
+    connection: Connection, unit: Converter, has_result: "pd.Series[bool]", arrival: Arrival
+) -> pd.Index:
+    """Withdraws the pulled results that the table no longer holds, and returns their keys.
+
+    `has_result` says of each heat that the pull covered, by key and in tap order, whether the table gave a result.
+    """
+    oldest = ~has_result.cummax()
+    if oldest.all() or oldest.sum() > PURGED_RUN:
+        has_result = has_result[~oldest]
+    stored = latest_results(connection, unit, has_result.index[~has_result])
+    gone = stored[stored["p_ppm"].notna() & (stored["import_number"] == PULLED)]
+    _append(connection, unit, gone[[]].assign(version=gone["version"] + 1, known_at=arrival.now), arrival)
+    return gone.index
+
+
+def _append(connection: Connection, unit: Converter, versions: pd.DataFrame, arrival: Arrival) -> None:
+    append_frame(connection, "lab_results", versions.reset_index(), unit=unit.name, import_number=arrival.import_number)
