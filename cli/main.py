@@ -21,6 +21,9 @@ app.command()(demo.demo)
 app.command()(init.init)
 app.command("import")(data.import_files)
 for command in (
+    data.imports,
+    data.undo_import,
+    data.pull,
     running.run,
     running.backtest,
     planning.what_if,

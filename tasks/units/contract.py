@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, ClassVar, Protocol
 import pandas as pd
 from sqlalchemy import Connection
 
+from db.observations import store_batch
 from db.quarantine import Quarantine
 from db.registry import ModelRecord
-from db.versions import Changes
+from db.versions import Arrival, Changes
 from models.common.contracts import Json, Model, Predictions, Progress, Search, Training
 from models.common.findings import Findings
 from plant.config import Unit
@@ -56,12 +57,15 @@ class UnitKind[Config: Unit, History](ABC):
 
     # Data
 
-    @abstractmethod
-    def store(self, connection: Connection, batch: Batch, now: datetime) -> Changes:
+    def store(self, connection: Connection, batch: Batch, arrival: datetime | Arrival) -> Changes:
         """Stores a batch with all that is derived from it, and returns what changed."""
+        changes = store_batch(connection, self.unit, batch, arrival)
+        if changes.earliest is not None:
+            self.derive(connection, changes.earliest)
+        return changes
 
     def derive(self, connection: Connection, since: datetime) -> None:  # noqa: B027
-        """Works out again what is derived from the stored rows from `since` on, after rows were taken back."""
+        """Works out again what is derived from the stored rows from `since` on."""
 
     @abstractmethod
     def refresh(self, connection: Connection, site: Site) -> None:
