@@ -18,10 +18,9 @@ from benchmarks.installation import Tables
 from models.common.contracts import SEED, Floats, silent
 from models.common.metrics import score
 from models.permeability import paper, system
-from models.permeability.features import HORIZONS_H, Inputs, prepare
+from models.permeability.features import Inputs, prepare
 from models.permeability.hours import INDEX, NOT_SIGNALS
-from models.permeability.members import DAY_MEAN, PERSISTENCE
-from models.permeability.selection import SERVED, segment
+from models.permeability.recipe import HORIZONS_H, SERVED, Candidate, segment
 from models.permeability.warnings import score_warnings
 from plant.config import Furnace
 from plant.records import Readings
@@ -56,7 +55,7 @@ def compare(readings: Readings, unit: Furnace, cut: datetime) -> Tables:
     started = time.process_time()
     earlier = readings[readings.index < cut]
     search = system.search(earlier, unit, None, silent)
-    model = system.train(earlier, unit, search.recipe, silent).model
+    model = system.train(earlier, unit, search.recipe.dump(), silent).model
     predictions = system.predict(model, readings, unit, cut)
     ours = predictions.rows
     our_cpu_s = time.process_time() - started
@@ -66,13 +65,13 @@ def compare(readings: Readings, unit: Furnace, cut: datetime) -> Tables:
     tasks = [Task(inputs, horizon_h, later) for horizon_h in HORIZONS_H]
     share_s = our_cpu_s / len(tasks)
     rivals: dict[str, Callable[[Task], Floats]] = {
-        PERSISTENCE: lambda task: inputs.design(task.horizon_h).persistence[later].to_numpy(),
-        DAY_MEAN: lambda task: _day_mean(task)[later].to_numpy(),
+        Candidate.PERSISTENCE: lambda task: inputs.design(task.horizon_h).persistence[later].to_numpy(),
+        Candidate.DAY_MEAN: lambda task: _day_mean(task)[later].to_numpy(),
         "paper's recipe, stock libraries": _stock_recipe,
         "FLAML, raw columns": lambda task: flaml_predictions(task.raw, task.target, later, share_s, "rmse"),
         "FLAML, tuyere's features": lambda task: _flaml_on_our_features(task, share_s),
     }
-    served = [ours[ours["horizon_h"] == task.horizon_h].set_index("issued_at") for task in tasks]
+    served = [ours[ours["horizon_h"] == task.horizon_h].set_index("time") for task in tasks]
     served = [rows.reindex(inputs.times[later]) for rows in served]
     # A row counts only where there is both a forecast and a last value, and then it counts for every method.
     actuals = [
@@ -94,7 +93,7 @@ def compare(readings: Readings, unit: Furnace, cut: datetime) -> Tables:
 
     folds = search.candidates.rename(columns={"candidate": "method"}).assign(period="folds before the cut")
     table = pd.concat([pd.DataFrame(scored()).assign(period="after the cut"), folds], ignore_index=True)
-    naive = table["rmse"].where(table["method"] == PERSISTENCE).groupby([table["period"], table["segment"]])
+    naive = table["rmse"].where(table["method"] == Candidate.PERSISTENCE).groupby([table["period"], table["segment"]])
     return {
         "errors": table.assign(rmse_ratio=table["rmse"] / naive.transform("max"))[COLUMNS],
         "warnings": score_warnings(inputs.hours[later], predictions.warnings),

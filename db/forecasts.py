@@ -3,12 +3,13 @@
 from datetime import datetime
 
 import pandas as pd
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, exists, func, select
 
 from db.engine import lock_until_commit
 from db.frames import read_frame
 from db.predictions import Target, add_rows, delete_replays, with_shap
 from db.tables import furnace as tables
+from db.tables.operations import messages
 from models.common.contracts import Predictions
 from plant.config import Furnace
 
@@ -39,7 +40,8 @@ def store(
         )
         raised = raised[~raised["issued_at"].isin(read_frame(connection, others)["issued_at"])]
     add_rows(connection, unit, WARNINGS, raised, model_id, live_from, only_gaps)
-    return add_rows(connection, unit, FORECASTS, with_shap(connection, predictions), model_id, live_from, only_gaps)
+    rows = with_shap(connection, predictions).rename(columns={"time": "issued_at"})
+    return add_rows(connection, unit, FORECASTS, rows, model_id, live_from, only_gaps)
 
 
 def delete(connection: Connection, unit: Furnace, since: datetime) -> None:
@@ -65,15 +67,8 @@ def scored(connection: Connection, unit: Furnace, since: datetime, *, replays: b
     return read_frame(connection, query, unit=unit.name, since=since, replays=replays)
 
 
-def stored_warnings(connection: Connection, unit: Furnace, since: datetime) -> pd.DataFrame:
-    """Returns the warnings of either origin from `since` on."""
-    warning = WARNINGS.table.columns
-    query = select(WARNINGS.table).where(warning.unit == unit.name, warning.issued_at >= since)
-    return read_frame(connection, query.order_by(warning.issued_at, warning.kind))
-
-
 def forecasts(connection: Connection, unit: str, after: datetime, until: datetime) -> pd.DataFrame:
-    """Issued in (after, until], each once. The view's `actual` is left out, since it holds later corrections."""
+    """Returns those issued in (after, until], each once, and without `actual`, which holds later corrections."""
     return read_frame(
         connection,
         """select issued_at, target_time, horizon_h, predicted, lower, upper, baseline, band_low, band_high,
@@ -88,13 +83,18 @@ def forecasts(connection: Connection, unit: str, after: datetime, until: datetim
 
 
 def warnings(connection: Connection, unit: str, after: datetime, until: datetime) -> pd.DataFrame:
-    """Issued in (after, until], each once."""
+    """Returns those issued in (after, until], each once."""
     return read_frame(
         connection,
-        """select issued_at, kind, chance, message, origin from tuyere.warnings
+        """select issued_at, kind, chance, message, origin, value, reference from tuyere.warnings
            where furnace = :unit and issued_at > :after and issued_at <= :until and preferred
            order by issued_at, kind""",
         unit=unit,
         after=after,
         until=until,
     )
+
+
+def any_queued(connection: Connection, keys: list[str]) -> bool:
+    """Returns whether an email has been queued under one of the keys."""
+    return bool(connection.scalar(select(exists().where(messages.c.key.in_(keys)))))

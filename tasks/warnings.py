@@ -1,38 +1,54 @@
-"""Queues the email of a furnace's warnings."""
+"""Words a furnace's warnings, and queues their email."""
 
+from dataclasses import replace
 from datetime import datetime, timedelta
 
+import pandas as pd
 from sqlalchemy import Connection
 
-from db import outbox
-from db.forecasts import stored_warnings
+from db import forecasts, outbox
 from db.outbox import Message
+from models.common.contracts import Predictions
+from models.permeability.hours import HOUR
+from models.permeability.labels import labels
+from models.permeability.warnings import WARNING_H, WarningEpisode, standing, warning_episodes, worth_an_email
 from plant.config import Furnace
 from tasks.site import Site
+from templates.sentences import say
 
-# Warnings closer together than this belong to one episode.
-EPISODE_GAP = timedelta(hours=4)
 LONGEST_EPISODE = timedelta(days=7)
+"""A warning that stands for longer is sent again."""
+
+
+def worded(predictions: Predictions, unit: Furnace) -> Predictions:
+    """Returns the predictions with a `message` beside the facts of each warning."""
+    raised, label = predictions.warnings, labels(unit)
+    messages = [say("furnace.warning", w=row, labels=label, ahead_h=WARNING_H) for row in raised.itertuples()]
+    return replace(predictions, warnings=raised.assign(message=messages))
 
 
 def queue_warning(connection: Connection, site: Site, unit: Furnace, latest_reading: datetime) -> None:
-    """One message an episode, while the newest hour carries a live warning."""
-    warnings = stored_warnings(connection, unit, site.now - LONGEST_EPISODE)
-    warnings = warnings[warnings["kind"] != "no_forecast"]
-    current = warnings[(warnings["origin"] == "live") & (warnings["issued_at"] > latest_reading - timedelta(hours=1))]
-    if current.empty:
+    """Queues one email for the live warnings of the newest hour, if one of their episodes is still owed one."""
+    episodes = warning_episodes(forecasts.warnings(connection, unit.name, site.now - LONGEST_EPISODE, site.now))
+    live = [each for each in episodes if each.origin == "live" and each.last > latest_reading - HOUR]
+    if not live:
         return
-    hours = warnings["issued_at"]
-    episode_start = hours[~(hours.diff() <= EPISODE_GAP)].iloc[-1]
-    prefix = f"warning {unit.name} at "
-    if outbox.queued_since(connection, prefix, episode_start):
+    hour = max(each.last for each in live)
+    if all(forecasts.any_queued(connection, _keys(unit, each)) for each in worth_an_email(episodes, hour)):
         return
+    current = standing(episodes, hour)
     age_min = (site.now - latest_reading) / timedelta(minutes=1)
     body = [
-        *current["message"],
-        f"The latest reading is from {site.plant.local(latest_reading)}, {age_min:.0f} minutes before this warning.",
-        "You get no further email about this episode.",
+        *(each.message for each in current),
+        say("furnace.email_ending", latest=site.plant.local(latest_reading), age_min=age_min),
     ]
-    subject = f"{unit.name} warning: {', '.join(current['kind']).replace('_', ' ')}"
-    message = Message(f"{prefix}{hours.iloc[-1].isoformat()}", "warning", site.now, subject, "\n\n".join(body) + "\n")
+    subject = say("furnace.email_subject", unit=unit.name, kinds=[each.kind for each in current])
+    message = Message(_keys(unit, current[0])[-1], "warning", site.now, subject, "\n\n".join(body) + "\n")
     outbox.queue(connection, message, site.plant.email.addresses("warning", unit.name))
+
+
+def _keys(unit: Furnace, episode: WarningEpisode) -> list[str]:
+    """An email is named by its hour, and tells of every warning that stands then."""
+    return [
+        f"warning {unit.name} at {hour.isoformat()}" for hour in pd.date_range(episode.first, episode.last, freq="h")
+    ]

@@ -1,10 +1,19 @@
-"""A furnace's forecasts and warnings."""
+"""A furnace's hours, forecasts and warnings."""
 
-from sqlalchemy import BigInteger, Double, Integer, Text, Uuid
+from sqlalchemy import JSON, BigInteger, Double, Integer, Text, Uuid
 from sqlalchemy.dialects.postgresql import ARRAY
 
 from db.tables import Time, declare
 
+furnace_hours = declare(
+    "furnace_hours",
+    unit=Text,
+    hour=Time,
+    state=Text,
+    **dict.fromkeys(["permeability", "blast_flow_nm3_min", "pressure_drop_kpa"], Double),
+    **dict.fromkeys(["band_low", "band_high", "mean_24h"], Double),
+    signals=JSON,
+)
 permeability_predictions = declare(
     "permeability_predictions",
     unit=Text,
@@ -19,5 +28,14 @@ permeability_predictions = declare(
     shap=ARRAY(Double),
 )
 warnings = declare(
-    "warnings", unit=Text, issued_at=Time, kind=Text, origin=Text, chance=Double, message=Text, model_id=BigInteger
+    "warnings",
+    unit=Text,
+    issued_at=Time,
+    kind=Text,
+    origin=Text,
+    chance=Double,
+    message=Text,
+    model_id=BigInteger,
+    value=Double,
+    reference=Double,
 )

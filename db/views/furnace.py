@@ -16,6 +16,8 @@ VIEWS = [
             "t.pressure_drop_kpa": "Pressure drop",
             "t.band_low": "Lower edge of the band",
             "t.band_high": "Upper edge of the band",
+            "t.mean_24h": "The mean index of the running hours among the last 24: the harder naive forecast",
+            "t.signals::jsonb as signals": "The mean of every other signal, by name",
         },
     ),
     View(
@@ -61,6 +63,8 @@ VIEWS = [
                and not exists (select from warnings w
                    where (w.unit, w.issued_at, w.kind, w.origin) = (t.unit, t.issued_at, t.kind, 'live'))
                as preferred""": "False for a replay of an hour that was also scored live",
+            "t.value": "The index, pressure drop or flow that the warning is about",
+            "t.reference": "The band's edge, the highest usual pressure drop, or the usual flow",
         },
     ),
 ]

@@ -103,21 +103,8 @@ def promotion(training: Training, *, has_champion: bool, pinned: bool = False) -
     ratio = float(ratios.median()) if len(ratios) else nan
     if not has_champion:
         return Promotion("promoted", "first_model", ratio)
-    if not np.isfinite(training.validation.rows.filter(["predicted", "predicted_ppm"]).to_numpy(float)).all():
+    if not np.isfinite(training.validation.rows["predicted"].to_numpy(float)).all():
         return Promotion("rejected", "not_finite", ratio)
     if ratio > WORST_RATIO_TO_BASELINE:
         return Promotion("rejected", "worse_than_baseline", ratio)
     return Promotion("held", "pinned", ratio) if pinned else Promotion("promoted", "passed", ratio)
-
-
-def sanity_failure(training: Training) -> str:
-    """Why a fit must not serve; empty if it may."""
-    predicted = training.validation.rows.filter(["predicted", "predicted_ppm"])
-    if not np.isfinite(predicted.to_numpy(float)).all():
-        return "some validation predictions are not finite."
-    metrics = training.metrics.set_index("segment")
-    served = metrics["served"].astype(bool)
-    ratios = (metrics["rmse"][served] / metrics["rmse"][~served].groupby("segment").min()).dropna()
-    if len(ratios) and ratios.median() > WORST_RATIO_TO_BASELINE:
-        return f"the refit's validation RMSE is {ratios.median():.2f} times the naive baseline's."
-    return ""

@@ -5,21 +5,27 @@ follows a level that it never saw, and a blank input has a natural stand-in: no 
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
+from typing import Annotated
 
 import numpy as np
 import pandas as pd
+from pydantic import AfterValidator
 
+from models.common.contracts import Floats
+from models.common.folds import excluded
 from models.common.quality import frozen_rows
-from models.common.splits import excluded
 from models.permeability.hours import (
     DROP,
     FLOW,
     INDEX,
-    NOT_SIGNALS,
+    WEEK_H,
     Series,
     hourly,
     records_index,
+    running_index,
+    while_running,
     with_derived,
 )
 from models.permeability.labels import LAST_VALUE
@@ -27,16 +33,38 @@ from plant.config import Furnace
 from plant.hours import hour_ends
 from plant.records import Readings
 
-HORIZONS_H = (0, 1, 2, 4, 8)
 CALIBRATION_H = 24
-WEEK_H = 7 * 24
-LEVEL = "level"
-FROM_WEEK = "from mean of week"
 DISAGREEMENT = 0.25
 """The index and flow over pressure drop differ by this share only when an instrument is wrong."""
+DEEPEST_CUT = 0.3
+HOURLY_SHARE_OF_VOLATILITY = 0.7
+"""The rest is the distance from the day's mean, to which the index tends to return."""
+CAUTIOUS_VOLATILITY = 0.03
+"""As a share of the level. It stands in while few movements have been seen, as after a long stoppage."""
 
-type Features = dict[tuple[str, str], Series]
-"""By signal and by what is taken of it."""
+# Stored models name their inputs by these keys. A key may be added, but never renamed or given a new meaning.
+LEVEL, CHANGE, DAY_MEAN, FROM_WEEK = "level", "change", "mean_24h", "from_mean_168h"
+WIND_CUT, MEDIAN_ON_CUT_WIND = "wind_cut", "median_24h_on_cut_wind"
+LAST_RESIDUAL, MEAN_RESIDUAL = "last_residual", "mean_residual"
+LAGS = {"lag_1h": 1, "lag_2h": 2, "lag_3h": 3}
+MEANS = {"mean_6h": 6, "mean_12h": 12, DAY_MEAN: 24, "mean_168h": WEEK_H}
+MEDIANS = {"median_3h": 3, "median_12h": 12, "median_24h": 24, "median_72h": 72}
+FROM_MEANS = {"from_mean_6h": 6, "from_mean_24h": 24, FROM_WEEK: WEEK_H}
+LAST_MINUTES = {"last_10min": 10, "last_20min": 20, "last_30min": 30, "last_40min": 40}
+FEATURE_KEYS = {LEVEL, CHANGE, WIND_CUT, MEDIAN_ON_CUT_WIND, LAST_RESIDUAL, MEAN_RESIDUAL}.union(
+    LAGS, MEANS, MEDIANS, FROM_MEANS, LAST_MINUTES
+)
+
+
+def _known(key: str) -> str:
+    if key not in FEATURE_KEYS:
+        raise ValueError(f"{key!r} is not a feature")
+    return key
+
+
+FeatureKey = Annotated[str, AfterValidator(_known)]
+type Features = dict[tuple[str, str], Series | Floats]
+"""By signal and feature key."""
 
 
 @dataclass(frozen=True)
@@ -45,22 +73,39 @@ class Design:
 
     anchor: pd.DataFrame
     """Named contributions that sum to the prediction before any model. Blank where none can be made."""
-    features: pd.DataFrame
-    """Columns are (signal, what is taken of it)."""
+    named: Features
     levels: pd.DataFrame
     """The signals themselves, with the faulty readings blank."""
-    unrest: Series
-    """The size of recent movements, in which errors are measured for the intervals."""
+    volatility: Series
+    """The size of recent movements, in which residuals are measured for the intervals."""
     persistence: Series
 
-    @property
+    @cached_property
     def start(self) -> Series:
+        """Returns the prediction before any model."""
         return self.anchor.sum(axis=1, skipna=False)
+
+    @cached_property
+    def values(self) -> Floats:
+        """Returns the features, a column each."""
+        return np.column_stack(list(self.named.values()))
+
+    @cached_property
+    def columns(self) -> dict[tuple[str, str], int]:
+        """Returns each feature's column in `values`."""
+        return {feature: column for column, feature in enumerate(self.named)}
+
+    @cached_property
+    def features(self) -> pd.DataFrame:
+        """Returns the features under (signal, key) headers."""
+        return pd.DataFrame(self.values, self.anchor.index, pd.MultiIndex.from_tuples(list(self.named)), copy=False)
 
 
 @dataclass(frozen=True)
 class Inputs:
     hours: pd.DataFrame
+    late: dict[str, pd.DataFrame]
+    """By feature key, where each signal stood towards the end of the hour, against the hour's mean."""
     same_hour: Design
     ahead: Design
     calibration: Series
@@ -70,28 +115,37 @@ class Inputs:
 
     @property
     def times(self) -> pd.DatetimeIndex:
+        """Returns the end of each hour."""
         return pd.DatetimeIndex(self.hours.index)
 
     def design(self, horizon_h: int) -> Design:
+        """Returns the inputs for one horizon."""
         return self.ahead if horizon_h else self.same_hour
 
     def actual(self, horizon_h: int) -> Series:
-        """The measured index `horizon_h` after each hour, where the furnace ran then."""
-        return self.hours[INDEX].where(self.hours["state"] == "running").shift(-horizon_h)
+        """Returns the measured index `horizon_h` after each hour, where the furnace ran then."""
+        return running_index(self.hours).shift(-horizon_h)
 
     def target(self, horizon_h: int) -> Series:
-        """`actual`, where it is fit to learn from: nothing excluded, frozen or stopped lies on the way to it."""
+        """Returns `actual` where it is fit to learn from: nothing excluded, frozen or stopped lies on the way to it."""
         passable = self.trusted | (self.hours["state"] == "missing")
         unbroken = passable.rolling(horizon_h + 1).min().shift(-horizon_h) == 1
         return self.actual(horizon_h).where(unbroken & self.design(horizon_h).start.notna())
 
 
 def prepare(readings: Readings, unit: Furnace, last_calibration: float | None = None) -> Inputs:
-    """`last_calibration` stands in when the index has been blank for over a week."""
+    """Returns the inputs of every hour. `last_calibration` stands in when the index has been blank for over a week."""
     hours = hourly(readings, unit)
+    return inputs_of(hours, _late(readings, unit, hours), unit, last_calibration)
+
+
+def inputs_of(
+    hours: pd.DataFrame, late: dict[str, pd.DataFrame], unit: Furnace, last_calibration: float | None
+) -> Inputs:
+    """Returns the inputs of hours that are already averaged."""
     times = pd.DatetimeIndex(hours.index)
     running = hours["state"] == "running"
-    measured = hours.drop(columns=NOT_SIGNALS).where(running, axis=0)
+    measured = while_running(hours)
     levels = pd.DataFrame({name: values.mask(frozen_rows(values) > 0) for name, values in measured.items()})
     # Flow is held constant by many blowers, so a steady reading still counts in the ratio.
     flow, drop = measured.reindex(columns=[FLOW])[FLOW], levels[DROP]
@@ -102,43 +156,42 @@ def prepare(readings: Readings, unit: Furnace, last_calibration: float | None = 
     if last_calibration is not None:
         calibration = calibration.fillna(last_calibration)
     index = _cross_checked(levels[INDEX], calibration * flow / drop, recent)
-    others = levels.drop(columns=INDEX)
-    shared = _departures(others, recent) | _within_hour(readings, unit, levels)
+    shared = _departures(levels.drop(columns=INDEX), recent)
+    for key, table in late.items():
+        known = table.where(levels.notna())
+        shared |= {(name, key): known[name] for name in table.columns}
     own = {key: shared.pop(key) for key in list(shared) if key[0] == INDEX}
 
     ahead = Design(
         anchor=index.to_frame(LAST_VALUE),
-        features=_table(_course(index, recent) | _wind_cut(index, flow, recent) | own | shared, times),
+        named=_course(index, recent) | _wind_cut(index, flow, recent) | own | shared,
         levels=levels.assign(**{INDEX: index}),
-        unrest=0.7 * _unrest(index.diff(), index) + 0.3 * _unrest(index - recent.mean(index, 24), index),
+        volatility=HOURLY_SHARE_OF_VOLATILITY * _volatility(index.diff(), index)
+        + (1 - HOURLY_SHARE_OF_VOLATILITY) * _volatility(index - recent.mean(index, 24), index),
         persistence=measured[INDEX].fillna(index),
     )
     same_hour = _same_hour(levels, flow, drop, calibration, shared, recent, running)
     trusted = running & ~excluded(times, unit) & (levels[INDEX].notna() | measured[INDEX].isna())
-    return Inputs(hours, same_hour, ahead, calibration, trusted)
+    return Inputs(hours, late, same_hour, ahead, calibration, trusted)
 
 
 class _Trailing:
     """Statistics of the hours up to and including each hour, which start afresh at each of the plant's events."""
 
     def __init__(self, times: pd.DatetimeIndex, unit: Furnace) -> None:
-        starts = times.searchsorted(
-            pd.DatetimeIndex([pd.Timestamp(e.at).tz_convert("UTC") for e in unit.events], tz="UTC")
-        )
+        starts = times.searchsorted(pd.to_datetime([event.at for event in unit.events], utc=True))
         edges = sorted({0, *starts.tolist(), len(times)})
         self.eras = [slice(start, stop) for start, stop in pairwise(edges)] or [slice(0, 0)]
 
+    def means(self, values: Series | pd.DataFrame, span_h: int) -> Floats:
+        return np.concatenate([values.iloc[era].rolling(span_h, min_periods=1).mean() for era in self.eras])
+
     def mean(self, values: Series, span_h: int) -> Series:
-        parts = [values.iloc[era].rolling(span_h, min_periods=1).mean() for era in self.eras]
-        return pd.Series(np.concatenate(parts), values.index)
+        return pd.Series(self.means(values, span_h), values.index)
 
     def median(self, values: Series, span_h: int) -> Series:
         parts = [values.iloc[era].rolling(span_h, min_periods=1).median() for era in self.eras]
         return pd.Series(np.concatenate(parts), values.index)
-
-
-def _table(features: Features, times: pd.DatetimeIndex) -> pd.DataFrame:
-    return pd.DataFrame(np.column_stack(list(features.values())), times, pd.MultiIndex.from_tuples(list(features)))
 
 
 def _cross_checked(index: Series, ratio: Series, recent: _Trailing) -> Series:
@@ -149,58 +202,50 @@ def _cross_checked(index: Series, ratio: Series, recent: _Trailing) -> Series:
     return index.mask(glitch).clip(usual / 2, usual * 2).fillna(ratio)
 
 
-def _course(index: Series, recent: _Trailing) -> Features:
+def _course(index: Series, recent: _Trailing) -> dict[tuple[str, str], Series]:
     # An hour in a gap reads as the day's mean, so that the first hour after it is not taken for a settled level.
     bridged = index.fillna(recent.mean(index, 24)).fillna(recent.mean(index, WEEK_H))
-    features = {(INDEX, f"lag {lag}"): bridged.shift(lag) - index for lag in (1, 2, 3)}
-    features |= {(INDEX, f"mean {span}"): recent.mean(bridged, span) - index for span in (6, 12, 24, WEEK_H)}
-    return features | {(INDEX, f"median {span}"): recent.median(bridged, span) - index for span in (3, 12, 24, 72)}
+    features = {(INDEX, key): bridged.shift(lag) - index for key, lag in LAGS.items()}
+    features |= {(INDEX, key): recent.mean(bridged, span) - index for key, span in MEANS.items()}
+    return features | {(INDEX, key): recent.median(bridged, span) - index for key, span in MEDIANS.items()}
 
 
 def _wind_cut(index: Series, flow: Series, recent: _Trailing) -> Features:
     """A departure of the index on reduced wind need not last as one on full wind does."""
-    cut = (1 - flow / recent.median(flow, 72)).clip(0, 0.3)
-    return {(FLOW, "cut"): cut, (INDEX, "median 24 on cut wind"): (recent.median(index, 24) - index) * cut}
+    cut = (1 - flow / recent.median(flow, 72)).clip(0, DEEPEST_CUT)
+    return {(FLOW, WIND_CUT): cut, (INDEX, MEDIAN_ON_CUT_WIND): (recent.median(index, 24) - index) * cut}
 
 
 def _departures(signals: pd.DataFrame, recent: _Trailing) -> Features:
-    features: Features = {}
-    for name in signals.columns:
-        values = signals[name]
-        features[name, "change"] = values.diff()
-        for span in (6, 24):
-            features[name, f"from mean {span}"] = values - recent.mean(values, span)
-        features[name, FROM_WEEK] = values - recent.mean(values, WEEK_H)
-        features[name, LEVEL] = values
-    return features
+    values = signals.to_numpy(float)
+    tables = {CHANGE: signals.diff().to_numpy(float)}
+    tables |= {key: values - recent.means(signals, span) for key, span in FROM_MEANS.items()} | {LEVEL: values}
+    return {(name, key): table[:, at] for at, name in enumerate(signals.columns) for key, table in tables.items()}
 
 
-def _within_hour(readings: Readings, unit: Furnace, levels: pd.DataFrame) -> Features:
-    """Where each signal stood towards the end of the hour, against the hour's mean."""
+def _late(readings: Readings, unit: Furnace, hours: pd.DataFrame) -> dict[str, pd.DataFrame]:
     times = pd.DatetimeIndex(readings.index)
     ends = hour_ends(times, unit)
     if ends.is_unique:
         return {}
-    signals = with_derived(readings, records_index(readings, unit))
-    features: Features = {}
-    for minutes, names in ((10, levels.columns), (20, [INDEX]), (30, levels.columns), (40, [INDEX])):
+    signals, tables = with_derived(readings, records_index(readings, unit)), {}
+    for key, minutes in LAST_MINUTES.items():
         late = ends - times < pd.Timedelta(minutes=minutes)
-        means = signals[late].groupby(ends[late]).mean().reindex(levels.index)
-        features |= {(name, f"last {minutes} min"): means[name] - levels[name] for name in names}
-    return features
+        names = signals.columns if minutes in (10, 30) else [INDEX]
+        tables[key] = signals.loc[late, names].groupby(ends[late]).mean().reindex(hours.index) - hours[names]
+    return tables
 
 
-def _unrest(movement: Series, level: Series) -> Series:
+def _volatility(movement: Series, level: Series) -> Series:
+    """The mean size of the movements of the last 6 hours, day and week, weighted equally."""
     size = movement.abs()
     # One wild reading must not widen the intervals for a week.
     cap = 5 * size.rolling(WEEK_H, min_periods=1).quantile(0.9)
     size = size.clip(upper=cap.where(cap > 0))
     week = size.rolling(WEEK_H, min_periods=1).mean().fillna(0)
     day, hours = (size.rolling(span, min_periods=1).mean().fillna(week) for span in (24, 6))
-    known = size.rolling(WEEK_H, min_periods=0).count()
-    # With few movements seen, as after a long stoppage, lean on a cautious 3% of the level.
-    doubt = (1 - known / 6).clip(lower=0)
-    return ((hours + day + week) / 3 * (1 - doubt) + 0.03 * level * doubt).clip(lower=1e-6 * level)
+    doubt = (1 - size.rolling(WEEK_H, min_periods=0).count() / 6).clip(lower=0)
+    return ((hours + day + week) / 3 * (1 - doubt) + CAUTIOUS_VOLATILITY * level * doubt).clip(lower=1e-6 * level)
 
 
 def _same_hour(
@@ -227,13 +272,13 @@ def _same_hour(
     ratio = anchor.sum(axis=1, skipna=False)
     anchor = anchor.where(ratio.notna(), pd.DataFrame({LAST_VALUE: before, FLOW: 0.0, DROP: 0.0}), axis=0)
     start = ratio.fillna(before)
-    miss = (index - ratio).shift(1)
-    own = {(INDEX, "last miss"): miss, (INDEX, "mean miss"): recent.mean(miss, 6)}
+    residual = (index - ratio).shift(1)
+    own: Features = {(INDEX, LAST_RESIDUAL): residual, (INDEX, MEAN_RESIDUAL): recent.mean(residual, 6)}
     own |= {key: values.shift(1).where(ratio.isna()) for key, values in _course(index, recent).items()}
     return Design(
         anchor=anchor,
-        features=_table(own | shared, pd.DatetimeIndex(index.index)),
+        named=own | shared,
         levels=levels.drop(columns=INDEX),
-        unrest=_unrest(miss, start).where(ratio.notna(), _unrest(index.diff().shift(1), start)),
+        volatility=_volatility(residual, start).where(ratio.notna(), _volatility(index.diff().shift(1), start)),
         persistence=before,
     )

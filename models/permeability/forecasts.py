@@ -1,101 +1,85 @@
 """From fitted members to served rows: the blend, its contributions, its interval and its chances."""
 
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from models.common.contracts import Floats, Json, Model, Positions, Predictions
+from models.common.contracts import Floats, Positions
 from models.common.explanations import BASE
-from models.common.intervals import NORMAL, Spread, recent_spread
+from models.common.intervals import NORMAL, Spread
+from models.common.residuals import Residuals
 from models.permeability.features import Inputs
 from models.permeability.hours import HOUR
-from models.permeability.members import Member
-from models.permeability.warnings import raise_warnings
-from plant.config import Furnace
+from models.permeability.members import Estimators, WeightedMembers
+from models.permeability.recipe import segment
 
-ERROR_MEMORY = 500
-MIN_ERRORS = 30
-
-type Blended = list[tuple[float, Member]]
+MIN_RESIDUALS = 30
+SIGMA_PER_VOLATILITY = 1.3
+"""A normal variable's standard deviation is 1.25 times its mean size. This adds a little for caution."""
+HORIZON_EXPONENT = 0.25
+"""Errors grow more slowly with the horizon than a random walk's, since the index returns to its mean."""
 
 
 @dataclass(frozen=True)
-class Errors:
-    """Out-of-sample actual minus predicted, in units of the unrest when the prediction was issued."""
+class Forecasts:
+    """One horizon's predictions."""
 
-    known_at: pd.DatetimeIndex
-    sizes: Floats
-
-    def __add__(self, later: "Errors") -> "Errors":
-        return Errors(pd.DatetimeIndex(self.known_at.append(later.known_at)), np.r_[self.sizes, later.sizes])
-
-    def record(self) -> Json:
-        seconds = self.known_at[-ERROR_MEMORY:].as_unit("s").astype("int64")
-        return {"known_at_s": seconds.tolist(), "sizes": self.sizes[-ERROR_MEMORY:].tolist()}
-
-    @classmethod
-    def from_record(cls, record: Json) -> Self:
-        known_at = pd.to_datetime(np.array(record["known_at_s"], "int64"), unit="s", utc=True).as_unit("us")
-        return cls(known_at, np.array(record["sizes"], float))
+    horizon_h: int
+    shap: pd.DataFrame
+    """By row position. The prediction is their sum, so the two cannot part."""
+    residuals: Residuals
 
 
-def stored_blend(model: Model, horizon_h: int) -> Blended:
-    return [
-        (record["weight"], Member.from_record(record, [model.estimators[key] for key in record["estimators"]]))
-        for record in model.state["horizons"][str(horizon_h)]["members"]
-    ]
+def explain(
+    members: WeightedMembers, estimators: Estimators, inputs: Inputs, horizon_h: int, rows: Positions
+) -> pd.DataFrame:
+    """Returns the blend's contributions by signal, for those of the row positions that can be predicted."""
+    design = inputs.design(horizon_h)
+    rows = rows[design.start.notna().to_numpy()[rows]]
+    totals = {BASE: np.zeros(len(rows))}
+    for weight, member in members if len(rows) else []:
+        names, terms = member.explain(design, rows, estimators)
+        for name, term in zip(names, weight * terms.T, strict=True):
+            totals[name] = totals.get(name, 0) + term
+    return pd.DataFrame(np.column_stack(list(totals.values())), rows, list(totals))
 
 
-def issuable(inputs: Inputs, horizon_h: int, rows: Positions) -> Positions:
-    return rows[inputs.design(horizon_h).start.notna().to_numpy()[rows]]
-
-
-def explain(blend: Blended, inputs: Inputs, horizon_h: int, rows: Positions) -> pd.DataFrame:
-    """Contributions, indexed by row position. Their sum is the prediction, so the two cannot part."""
-    rows = issuable(inputs, horizon_h, rows)
-    total = pd.DataFrame({BASE: 0.0}, rows)
-    for weight, member in blend if len(rows) else []:
-        total = total.add(weight * member.explain(inputs.design(horizon_h), rows), fill_value=0)
-    return total
-
-
-def errors_of(shap: pd.DataFrame, inputs: Inputs, horizon_h: int) -> Errors:
+def residuals_of(shap: pd.DataFrame, inputs: Inputs, horizon_h: int) -> Residuals:
+    """Returns the residuals of the explained rows, in units of the volatility when each was issued."""
     rows = shap.index.to_numpy()
-    misses = inputs.target(horizon_h).to_numpy()[rows] - shap.to_numpy().sum(axis=1)
-    sizes = misses / inputs.design(horizon_h).unrest.to_numpy()[rows]
-    known = np.isfinite(sizes)
-    return Errors(inputs.times[rows[known]] + horizon_h * HOUR, sizes[known])
+    residuals = inputs.target(horizon_h).to_numpy()[rows] - shap.to_numpy().sum(axis=1)
+    volatility = inputs.design(horizon_h).volatility.to_numpy()[rows]
+    return Residuals.of(inputs.times[rows] + horizon_h * HOUR, residuals / volatility)
 
 
-def serve(inputs: Inputs, unit: Furnace, first: int, explained: dict[int, tuple[pd.DataFrame, Errors]]) -> Predictions:
-    """The hours from position `first` on, given each horizon's contributions and errors."""
-    parts = {horizon_h: (shap[shap.index >= first], errors) for horizon_h, (shap, errors) in explained.items()}
-    rows = pd.concat([_rows(inputs, horizon_h, *part) for horizon_h, part in parts.items()], ignore_index=True)
-    shap = pd.concat([shap for shap, _ in parts.values()], ignore_index=True).fillna(0.0)
-    order = rows.sort_values(["issued_at", "horizon_h"]).index
-    rows = rows.loc[order].reset_index(drop=True)
-    shap = shap.loc[order, [BASE, *sorted(shap.columns.drop(BASE))]].reset_index(drop=True)
-    return Predictions(rows, shap, raise_warnings(inputs.hours, first, rows, shap, unit))
+def served_rows(inputs: Inputs, first: int, horizons: list[Forecasts]) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Returns the prediction rows and their contributions from position `first` on, by time and horizon."""
+    parts = [(each, each.shap[each.shap.index >= first]) for each in horizons]
+    rows = pd.concat([_rows(inputs, each, shap) for each, shap in parts], ignore_index=True)
+    shap = pd.concat([shap for _, shap in parts], ignore_index=True).fillna(0.0)
+    order = rows["time"].argsort(kind="stable")
+    shap = shap.loc[order, [BASE, *sorted(shap.columns.drop(BASE))]]
+    return rows.loc[order].reset_index(drop=True), shap.reset_index(drop=True)
 
 
-def _rows(inputs: Inputs, horizon_h: int, shap: pd.DataFrame, errors: Errors) -> pd.DataFrame:
-    design, rows = inputs.design(horizon_h), shap.index.to_numpy()
-    issued_at, predicted = inputs.times[rows], shap.to_numpy().sum(axis=1)
-    spread = Spread(_quantiles(errors, issued_at, horizon_h) * design.unrest.to_numpy()[rows, None])
+def _rows(inputs: Inputs, forecasts: Forecasts, shap: pd.DataFrame) -> pd.DataFrame:
+    horizon_h, rows = forecasts.horizon_h, shap.index.to_numpy()
+    design, issued_at, predicted = inputs.design(horizon_h), inputs.times[rows], shap.to_numpy().sum(axis=1)
+    spread = Spread(_quantiles(forecasts.residuals, issued_at, horizon_h) * design.volatility.to_numpy()[rows, None])
     below, above = spread.interval()
     band_low, band_high = (inputs.hours[edge].to_numpy()[rows] for edge in ("band_low", "band_high"))
     rounding = 1e-9 * np.abs(predicted)
     return pd.DataFrame(
         {
-            "issued_at": issued_at,
-            "horizon_h": horizon_h,
-            "target_time": issued_at + horizon_h * HOUR,
+            "time": issued_at,
+            "segment": segment(horizon_h),
             "predicted": predicted,
             "lower": predicted + np.minimum(below, -rounding),
             "upper": predicted + np.maximum(above, rounding),
             "baseline": design.persistence.to_numpy()[rows],
+            "horizon_h": horizon_h,
+            "target_time": issued_at + horizon_h * HOUR,
             "band_low": band_low,
             "band_high": band_high,
             "chance_low": 1 - spread.chance_above(band_low - predicted),
@@ -104,10 +88,8 @@ def _rows(inputs: Inputs, horizon_h: int, shap: pd.DataFrame, errors: Errors) ->
     )
 
 
-def _quantiles(errors: Errors, issued_at: pd.DatetimeIndex, horizon_h: int) -> Floats:
-    # The same-hour estimate may not learn from its own hour's error.
+def _quantiles(residuals: Residuals, issued_at: pd.DatetimeIndex, horizon_h: int) -> Floats:
+    # The same-hour estimate may not learn from its own hour's residual.
     asked_at = issued_at if horizon_h else issued_at - HOUR
-    learned = recent_spread(errors.known_at, errors.sizes, asked_at, ERROR_MEMORY).quantiles
-    few = errors.known_at.searchsorted(asked_at, side="right") < MIN_ERRORS
-    # Until errors are known: a normal spread, of the size of the recent movements, widening with the horizon.
-    return np.where(np.asarray(few)[:, None], 1.3 * max(horizon_h, 1) ** 0.25 * NORMAL, learned)
+    normal = SIGMA_PER_VOLATILITY * max(horizon_h, 1) ** HORIZON_EXPONENT * NORMAL
+    return np.where((residuals.count(asked_at) < MIN_RESIDUALS)[:, None], normal, residuals.quantiles(asked_at))

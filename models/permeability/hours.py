@@ -18,6 +18,7 @@ TOP_PRESSURE = "top_pressure_kpa"
 DROP = "pressure_drop_kpa"
 NOT_SIGNALS = ["state", "band_low", "band_high"]
 HOUR = pd.Timedelta(hours=1)
+WEEK_H = 7 * 24
 
 # No working furnace of any size reads this low, so these still tell a stoppage that outlasts USUAL_H.
 OFF_BLAST = {FLOW: 30.0, BLAST_PRESSURE: 15.0, DROP: 8.0}
@@ -28,16 +29,15 @@ RESTARTED_SHARE = 0.85
 LONGEST_RESTART_H = 24
 STOPPAGE_GAP_H = 6
 BAND_CENTRE_H = 3 * 24
-BAND_WIDTH_H = 7 * 24
 BAND_SIGMAS = 2.5
 SIGMA_PER_MAD = 1.4826
 
-MEMORY = timedelta(hours=24 + USUAL_H + LONGEST_RESTART_H + BAND_CENTRE_H + BAND_WIDTH_H + 24)
+MEMORY = timedelta(hours=24 + USUAL_H + LONGEST_RESTART_H + BAND_CENTRE_H + WEEK_H + 24)
 """An hour depends on no reading older than this."""
 
 
 def hourly(readings: Readings, unit: Furnace) -> pd.DataFrame:
-    """Every complete hour from the first reading to the last: signal means, `state`, `band_low` and `band_high`.
+    """Returns every complete hour from the first reading on: signal means, `state`, `band_low` and `band_high`.
 
     `state` is "running", "stopped", "restart" or "missing". The index is as measured; it is blank in a running
     hour when only its instrument failed.
@@ -54,23 +54,53 @@ def hourly(readings: Readings, unit: Furnace) -> pd.DataFrame:
     state = _state(hours, lowest)
     # With wind on the furnace an index of zero is impossible: its instrument is dead.
     hours[INDEX] = hours[INDEX].mask((hours[INDEX] <= 0) & (state != "stopped"))
-    low, high = _band(hours[INDEX].where(state == "running"), unit)
-    return hours.assign(state=state, band_low=low, band_high=high)
+    hours["state"] = state
+    low, high = _band(running_index(hours), unit)
+    return hours.assign(band_low=low, band_high=high)
+
+
+def while_running(hours: pd.DataFrame) -> pd.DataFrame:
+    """Returns the signals of each hour, blank unless the furnace ran."""
+    signals, running = hours.drop(columns=NOT_SIGNALS), (hours["state"] == "running").to_numpy()
+    return pd.DataFrame(np.where(running[:, None], signals.to_numpy(float), np.nan), signals.index, signals.columns)
+
+
+def running_index(hours: pd.DataFrame) -> Series:
+    """Returns the measured index of each hour, blank unless the furnace ran. Every score is against this."""
+    return hours[INDEX].where(hours["state"] == "running").astype(float)
+
+
+def positions(hours: pd.DataFrame) -> "pd.Series[str]":
+    """Returns each hour as "tight", "high", "in band", "unjudged" for want of an index or band, or its state."""
+    index, low, high = hours[INDEX], hours["band_low"], hours["band_high"]
+    words = np.select([index < low, index > high, index.between(low, high)], ["tight", "high", "in band"], "unjudged")
+    return hours["state"].where(hours["state"] != "running", words)
+
+
+def day_mean(hours: pd.DataFrame) -> Series:
+    """Returns the mean index of the running hours among the last 24, which is the harder naive forecast."""
+    return running_index(hours).rolling(24, min_periods=1).mean()
+
+
+def usual_level(values: Series) -> Series:
+    """Returns the median of the week before each hour."""
+    return values.shift(1).rolling(WEEK_H, min_periods=12).median()
 
 
 def records_index(readings: Readings, unit: Furnace) -> bool:
+    """Returns whether the plant has an index of its own."""
     return INDEX in unit.signals or (INDEX in readings and bool(readings[INDEX].notna().any()))
 
 
 def with_derived(signals: pd.DataFrame, index_recorded: bool) -> pd.DataFrame:
-    """Fills the pressure drop from the two pressures, and adds the index where the plant records none."""
+    """Returns the signals with the pressure drop filled from the pressures, and the index if none is recorded."""
     known = signals.reindex(columns=[INDEX, FLOW, BLAST_PRESSURE, TOP_PRESSURE, DROP]).astype(float)
     drop = known[DROP].fillna(known[BLAST_PRESSURE] - known[TOP_PRESSURE])
     index = known[INDEX] if index_recorded else known[FLOW] / drop.where(drop > 0)
     return signals.assign(**{DROP: drop, INDEX: index})
 
 
-def _usual(values: Series) -> Series:
+def _full_level(values: Series) -> Series:
     """The best recent day's level, which neither a spike nor a long stoppage moves."""
     return values.rolling(24, min_periods=6).median().rolling(USUAL_H, min_periods=1).max()
 
@@ -83,10 +113,10 @@ def _vote(shares: pd.DataFrame) -> Series:
 def _state(hours: pd.DataFrame, lowest: pd.DataFrame) -> "pd.Series[str]":
     wind, index = hours.reindex(columns=list(OFF_BLAST)), hours[INDEX]
     floor = pd.Series(OFF_BLAST)
-    usual = wind.where(wind > floor).apply(_usual) if len(wind) else wind
+    usual = wind.where(wind > floor).apply(_full_level) if len(wind) else wind
     shares = (wind / usual).mask(wind <= floor, 0.0)
     share = _vote(shares)
-    collapsed = (index <= 0) | (index < 0.1 * _usual(index.where(share.isna() | (share > RESTARTED_SHARE))))
+    collapsed = (index <= 0) | (index < 0.1 * _full_level(index.where(share.isna() | (share > RESTARTED_SHARE))))
     stopped = (
         (share < STOPPED_SHARE)
         | (_vote(lowest / usual) < STOPPED_SHARE / 2)
@@ -111,10 +141,10 @@ def _state(hours: pd.DataFrame, lowest: pd.DataFrame) -> "pd.Series[str]":
     return pd.Series(np.select([stopped, missing, restart], ["stopped", "missing", "restart"], "running"), hours.index)
 
 
-def _band(running_index: Series, unit: Furnace) -> tuple[Series, Series]:
+def _band(index: Series, unit: Furnace) -> tuple[Series, Series]:
     """From earlier hours only, so that an upset does not widen the band that judges it."""
-    centre = running_index.shift(1).rolling(BAND_CENTRE_H, min_periods=6).median()
-    deviation = (running_index - centre).abs().shift(1).rolling(BAND_WIDTH_H, min_periods=12).median()
+    centre = index.shift(1).rolling(BAND_CENTRE_H, min_periods=6).median()
+    deviation = usual_level((index - centre).abs())
     half_width = np.maximum(BAND_SIGMAS * SIGMA_PER_MAD * deviation, 0.005 * centre)
     low = centre - half_width if unit.band.low is None else pd.Series(unit.band.low, centre.index)
     high = centre + half_width if unit.band.high is None else pd.Series(unit.band.high, centre.index)

@@ -6,10 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from models.common.boosters import LIBRARIES, fit_booster, predict_booster
 from models.common.contracts import SEED, Floats, Positions
+from models.common.findings import PaperProtocol
 from models.common.metrics import score
-from models.permeability.boosters import NAMES, Growth, fit_pair, predict_each
+from models.common.pruning import Twin, prune
+from models.common.stored import Stored
 from models.permeability.hours import BLAST_PRESSURE, DROP, FLOW, INDEX, TOP_PRESSURE
+from models.permeability.recipe import segment
 
 SPEARMAN_LIMIT = 0.9
 FILL_H = 6
@@ -18,50 +22,65 @@ MEAN_H = 5
 OUTLIER_SHARE = 0.02
 UPSET_SIGNALS = [INDEX, FLOW, BLAST_PRESSURE, TOP_PRESSURE, DROP]
 """A real upset shows in these, so the causal form neither smooths nor corrects them."""
-GROWTH = Growth(rounds=80, learning_rate=0.1, depth=5, leaf_rows=20, feature_share=1.0, bins=63)
-PROTOCOL_GROWTH = Growth(rounds=400, learning_rate=0.05, depth=6, leaf_rows=10, feature_share=1.0, bins=255)
-PROTOCOL_COLUMNS = ["protocol", "candidate", "rows", "rmse", "mae", "r2"]
 MIN_PROTOCOL_ROWS = 100
 
 
 @dataclass(frozen=True)
-class Scaling:
+class BoosterParameters:
+    rounds: int
+    learning_rate: float
+    depth: int
+    leaf_rows: int
+    feature_share: float
+    bins: int
+
+    def fit(self, features: Floats, target: Floats, validation: tuple[Floats, Floats] | None = None) -> list[Any]:
+        """Returns the paper's pair, an XGBoost and a LightGBM booster, fitted alike."""
+        shared = {"learning_rate": self.learning_rate, "max_depth": self.depth, "max_bin": self.bins}
+        shared["colsample_bytree"] = self.feature_share
+        return [
+            fit_booster(library, shared | {leaf: self.leaf_rows}, features, target, self.rounds, validation)
+            for library, leaf in zip(LIBRARIES, ("min_child_weight", "min_data_in_leaf"), strict=True)
+        ]
+
+
+BOOSTERS = BoosterParameters(rounds=80, learning_rate=0.1, depth=5, leaf_rows=20, feature_share=1.0, bins=63)
+PROTOCOL_BOOSTERS = BoosterParameters(400, learning_rate=0.05, depth=6, leaf_rows=10, feature_share=1.0, bins=255)
+
+
+class Scaling(Stored):
     """Z-scores of the signals that pruning kept."""
 
     signals: list[str]
     means: list[float]
     deviations: list[float]
 
+    @classmethod
+    def fit(cls, levels: pd.DataFrame) -> "Scaling":
+        """Returns the scaling of the signals that vary and repeat no other."""
+        kept = varying(levels).drop(columns=list(redundant(levels)))
+        return cls(signals=list(kept.columns), means=kept.mean().tolist(), deviations=kept.std().tolist())
+
     def apply(self, levels: pd.DataFrame) -> pd.DataFrame:
+        """Returns the z-scores, blank for a signal that `levels` lacks."""
         return levels.reindex(columns=self.signals).sub(self.means).div(self.deviations)
 
 
 def varying(levels: pd.DataFrame) -> pd.DataFrame:
+    """Returns the columns that are not constant."""
     return levels.loc[:, levels.nunique() > 1]
 
 
 def spearman(levels: pd.DataFrame) -> pd.DataFrame:
-    """Each signal is ranked once, over its own readings, and not again for every pair."""
+    """Returns the rank correlations. Each signal is ranked once, over its own readings, and not for every pair."""
     return varying(levels).rank().corr()
 
 
-def redundant(levels: pd.DataFrame) -> dict[str, str]:
-    """Each signal that Spearman pruning drops, with the kept one that it follows. Known signals have precedence."""
-    correlation = spearman(levels).abs()
-    kept: list[str] = []
-    dropped = {}
-    for name in sorted(correlation.columns, key=lambda name: (name not in UPSET_SIGNALS, name != INDEX, name)):
-        twins = [other for other in kept if correlation[name][other] > SPEARMAN_LIMIT]
-        if twins:
-            dropped[name] = twins[0]
-        else:
-            kept.append(name)
-    return dropped
-
-
-def fit_scaling(levels: pd.DataFrame) -> Scaling:
-    kept = varying(levels).drop(columns=list(redundant(levels)))
-    return Scaling(list(kept.columns), kept.mean().tolist(), kept.std().tolist())
+def redundant(levels: pd.DataFrame) -> dict[str, Twin]:
+    """Returns each signal that Spearman pruning drops. The index, flow and pressures have precedence."""
+    correlation = spearman(levels)
+    ranked = sorted(correlation.columns, key=lambda name: (name not in UPSET_SIGNALS, name != INDEX, name))
+    return prune(correlation, ranked, SPEARMAN_LIMIT)
 
 
 def _fit_forest(rows: pd.DataFrame) -> Any:
@@ -77,13 +96,13 @@ def _smoothed(levels: pd.DataFrame, scaling: Scaling) -> pd.DataFrame:
 
 
 def fit_cleaning(levels: pd.DataFrame, rows: Positions) -> tuple[Scaling, Any]:
-    """The scaling and the Isolation Forest, from the given row positions only."""
-    scaling = fit_scaling(levels.iloc[rows])
+    """Returns the scaling and the Isolation Forest, from the given row positions only."""
+    scaling = Scaling.fit(levels.iloc[rows])
     return scaling, _fit_forest(_smoothed(levels, scaling).iloc[rows])
 
 
 def clean(levels: pd.DataFrame, rows: Positions, scaling: Scaling, forest: Any) -> Floats:
-    """The given row positions after forward filling, a trailing median, and a trailing mean for outliers."""
+    """Returns the given row positions after forward filling, a trailing median, and a trailing mean for outliers."""
     smoothed = _smoothed(levels, scaling)
     values = smoothed.to_numpy()[rows]
     wrong = (forest.predict(values) < 0)[:, None] & ~smoothed.columns.isin(UPSET_SIGNALS)
@@ -91,7 +110,7 @@ def clean(levels: pd.DataFrame, rows: Positions, scaling: Scaling, forest: Any) 
 
 
 def published_cleaning(levels: pd.DataFrame) -> pd.DataFrame:
-    """Reads the future and alters the index, so its scores describe no model that could serve."""
+    """Returns the levels cleaned as published. That reads the future and alters the index, so it cannot serve."""
     filled = varying(levels).ffill().bfill().rolling(MEDIAN_H, center=True, min_periods=1).median()
     outliers = _fit_forest(filled).predict(filled.to_numpy()) < 0
     window_means = filled.rolling(MEAN_H, center=True, min_periods=1).mean()
@@ -99,13 +118,13 @@ def published_cleaning(levels: pd.DataFrame) -> pd.DataFrame:
 
 
 def protocol(levels: pd.DataFrame) -> pd.DataFrame:
-    """Same-hour scores on the last tenth of a 70/20/10 split, at random and in time order.
+    """Returns same-hour scores on the last tenth of a 70/20/10 split, at random and in time order.
 
     The validation fifth chooses the number of rounds of each booster.
     """
     usable = varying(levels)
     if len(usable) < MIN_PROTOCOL_ROWS or INDEX not in usable or usable.shape[1] < 2:
-        return pd.DataFrame(columns=PROTOCOL_COLUMNS)
+        return PaperProtocol.table([])
     cleaned = published_cleaning(usable)
     index, signals = cleaned[INDEX].to_numpy(), cleaned.drop(columns=INDEX)
     orders = {"random 70/20/10": np.random.default_rng(SEED).permutation(len(index))}
@@ -113,9 +132,9 @@ def protocol(levels: pd.DataFrame) -> pd.DataFrame:
     table = []
     for name, order in orders.items():
         train, validation, test = np.split(order, [int(0.7 * len(order)), int(0.9 * len(order))])
-        features = fit_scaling(signals.iloc[np.r_[train, validation]]).apply(signals).to_numpy()
-        pair = fit_pair(features[train], index[train], PROTOCOL_GROWTH, (features[validation], index[validation]))
-        each = predict_each(pair, features[test])
-        for candidate, predicted in zip([*NAMES, "ensemble"], [*each, each.mean(axis=0)], strict=True):
+        features = Scaling.fit(signals.iloc[np.r_[train, validation]]).apply(signals).to_numpy()
+        pair = PROTOCOL_BOOSTERS.fit(features[train], index[train], (features[validation], index[validation]))
+        each = [predict_booster(booster, features[test]) for booster in pair]
+        for candidate, predicted in zip([*LIBRARIES, "ensemble"], [*each, np.mean(each, axis=0)], strict=True):
             table.append({"protocol": name, "candidate": candidate, **asdict(score(index[test], predicted))})
-    return pd.DataFrame(table)[PROTOCOL_COLUMNS]
+    return pd.DataFrame(table).assign(segment=segment(0))[PaperProtocol.columns()]

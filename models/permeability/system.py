@@ -1,109 +1,103 @@
-"""The permeability system, as `models.common.contracts.System` describes it.
-
-In metrics tables the served blend is the candidate "tuyere", and its baseline "persistence".
-
-Findings:
-- `search`, "feature_selection": signal, label, kept (whether the served models use it), reason.
-- `train`, "shap_sample": segment, row, signal, value (the signal's own), shap; each horizon's leading signals.
-- `train`, "correlation": first, second (signal names, every ordered pair), correlation (Spearman).
-- `study`, "paper_protocol": protocol, candidate, rows, rmse, mae, r2; same-hour scores of the paper's own pipeline,
-  whose cleaning reads the future and alters the index.
-"""
+"""The permeability system: search, train, predict and study. `history` holds only what a call may know."""
 
 from datetime import datetime, timedelta
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from models.common import explanations
-from models.common.contracts import (
-    METRIC_COLUMNS,
-    Findings,
-    Json,
-    Model,
-    Positions,
-    Predictions,
-    Progress,
-    Search,
-    Training,
-)
+from models.common.contracts import Json, Model, Positions, Predictions, Progress, Training
+from models.common.findings import Correlation, Findings, PaperProtocol, ShapSample
+from models.common.folds import forward_blocks
+from models.common.metrics import score, scores_table
 from models.permeability import paper
-from models.permeability.features import HORIZONS_H, Inputs, prepare
-from models.permeability.forecasts import Blended, Errors, errors_of, explain, serve, stored_blend
-from models.permeability.hours import HOUR, INDEX, NOT_SIGNALS, hourly
+from models.permeability.features import Inputs, prepare
+from models.permeability.fitting import Fitter
+from models.permeability.forecasts import Forecasts, explain, residuals_of, served_rows
+from models.permeability.hours import HOUR, hourly, while_running
 from models.permeability.labels import LAST_VALUE, labels
-from models.permeability.members import PERSISTENCE, Fitter
-from models.permeability.selection import SERVED, choose, metrics_row, segment
+from models.permeability.recipe import HORIZONS_H, SERVED, Candidate, Recipe, segment
+from models.permeability.selection import Selection, choose
+from models.permeability.state import Horizon, State
+from models.permeability.state import upgrade as upgrade
+from models.permeability.warnings import raise_warnings
 from plant.config import Furnace
 from plant.errors import NotEnoughData
 from plant.records import Readings
 
 LOOKBACK = timedelta(days=56)
-"""The hours' own memory, and before it the errors that size an interval."""
-VALIDATION = timedelta(days=63)
+"""The hours' own memory, and before it the residuals that size an interval."""
+VALIDATION_H = 63 * 24
 VALIDATION_SHARE = 0.3
 VALIDATION_FOLDS = 3
+LONGEST_WARM_UP_H = 400
 SAMPLED_SIGNALS = 8
 
 
-def search(history: Readings, unit: Furnace, incumbent: Json | None, progress: Progress) -> Search:
-    return choose(_training_inputs(history, unit), unit, incumbent, progress)
+def search(history: Readings, unit: Furnace, incumbent: Json | None, progress: Progress) -> Selection:
+    """Returns the blends that did best on forward folds."""
+    return choose(_training_inputs(history, unit), Recipe.load(incumbent) if incumbent else None, progress)
 
 
 def train(history: Readings, unit: Furnace, recipe: Json, progress: Progress) -> Training:
-    inputs = _training_inputs(history, unit)
+    """Returns the recipe fitted on all hours, with the latest hours predicted by fits on earlier ones."""
+    inputs, blends = _training_inputs(history, unit), Recipe.load(recipe).blends
     first, blocks = _validation_blocks(inputs)
-    fitters = [Fitter(inputs, block[0]) for block in blocks]
-    final = Fitter(inputs, len(inputs.hours))
-    explained, horizons = {}, {}
-    estimators: dict[str, Any] = {}
+    folds, final = [(Fitter(inputs, block[0]), block) for block in blocks], Fitter(inputs, len(inputs.hours))
+    validated, horizons = [], {}
     for horizon_h in HORIZONS_H:
         progress(f"Fitting and validating {segment(horizon_h)}")
-        parts = [
-            explain(_fit(fitter, recipe, horizon_h), inputs, horizon_h, block)
-            for fitter, block in zip(fitters, blocks, strict=True)
-        ]
-        shap = pd.concat(parts).fillna(0.0)
-        errors = errors_of(shap, inputs, horizon_h)
-        explained[horizon_h] = shap, errors
-        records = []
-        for number, (weight, member) in enumerate(_fit(final, recipe, horizon_h)):
-            named = {f"h{horizon_h}_m{number}_e{place}": one for place, one in enumerate(member.estimators)}
-            estimators |= named
-            records.append(member.record() | {"weight": weight, "estimators": list(named)})
-        horizons[str(horizon_h)] = {"members": records, "errors": errors.record()}
+        shap = pd.concat(
+            explain(fitter.fit_blend(blends[horizon_h], horizon_h), fitter.estimators, inputs, horizon_h, block)
+            for fitter, block in folds
+        ).fillna(0.0)
+        residuals = residuals_of(shap, inputs, horizon_h)
+        validated.append(Forecasts(horizon_h, shap, residuals))
+        members = final.fit_blend(blends[horizon_h], horizon_h)
+        horizons[horizon_h] = Horizon(members=members, residuals=residuals.latest())
 
-    calibration = inputs.calibration.dropna()
-    seen = inputs.actual(0).dropna().index
+    calibration, seen = inputs.calibration.dropna(), inputs.actual(0).dropna().index
     model = Model(
         recipe=recipe,
-        state={"horizons": horizons, "calibration": float(calibration.iloc[-1]) if len(calibration) else None},
-        estimators=estimators,
+        state=State(horizons=horizons, calibration=calibration.iloc[-1] if len(calibration) else None).dump(),
+        estimators=final.estimators,
         trained_from=seen[0].to_pydatetime(),
         trained_until=seen[-1].to_pydatetime(),
         training_rows=int((inputs.trusted & inputs.actual(0).notna()).sum()),
     )
-    return _assess(model, serve(inputs, unit, first, explained), inputs, unit)
+    return _assess(model, _serve(inputs, unit, first, validated), inputs, unit)
 
 
 def predict(model: Model, history: Readings, unit: Furnace, since: datetime) -> Predictions:
-    inputs = prepare(history[history.index > since - LOOKBACK], unit, model.state["calibration"])
+    """Returns the forecasts and warnings of every hour from `since` on, each from what was known at its own time."""
+    state = State.of(model)
+    inputs = prepare(history[history.index > since - LOOKBACK], unit, state.calibration)
     first = int((inputs.times < pd.Timestamp(since)).sum())
-    explained = {}
+    return _serve(inputs, unit, first, forecast(model, state, inputs, first))
+
+
+def forecast(model: Model, state: State, inputs: Inputs, first: int) -> list[Forecasts]:
+    """Returns each horizon's forecasts from position `first` on, with the residuals of all that the fit did not see."""
+    forecasts = []
     for horizon_h in HORIZONS_H:
+        horizon = state.horizons[horizon_h]
         unseen = int((inputs.times + horizon_h * HOUR <= pd.Timestamp(model.trained_until)).sum())
         rows = np.arange(min(first, unseen), len(inputs.hours))
-        shap = explain(stored_blend(model, horizon_h), inputs, horizon_h, rows)
-        validated = Errors.from_record(model.state["horizons"][str(horizon_h)]["errors"])
-        explained[horizon_h] = shap, validated + errors_of(shap[shap.index >= unseen], inputs, horizon_h)
-    return serve(inputs, unit, first, explained)
+        shap = explain(horizon.members, model.estimators, inputs, horizon_h, rows)
+        later = residuals_of(shap[shap.index >= unseen], inputs, horizon_h)
+        forecasts.append(Forecasts(horizon_h, shap, horizon.residuals + later))
+    return forecasts
 
 
 def study(history: Readings, unit: Furnace, recipe: Json, progress: Progress) -> Findings:
+    """Returns the scores of the paper's own protocol."""
     progress("Running the paper's own protocol")
-    hours = hourly(history, unit)
-    return {"paper_protocol": paper.protocol(hours[hours["state"] == "running"].drop(columns=NOT_SIGNALS))}
+    return {PaperProtocol: paper.protocol(while_running(hourly(history, unit)).dropna(how="all"))}
+
+
+def _serve(inputs: Inputs, unit: Furnace, first: int, horizons: list[Forecasts]) -> Predictions:
+    rows, shap = served_rows(inputs, first, horizons)
+    return Predictions(rows, shap, raise_warnings(inputs.hours, first, rows, shap, unit))
 
 
 def _training_inputs(history: Readings, unit: Furnace) -> Inputs:
@@ -117,43 +111,30 @@ def _training_inputs(history: Readings, unit: Furnace) -> Inputs:
 
 
 def _validation_blocks(inputs: Inputs) -> tuple[int, list[Positions]]:
-    """The first validated position, and the blocks to predict. One block before it supplies the first errors."""
-    usable = np.flatnonzero(inputs.ahead.start.notna())
+    """The first validated position, and the blocks to predict. One block before it supplies the first residuals."""
+    every, usable = np.arange(len(inputs.hours)), np.flatnonzero(inputs.ahead.start.notna())
     # By the calendar and by running hours, whichever reaches further, so that an outage empties neither.
-    by_calendar = len(inputs.hours) - min(VALIDATION // HOUR, int(VALIDATION_SHARE * len(inputs.hours)) + 1)
-    by_running = usable[-min(VALIDATION // HOUR, int(VALIDATION_SHARE * len(usable)) + 1)]
-    first = min(by_calendar, int(by_running))
+    first = int(min(rows[-min(VALIDATION_H, int(VALIDATION_SHARE * len(rows)) + 1)] for rows in (every, usable)))
     earlier = usable[usable < first]
-    warm_up = earlier[len(earlier) - min(len(earlier) // 3, 400) :]
-    blocks = [warm_up, *np.array_split(np.arange(first, len(inputs.hours)), VALIDATION_FOLDS)]
-    return first, [block for block in blocks if len(block)]
-
-
-def _fit(fitter: Fitter, recipe: Json, horizon_h: int) -> Blended:
-    blend = recipe["blends"][str(horizon_h)]
-    return [(blend[name], member) for name, member in fitter.fit(sorted(blend), horizon_h).items()]
+    warm_up_rows = min(len(earlier) // 3, LONGEST_WARM_UP_H)
+    return first, forward_blocks(np.r_[earlier, every[first:]], VALIDATION_FOLDS, len(every) - first, warm_up_rows)
 
 
 def _assess(model: Model, validation: Predictions, inputs: Inputs, unit: Furnace) -> Training:
-    metrics, summaries, samples = [], [], []
+    scores, summaries, samples = {}, [], []
     for horizon_h in HORIZONS_H:
-        rows = validation.rows[validation.rows["horizon_h"] == horizon_h]
+        name, rows = segment(horizon_h), validation.rows[validation.rows["horizon_h"] == horizon_h]
         predicted, baseline, lower, upper = rows[["predicted", "baseline", "lower", "upper"]].to_numpy().T
-        actual = np.where(np.isnan(baseline), np.nan, inputs.actual(horizon_h).reindex(rows["issued_at"]))
-        metrics.append(metrics_row(horizon_h, SERVED, actual, predicted, (lower, upper)))
-        metrics.append(metrics_row(horizon_h, PERSISTENCE, actual, baseline))
+        actual = np.where(np.isnan(baseline), np.nan, inputs.actual(horizon_h).reindex(rows["time"]))
+        scores[name, SERVED] = score(actual, predicted, interval=(lower, upper))
+        scores[name, Candidate.PERSISTENCE.value] = score(actual, baseline)
 
         shap = validation.shap.loc[rows.index]
-        values = inputs.ahead.levels.reindex(rows["issued_at"]).set_axis(rows.index).assign(**{LAST_VALUE: baseline})
-        summary = explanations.summarise(segment(horizon_h), shap, values, labels(unit))
-        summary.loc[summary["signal"] == INDEX, "note"] = "The pull back towards the level of recent hours."
-        summaries.append(summary)
-        leading = summary["signal"].head(SAMPLED_SIGNALS).tolist()
-        samples.append(explanations.sample(segment(horizon_h), shap, values, leading))
+        values = inputs.ahead.levels.reindex(rows["time"]).set_axis(rows.index).assign(**{LAST_VALUE: baseline})
+        summaries.append(explanations.summarise(name, shap, values, labels(unit)))
+        samples.append(explanations.sample(name, shap, values, summaries[-1]["signal"].head(SAMPLED_SIGNALS).tolist()))
 
     pairs = paper.spearman(inputs.ahead.levels[inputs.trusted]).rename_axis(index="first", columns="second").stack()
     correlation = pd.DataFrame({"correlation": pairs}).dropna().reset_index()
-    findings = {"shap_sample": pd.concat(samples, ignore_index=True), "correlation": correlation}
-    return Training(
-        model, validation, pd.DataFrame(metrics)[METRIC_COLUMNS], pd.concat(summaries, ignore_index=True), findings
-    )
+    findings: Findings = {ShapSample: pd.concat(samples, ignore_index=True), Correlation: correlation}
+    return Training(model, validation, scores_table(scores, SERVED), pd.concat(summaries, ignore_index=True), findings)

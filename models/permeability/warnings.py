@@ -1,118 +1,171 @@
-"""Warnings for each furnace hour, and their record on history."""
+"""Warnings for each furnace hour as facts, and the episodes into which they fall."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass, field, fields
+from datetime import datetime
+from enum import StrEnum, auto
 from math import nan
 
 import numpy as np
 import pandas as pd
 
 from models.common.explanations import BASE
-from models.permeability.hours import DROP, FLOW, INDEX, SIGMA_PER_MAD
-from models.permeability.labels import LAST_VALUE, labels
+from models.permeability.hours import DROP, FLOW, HOUR, SIGMA_PER_MAD, Series, running_index, usual_level
+from models.permeability.labels import LAST_VALUE
 from plant.config import Furnace, Range
 
-WARNING_COLUMNS = ["issued_at", "kind", "chance", "message"]
 WARNING_H = 4
-"""How far ahead a warning looks, and so how long before an event it counts as having caught it."""
+"""How far ahead a warning looks. So warnings this close together belong to one episode."""
 WARNING_CHANCE = 0.18
 INDEPENDENCE = 0.35
-"""How much of another hour's chance adds to the worst hour's: errors of neighbouring hours go together."""
+"""How much of another hour's chance adds to the worst hour's: residuals of neighbouring hours go together."""
 REDUCED_WIND_SHARE = 0.95
 HIGH_DROP_SIGMAS = 3
-USUAL_H = 7 * 24
+LEAST_DROP_RISE = 0.02
+"""A smaller share of the usual pressure drop is no news, however steady the week was."""
 THRESHOLD_SHARE = 0.7
 """The plain alarm sounds this far from the band's middle to its edge. At the edge it could never be early."""
-NO_FORECAST = {
-    "stopped": "No forecast: the furnace is off blast.",
-    "restart": "No forecast: the furnace is coming back on wind after a stoppage.",
-    "missing": "No forecast: there are no readings of the index for this hour.",
-    "running": "No forecast: the index is blank or frozen, and flow and pressure drop cannot stand in for it.",
-}
 
-type _Warning = tuple[pd.Timestamp, str, float, str]
+
+class Kind(StrEnum):
+    TIGHT = auto()
+    CHANNELLING = auto()
+    HIGH_PRESSURE_DROP = auto()
+    REDUCED_WIND = auto()
+    NO_FORECAST = auto()
+
+
+GRAVITY = {Kind.TIGHT: 3, Kind.CHANNELLING: 3, Kind.HIGH_PRESSURE_DROP: 2, Kind.REDUCED_WIND: 1, Kind.NO_FORECAST: 0}
+SIDES = {Kind.TIGHT: ("low", -1), Kind.CHANNELLING: ("high", 1)}
+"""The end of the band that each of these kinds is about, and the direction in which it is crossed."""
+
+
+@dataclass(frozen=True)
+class HourWarning:
+    """A row of `Predictions.warnings`."""
+
+    issued_at: datetime
+    kind: Kind
+    chance: float = nan
+    """Of leaving the band within WARNING_H hours; 1 for what is observed."""
+    value: float = nan
+    """The hour's index, pressure drop or flow."""
+    reference: float = nan
+    """What the value is held against: the band's edge, the highest usual pressure drop, or the usual flow."""
+    reasons: dict[str, float] = field(default_factory=dict)
+    """By signal, the main effects on the forecast."""
+    state: str = "running"
+
+
+@dataclass(frozen=True)
+class WarningEpisode:
+    """Warnings of one kind, none more than WARNING_H hours after the last. It is one email, and one line of a PDF."""
+
+    kind: Kind
+    first: datetime
+    last: datetime
+    hours: int
+    peak_chance: float
+    chance: float
+    """This, the message and the origin are the latest hour's."""
+    message: str
+    origin: str
+
+
+def warning_episodes(warnings: pd.DataFrame) -> list[WarningEpisode]:
+    """Returns the episodes of stored warnings, oldest first."""
+    rows = warnings.sort_values(["kind", "issued_at"])
+    begins = (rows["kind"] != rows["kind"].shift()) | (rows["issued_at"].diff() > WARNING_H * HOUR)
+    spans = rows.groupby(begins.cumsum()).agg(
+        kind=("kind", "first"),
+        first=("issued_at", "first"),
+        last=("issued_at", "last"),
+        hours=("kind", "size"),
+        peak_chance=("chance", "max"),
+        **{name: (name, "last") for name in ("chance", "message", "origin")},
+    )
+    return [WarningEpisode(Kind(kind), *rest) for kind, *rest in spans.sort_values(["first", "kind"]).to_numpy()]
+
+
+def standing(episodes: list[WarningEpisode], hour: datetime) -> list[WarningEpisode]:
+    """Returns the episodes with a warning in the latest hour, the gravest first."""
+    current = (each for each in episodes if each.last >= hour and each.kind is not Kind.NO_FORECAST)
+    return sorted(current, key=lambda each: -GRAVITY[each.kind])
+
+
+def worth_an_email(episodes: list[WarningEpisode], hour: datetime) -> list[WarningEpisode]:
+    """Returns the standing episodes but for those within a graver one, whose email has said enough."""
+    gravest = max((GRAVITY[each.kind] for each in episodes if hour - each.last < WARNING_H * HOUR), default=0)
+    return [each for each in standing(episodes, hour) if GRAVITY[each.kind] >= gravest]
 
 
 def raise_warnings(
     hours: pd.DataFrame, first: int, rows: pd.DataFrame, shap: pd.DataFrame, unit: Furnace
 ) -> pd.DataFrame:
-    """For the hours from position `first` on. `chance` is 1 for what is observed, and blank for "no_forecast"."""
+    """Returns a table of `HourWarning` for the hours from position `first` on, given their forecasts."""
     ahead = rows[rows["horizon_h"].between(1, WARNING_H)]
-    states = hours["state"].iloc[first:]
-    silent = states[~states.index.isin(ahead["issued_at"])]
+    silent = hours["state"].iloc[first:].drop(ahead["time"], errors="ignore")
     found = [
-        *_out_of_band(ahead, shap, unit),
+        *_out_of_band(ahead, shap),
         *_observed(hours, first, unit),
-        *((time, "no_forecast", nan, NO_FORECAST[state]) for time, state in silent.items()),
+        *(HourWarning(time, Kind.NO_FORECAST, state=state) for time, state in zip(silent.index, silent, strict=True)),
     ]
-    table = pd.DataFrame(found, columns=WARNING_COLUMNS).astype({"issued_at": "datetime64[us, UTC]", "chance": float})
-    return table.sort_values(["issued_at", "kind"], ignore_index=True)
+    table = pd.DataFrame(map(vars, found), columns=[column.name for column in fields(HourWarning)])
+    return table.astype({"issued_at": "datetime64[us, UTC]", "kind": str, "chance": float}).sort_values(
+        ["issued_at", "kind"], ignore_index=True
+    )
 
 
-def main_reasons(contributions: "pd.Series[float]", sign: float, unit: Furnace) -> str:
-    """The signals that move a forecast most in the direction of `sign`, with their effects on the index."""
-    effects = contributions.drop([BASE, LAST_VALUE], errors="ignore")
-    pushing = (sign * effects).nlargest(3)
-    label = labels(unit)
-    chosen = pushing.index[pushing > 0.1 * effects.abs().max()]
-    return ", ".join(f"{label.get(name, name)} ({float(f'{effects[name]:.2g}'):+g})" for name in chosen)
+def main_reasons(contributions: Series, sign: float) -> dict[str, float]:
+    """Returns the three signals, at most, that move a forecast most in the direction of `sign`, with their effects."""
+    effects = {str(name): effect for name, effect in contributions.items() if name not in (BASE, LAST_VALUE)}
+    negligible = 0.1 * max(map(abs, effects.values()), default=0)
+    leading = sorted(effects, key=lambda name: -sign * effects[name])[:3]
+    return {name: effects[name] for name in leading if sign * effects[name] > negligible}
 
 
-def _figure(value: float) -> str:
-    """Four significant digits on any scale, with no exponent."""
-    return np.format_float_positional(value, 4, fractional=False, trim="-")
-
-
-def _chance_within(ahead: pd.DataFrame, column: str) -> "pd.Series[float]":
+def _chance_within(ahead: pd.DataFrame, column: str) -> Series:
     """By issue time, the chance that any of the next WARNING_H hours is outside, from the chances of each."""
-    each = ahead.pivot(index="issued_at", columns="horizon_h", values=column)
+    each = ahead.pivot(index="time", columns="horizon_h", values=column)
     inside = 1 - each.reindex(columns=range(1, WARNING_H + 1)).interpolate(axis=1)
     worst = inside.min(axis=1)
-    return 1 - worst * (inside.prod(axis=1) / worst) ** INDEPENDENCE
+    return (1 - worst * (inside.prod(axis=1) / worst) ** INDEPENDENCE).clip(upper=0.99)
 
 
-def _out_of_band(ahead: pd.DataFrame, shap: pd.DataFrame, unit: Furnace) -> Iterator[_Warning]:
-    for kind, end, sign, words in (
-        ("tight", "low", -1, "The furnace may run tight: {:.0%} chance that the index is below"),
-        ("channelling", "high", 1, "Possible channelling: {:.0%} chance that the index is above"),
-    ):
-        chances = _chance_within(ahead, f"chance_{end}").clip(upper=0.99)
-        likely = ahead[ahead["issued_at"].isin(chances.index[chances >= WARNING_CHANCE])]
-        for position in likely.groupby("issued_at")[f"chance_{end}"].idxmax():
-            row = likely.loc[position]
-            now, edge, chance = row["baseline"], row[f"band_{end}"], chances[row["issued_at"]]
-            standing = "is already there," if sign * (now - edge) > 0 else "stands"
-            message = f"{words.format(chance)} {_figure(edge)} within {WARNING_H} h. It {standing} at {_figure(now)}."
-            if reasons := main_reasons(shap.loc[position], sign, unit):
-                message += f" Pushing it {'up' if sign > 0 else 'down'}: {reasons}."
-            yield row["issued_at"], kind, chance, message
+def _out_of_band(ahead: pd.DataFrame, shap: pd.DataFrame) -> Iterator[HourWarning]:
+    for kind, (end, sign) in SIDES.items():
+        chances = _chance_within(ahead, f"chance_{end}")
+        likely = ahead[ahead["time"].isin(chances.index[chances >= WARNING_CHANCE])]
+        for position in likely.groupby("time")[f"chance_{end}"].idxmax():
+            row, reasons = likely.loc[position], main_reasons(shap.loc[position], sign)
+            yield HourWarning(row["time"], kind, chances[row["time"]], row["baseline"], row[f"band_{end}"], reasons)
 
 
-def _observed(hours: pd.DataFrame, first: int, unit: Furnace) -> Iterator[_Warning]:
+def _observed(hours: pd.DataFrame, first: int, unit: Furnace) -> Iterator[HourWarning]:
     wind = hours.reindex(columns=[FLOW, DROP]).where(hours["state"] == "running", axis=0)
-    usual = wind.shift(1).rolling(USUAL_H, min_periods=12).median()
-    sigma = SIGMA_PER_MAD * (wind - usual)[DROP].abs().shift(1).rolling(USUAL_H, min_periods=12).median()
-    limit = usual[DROP] + np.maximum(HIGH_DROP_SIGMAS * sigma, 0.02 * usual[DROP])
-    fixed = unit.limits.get(DROP, Range()).high
-    if fixed is not None:
-        limit = limit.fillna(fixed).clip(upper=fixed)
-    for hour in first + np.flatnonzero((wind[DROP] > limit).iloc[first:]):
-        message = f"Pressure drop is high: {wind[DROP].iloc[hour]:.0f} kPa, against at most {limit.iloc[hour]:.0f} kPa."
-        yield hours.index[int(hour)], "high_pressure_drop", 1.0, message
-    share = wind[FLOW] / usual[FLOW]
-    for hour in first + np.flatnonzero(((share > 0) & (share < REDUCED_WIND_SHARE)).iloc[first:]):
-        flow = f"{wind[FLOW].iloc[hour]:,.0f} Nm³/min, {1 - share.iloc[hour]:.0%} below the past week's usual"
-        yield hours.index[int(hour)], "reduced_wind", 1.0, f"Wind is reduced: {flow}."
+    flow, drop = wind[FLOW], wind[DROP]
+    usual_flow, usual_drop = usual_level(flow), usual_level(drop)
+    sigma = SIGMA_PER_MAD * usual_level((drop - usual_drop).abs())
+    highest = usual_drop + np.maximum(HIGH_DROP_SIGMAS * sigma, LEAST_DROP_RISE * usual_drop)
+    if (fixed := unit.limits.get(DROP, Range()).high) is not None:
+        highest = highest.fillna(fixed).clip(upper=fixed)
+    for kind, raised, values, reference in (
+        (Kind.HIGH_PRESSURE_DROP, drop > highest, drop, highest),
+        (Kind.REDUCED_WIND, (flow > 0) & (flow < REDUCED_WIND_SHARE * usual_flow), flow, usual_flow),
+    ):
+        for time in hours.index[first:][raised.iloc[first:]]:
+            yield HourWarning(time, kind, 1.0, values[time], reference[time])
 
 
 def score_warnings(hours: pd.DataFrame, warnings: pd.DataFrame) -> pd.DataFrame:
-    """A row for the "model" and one for the "plain threshold" on the current value.
+    """Returns a row for the "model" and one for the "plain threshold" on the current value.
 
     Columns: method, events, caught, lead_time_h (mean, of those caught), false_alarms_per_week. An event is a
     running hour outside the band after WARNING_H hours that were not. It is caught by a warning of its side in
     those hours. A false alarm is a spell of warnings with no hour outside during it or WARNING_H after it.
     """
     hours = hours.asfreq("h") if len(hours) else hours
-    index = hours[INDEX].astype(float).where(hours["state"] == "running")
+    index = running_index(hours)
     low, high = hours["band_low"].astype(float), hours["band_high"].astype(float)
     margin = (1 - THRESHOLD_SHARE) * (high - low) / 2
     outside = [(index < low).to_numpy(), (index > high).to_numpy()]

@@ -2,14 +2,13 @@
 
 from dataclasses import replace
 
-from models.permeability.hours import INDEX
+from models.permeability.outlook import HEADLINE_HORIZON_H
 from reports.accuracy import Outcomes, Predictand, score_cells, score_columns
 from reports.document import Block, Row, Table, Text
 from reports.furnace.log import FurnaceLog
 from reports.shift.errors import WEEK, error_blocks
 from templates.wording import origins
 
-HEADLINE_HORIZON_H = 4
 PERMEABILITY = Predictand("index", "index units", "the forecast")
 
 
@@ -42,9 +41,8 @@ def forecast_table(log: FurnaceLog, title: str) -> Table:
 
 def against_daily_mean(log: FurnaceLog) -> Outcomes | None:
     """The headline forecasts beside the mean of the last 24 h, where that is a better guess than the last value."""
-    running = log.history[INDEX].where(log.history["state"] == "running")
     outcomes = forecast_outcomes(log)
-    means = running.rolling(24, min_periods=1).mean().reindex(outcomes.rows["issued_at"]).to_numpy(float)
+    means = log.history["mean_24h"].reindex(outcomes.rows["issued_at"]).to_numpy(float)
     rival = replace(outcomes, rows=outcomes.rows.assign(baseline=means))
     return rival if rival.enough and rival.naive.mae < outcomes.naive.mae else None
 

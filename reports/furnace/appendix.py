@@ -1,13 +1,18 @@
 """How a furnace's model was chosen, and what drives it."""
 
+from models.permeability.fitting import MIN_READINGS
 from models.permeability.hours import INDEX
 from models.permeability.labels import LAST_VALUE
+from models.permeability.outlook import HEADLINE_HORIZON_H
+from models.permeability.paper import SPEARMAN_LIMIT
+from models.permeability.selection import SignalUse
 from reports.charts.shap import beeswarm
 from reports.document import Block, Column, Row, Table, in_rows
-from reports.furnace.accuracy import HEADLINE_HORIZON_H, PERMEABILITY
+from reports.furnace.accuracy import PERMEABILITY
 from reports.monthly import candidates, drivers
 from reports.monthly.candidates import feature_labels
 from reports.monthly.known_model import KnownModel
+from templates.sentences import say
 from templates.wording import Clock, clipped, counted
 
 AHEAD = ["1 h", "2 h", "4 h", "8 h"]
@@ -38,9 +43,13 @@ def forecast_drivers(model: KnownModel) -> list[Block]:
 
 
 def _feature_table(model: KnownModel) -> list[Block]:
-    features = model.finding("feature_selection")
+    features = model.finding(SignalUse)
     if features.empty:
         return []
+    label = {name: model.signal(name).label for name in [*features["signal"], *features["twin"].dropna()]}
+    limits = {"fewest": MIN_READINGS, "spearman": SPEARMAN_LIMIT}
+    features["reason"] = [say("furnace.signal_use", use=use, labels=label, **limits) for use in features.itertuples()]
+    features["label"] = features["signal"].map(label)
     rows = [
         Row(
             [feature_labels(alike), "kept" if alike["kept"].all() else "dropped", clipped(alike["reason"].iloc[0], 160)]

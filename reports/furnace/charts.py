@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from models.permeability.hours import DROP, FLOW, HOUR, INDEX
+from models.permeability.hours import DROP, FLOW, HOUR, running_index
 from plant.shifts import Period
 from reports.charts.canvas import AMBER, BLUE, FULL_MM, GREY, INK, PALE, PALE_BLUE, RED, Canvas, Margins
 from reports.charts.timeline import day_canvas, mark_shift, seconds, time_axis
@@ -52,7 +52,7 @@ def _trend(log: FurnaceLog, height_mm: float) -> Canvas:
 
     axes = canvas.axes
     running = hours["state"] == "running"
-    index = hours[INDEX].where(running)
+    index = running_index(hours)
     # A lone hour between two gaps has no line, so short spans also get dots.
     axes.plot(when, index, color=INK, linewidth=line_width, marker="" if crowded else ".", ms=2.5, label="Measured")
     axes.fill_between(when, hours["band_low"], hours["band_high"], color=PALE, linewidth=0, label="Band")

@@ -3,60 +3,31 @@
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-import numpy as np
 import pandas as pd
 from sqlalchemy import Connection
 
 from db import forecasts as db_forecasts
+from db.hours import COLUMNS, known_hours
 from db.latest import latest_time
-from db.readings import load_readings
 from models.advice.windows.adherence import furnace_departures
-from models.permeability.hours import DROP, FLOW, HOUR, INDEX, MEMORY, hourly
+from models.permeability.hours import HOUR, MEMORY, positions, running_index
+from models.permeability.outlook import Outlook
 from plant.config import Event, Furnace
 from plant.hours import hour_ends
 from reports.log import DataProblem, Log
 from templates.wording import Clock, counted, listed, sentence
 
 LONGEST_HORIZON = timedelta(hours=8)
-WARNING_NAMES = {
-    "tight": "Risk of running tight",
-    "channelling": "Possible channelling",
-    "high_pressure_drop": "High pressure drop",
-    "reduced_wind": "Reduced wind",
-    "no_forecast": "No forecast",
-}
-
-
-@dataclass(frozen=True)
-class Episode:
-    """Consecutive hours with one kind of warning."""
-
-    kind: str
-    first: datetime
-    last: datetime
-    hours: int
-    chance: float
-    message: str
-    """Both are the latest."""
-    origin: str
-
-    @property
-    def name(self) -> str:
-        return WARNING_NAMES[self.kind]
-
-    @property
-    def rank(self) -> int:
-        """0 for the gravest kind."""
-        return list(WARNING_NAMES).index(self.kind)
 
 
 @dataclass(frozen=True)
 class FurnaceLog(Log):
     closed = "right"
+    row_noun = "steady hour"
 
     unit: Furnace
     history: pd.DataFrame
-    """As `hourly` gives it, up to `end` and from well before `start`. An hour with no reading is "missing"."""
+    """As `known_hours` gives it, up to `end` and from well before `start`. An hour with no reading is "missing"."""
     all_forecasts: pd.DataFrame
     """With `actual`, which is blank unless the furnace ran."""
     all_warnings: pd.DataFrame
@@ -71,13 +42,8 @@ class FurnaceLog(Log):
 
     @property
     def position(self) -> "pd.Series[str]":
-        """Each hour in a word: "tight", "high", "in band", "unjudged" for want of an index or band, or its state."""
-        hours = self.hours
-        index, low, high = hours[INDEX], hours["band_low"], hours["band_high"]
-        words = np.select(
-            [index < low, index > high, index.between(low, high)], ["tight", "high", "in band"], "unjudged"
-        )
-        return hours["state"].where(hours["state"] != "running", words)
+        """Returns each hour in a word."""
+        return positions(self.hours)
 
     def count(self, *positions: str) -> int:
         return int(self.position.isin(positions).sum())
@@ -101,21 +67,9 @@ class FurnaceLog(Log):
     def warnings(self) -> pd.DataFrame:
         return self._within(self.all_warnings, "issued_at")
 
-    @property
-    def episodes(self) -> list[Episode]:
-        """Oldest first."""
-        rows = self.warnings.sort_values(["kind", "issued_at"])
-        begins = (rows["kind"] != rows["kind"].shift()) | (rows["issued_at"].diff() > HOUR)
-        spells = rows.groupby(begins.cumsum()).agg(
-            kind=("kind", "first"),
-            first=("issued_at", "first"),
-            last=("issued_at", "last"),
-            hours=("kind", "size"),
-            chance=("chance", "last"),
-            message=("message", "last"),
-            origin=("origin", "last"),
-        )
-        return [Episode(*spell) for spell in spells.sort_values(["first", "kind"]).itertuples(index=False)]
+    def outlook(self, moment: datetime) -> Outlook:
+        """Returns the forecast and the warnings that stand at a moment up to `end`."""
+        return Outlook.at(moment, self.unit, self.history, self.all_forecasts, self.all_warnings)
 
     @property
     def events(self) -> list[Event]:
@@ -123,7 +77,7 @@ class FurnaceLog(Log):
 
     @property
     def signals(self) -> pd.DataFrame:
-        return self.history
+        return self.history.drop(columns="mean_24h")
 
     def gaps(self, clock: Clock) -> list[DataProblem]:
         missing = self.hours.index[self.position == "missing"]
@@ -146,19 +100,17 @@ class FurnaceLog(Log):
 def read_furnace_log(
     connection: Connection, unit: Furnace, start: datetime, end: datetime, as_of: datetime
 ) -> FurnaceLog:
-    # A reading just after `end` shows that the last hour of finer readings is complete.
-    readings = load_readings(connection, unit, start - MEMORY, min(as_of, end + HOUR), as_of)
-    measured = hourly(readings, unit)
+    """Returns the log of (start, end] as it stood at `as_of`."""
+    measured = known_hours(connection, unit, start - MEMORY, end, as_of)
     last_hour = hour_ends(pd.DatetimeIndex([end]), unit)[0]
     grid = pd.date_range(end=last_hour, periods=(end - start + MEMORY) // HOUR + 2, freq="h", unit="us", name="time")
     history = measured.reindex(
-        index=grid[grid <= pd.Timestamp(end)], columns=measured.columns.union([FLOW, DROP], sort=False)
+        index=grid[grid <= pd.Timestamp(end)], columns=measured.columns.union(COLUMNS, sort=False)
     )
     history["state"] = history["state"].astype(object).fillna("missing")
 
     until = min(end, as_of)
     forecasts = db_forecasts.forecasts(connection, unit.name, start - LONGEST_HORIZON, until)
-    running_index = history[INDEX].where(history["state"] == "running")
-    forecasts["actual"] = running_index.reindex(forecasts["target_time"]).to_numpy(float)
+    forecasts["actual"] = running_index(history).reindex(forecasts["target_time"]).to_numpy(float)
     warnings = db_forecasts.warnings(connection, unit.name, start, until)
     return FurnaceLog(unit, start, end, history, forecasts, warnings, latest_time(connection, unit, until))

@@ -3,16 +3,18 @@
 import pandas as pd
 
 from models.permeability.hours import DROP, FLOW, INDEX
+from models.permeability.outlook import HEADLINE_HORIZON_H
 from models.permeability.warnings import WARNING_H, score_warnings
 from plant.config import Furnace
 from reports.accuracy import origin_table
 from reports.document import Block, Column, Concern, Row, Summary, Table, Text, Tile
 from reports.furnace import appendix
-from reports.furnace.accuracy import HEADLINE_HORIZON_H, against_daily_mean, forecast_outcomes, forecast_table
+from reports.furnace.accuracy import against_daily_mean, forecast_outcomes, forecast_table
 from reports.furnace.charts import hours_by_day, month_trend
-from reports.furnace.log import WARNING_NAMES, FurnaceLog, read_furnace_log
+from reports.furnace.log import FurnaceLog, read_furnace_log
 from reports.monthly.unit_month import Topic, UnitMonth, against_last_month
 from reports.occasion import Occasion
+from templates.sentences import say
 from templates.wording import BLANK, counted, figure, fixed, origins, percent, share_of
 
 HOURS = {
@@ -160,7 +162,7 @@ class FurnaceMonth(UnitMonth):
                 f"a plain threshold caught {threshold['caught']}"
             )
         raised = log.warnings["kind"].value_counts()
-        spells = ", ".join(f"{name.lower()} {raised[kind]}" for kind, name in WARNING_NAMES.items() if kind in raised)
+        spells = ", ".join(f"{say('furnace.warning_name', kind=kind).lower()} {n}" for kind, n in raised.items())
         note = (
             f"An excursion is caught by a warning in the {WARNING_H} h before it. Hourly data cannot foresee a sudden "
             f"hang or slip. Hours with a warning: {spells or 'none'}. {origins(log.issued['origin'], 'forecast')}"

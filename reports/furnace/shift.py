@@ -5,17 +5,19 @@ from typing import Any
 
 import pandas as pd
 
-from models.permeability.hours import DROP, FLOW, INDEX
+from models.permeability.hours import DROP, FLOW, INDEX, running_index
+from models.permeability.warnings import GRAVITY, WarningEpisode, warning_episodes
 from plant.config import Furnace
 from reports.data_problems import find_problems, problem_block, problem_items
 from reports.document import Block, Chart, Column, Concern, Item, Row, Summary, Table, Text, Tile
 from reports.furnace.accuracy import forecast_errors
+from reports.furnace.cells import forecast_cells
 from reports.furnace.charts import handover_trend
-from reports.furnace.log import Episode, read_furnace_log
-from reports.furnace.outlook import NO_FORECAST, headline_forecast, latest_outlook, outlook_table
+from reports.furnace.log import read_furnace_log
 from reports.occasion import Occasion
 from reports.shift.errors import WEEK
-from reports.windows import departure_block, departure_items, windows_in_force
+from reports.windows import departure_block, left_windows, windows_in_force
+from templates.sentences import say
 from templates.wording import BLANK, ORIGIN, between, chance, clipped, counted, figure, fixed, listed
 
 TREND = timedelta(hours=40)
@@ -30,6 +32,12 @@ TIME_SPENT = {
     "missing": "has no readings for {}",
 }
 IN_BRIEF = {"tight": "tight", "high": "above band", "stopped": "stopped", "restart": "restarting", "missing": "no data"}
+NO_FORECAST = {
+    "stopped": "the furnace is off blast",
+    "restart": "the furnace is coming back on wind",
+    "missing": "readings are missing",
+    "running": "the latest hours were not scored",
+}
 AT_HANDOVER = IN_BRIEF | {"in band": "in band", "unjudged": "no band to judge by"}
 
 
@@ -43,16 +51,14 @@ class FurnaceShift:
         self.windows = windows_in_force(connection, unit, period.start)
         self.checks = self.log.adherence(self.windows)
         self.problems = find_problems(connection, self.log, as_of, clock)
-        self.outlook = latest_outlook(self.trend)
+        self.handover = week.outlook(period.end)
+        self.outlook, self.standing = self.handover.rows, self.handover.standing
         # From the whole week, so that a warning that began before the shift shows its true start.
-        self.episodes = [episode for episode in week.episodes if episode.last > period.start]
-        latest = self.outlook["issued_at"].max() if len(self.outlook) else self.log.history.index[-1]
-        standing = (each for each in self.episodes if each.last >= latest and each.kind != "no_forecast")
-        self.standing = sorted(standing, key=lambda episode: episode.rank)
+        self.episodes = [episode for episode in warning_episodes(week.warnings) if episode.last > period.start]
 
     def summary(self) -> Summary:
         # Furnace windows come from steady running, and would mislead in an upset.
-        advice = [] if self.standing else departure_items(self.windows, self.checks, self.log)
+        advice = [] if self.standing else left_windows(self.windows, self.checks, "steady hour")
         attention = [*self._band_items(), *self._warning_items(), *advice, *problem_items(self.problems)]
         concern = min([self._running_concern(), *(item.concern for item in attention)])
         sentences = [self._how_it_ran(), self._what_comes()]
@@ -60,7 +66,7 @@ class FurnaceShift:
 
     def evidence(self) -> list[Block]:
         return [
-            *outlook_table(self.outlook, self.clock),
+            *self._outlook_table(),
             self._warning_table(),
             departure_block(self.windows, self.checks, self.log),
             problem_block(self.problems, most_rows=4),
@@ -93,7 +99,7 @@ class FurnaceShift:
         ]
         phrase = spent[0] if spent else "in band" if self.log.judged_h else "running"
         if self.standing:
-            return f"{phrase}, {self.standing[0].name.lower()}"
+            return f"{phrase}, {_name(self.standing[0]).lower()}"
         return f"{phrase}, no forecast" if self.outlook.empty and phrase not in ("stopped", "no data") else phrase
 
     def _how_it_ran(self) -> str:
@@ -109,26 +115,25 @@ class FurnaceShift:
         return f"{text}."
 
     def _what_comes(self) -> str:
-        if self.outlook.empty:
+        if (ahead := self.handover.headline) is None:
             return f"There is no forecast: {NO_FORECAST[self.log.history['state'].iloc[-1]]}."
-        ahead = headline_forecast(self.outlook)
         text = f"The index is forecast at {figure(ahead['predicted'], 4)} for {self.clock.time(ahead['target_time'])}"
         if pd.notna(ahead["lower"]):
             text += f" (90%: {between(ahead['lower'], ahead['upper'], 4)})"
         if not self.standing:
             return f"{text}, and no warning stands."
-        return f"{text}. Warnings at handover: {listed(each.name.lower() for each in self.standing)}."
+        return f"{text}. Warnings at handover: {listed(_name(each).lower() for each in self.standing)}."
 
     def _warning_items(self) -> list[Item]:
         items = [Item(_concern(episode), f"({self._span(episode)}) {episode.message}") for episode in self.standing]
         ended = [
-            f"{episode.name.lower()} ({self._span(episode)})"
+            f"{_name(episode).lower()} ({self._span(episode)})"
             for episode in reversed(self.episodes)
             if episode not in self.standing and episode.kind != "no_forecast"
         ]
         return items + ([Item(Concern.WATCH, f"Warnings that have ended: {listed(ended, 3)}.")] if ended else [])
 
-    def _span(self, episode: Episode) -> str:
+    def _span(self, episode: WarningEpisode) -> str:
         first = self.clock.time if episode.first > self.period.start else self.clock.day_time
         return f"{first(episode.first)}–{self.clock.time(episode.last)}" if episode.hours > 1 else first(episode.first)
 
@@ -150,10 +155,9 @@ class FurnaceShift:
                 Concern.ACT if position in ("tight", "high") else Concern.NONE,
             )
         ]
-        if self.outlook.empty:
+        if (ahead := self.handover.headline) is None:
             tiles.append(Tile("Forecast", "None", NO_FORECAST[log.history["state"].iloc[-1]], Concern.WATCH))
         else:
-            ahead = headline_forecast(self.outlook)
             risk = f"chance out of band then: {chance(ahead['chance_low'] + ahead['chance_high'])}"
             label = f"Forecast for {self.clock.time(ahead['target_time'])}, {ORIGIN[ahead['origin']]}"
             tiles.append(Tile(label, figure(ahead["predicted"], 4), risk))
@@ -166,7 +170,7 @@ class FurnaceShift:
     def _chart(self) -> Chart | None:
         if (self.trend.position == "missing").all():
             return None
-        index = self.log.hours[INDEX].where(self.log.hours["state"] == "running").dropna()
+        index = self.log.hours.pipe(running_index).dropna()
         if index.empty:
             title = "The furnace gave no running index in this shift"
         else:
@@ -175,6 +179,17 @@ class FurnaceShift:
             if self.log.judged_h:
                 title += f", outside its band for {outside} h" if outside else ", inside its band"
         return handover_trend(self.trend, self.period, self.outlook, title)
+
+    def _outlook_table(self) -> list[Block]:
+        if (ahead := self.handover.headline) is None:
+            return []
+        cells = forecast_cells(self.outlook, self.clock)
+        title = f"Forecast from the readings up to {self.clock.time(ahead['issued_at'])}, {ORIGIN[ahead['origin']]}"
+        return [
+            Table(
+                title, [Column(name, name != "For") for name in cells.columns], [*map(Row, cells.to_numpy().tolist())]
+            )
+        ]
 
     def _warning_table(self) -> Block:
         if not self.episodes:
@@ -187,19 +202,25 @@ class FurnaceShift:
         rows = [
             Row(
                 [
-                    episode.name,
+                    _name(episode),
                     f"{self._span(episode)}, {ORIGIN[episode.origin]}",
                     clipped(episode.message, 240),
                 ],
                 episode in self.standing,
             )
-            for episode in sorted(self.episodes, key=lambda episode: (self.period.end - episode.last, episode.rank))
+            for episode in sorted(
+                self.episodes, key=lambda episode: (self.period.end - episode.last, -GRAVITY[episode.kind])
+            )
         ]
         title = f"{counted(len(rows), 'warning')}, {len(self.standing) or 'none'} standing at handover"
         return Table(title, columns, rows, most_rows=5)
 
 
-def _concern(episode: Episode) -> Concern:
+def _name(episode: WarningEpisode) -> str:
+    return say("furnace.warning_name", kind=episode.kind)
+
+
+def _concern(episode: WarningEpisode) -> Concern:
     """Warnings are raised from a small chance on, and a wind cut is the operators' own act."""
     return Concern.ACT if episode.chance >= LIKELY and episode.kind != "reduced_wind" else Concern.WATCH
 

@@ -8,29 +8,34 @@ import pandas as pd
 from sqlalchemy import Connection
 
 from db import forecasts
-from db.observations import store_batch
+from db.hours import derive_hours
+from db.model_store import load_table
 from db.quarantine import Quarantine
 from db.readings import load_readings
 from db.registry import ModelRecord
-from db.versions import Changes
 from models.common.contracts import INSTANT, Json, Model, Predictions, Progress, Search, Training
 from models.common.findings import Findings
 from models.permeability import system
-from models.permeability.hours import NOT_SIGNALS, hourly
+from models.permeability.hours import HOUR, INDEX, hourly, while_running
+from models.permeability.selection import FOLDS, MIN_SEARCH_ROWS, SignalUse
+from models.permeability.state import State
 from plant.config import Furnace
 from plant.hours import hour_ends
-from plant.records import Batch, Readings
+from plant.records import Readings
+from tasks.answers import Answer
 from tasks.feeds import FeedFault
+from tasks.furnace_state import present_state
+from tasks.history import training_history
 from tasks.site import Site
-from tasks.units.contract import UnitKind
-from tasks.warnings import queue_warning
+from tasks.units.contract import Desk, UnitKind
+from tasks.warnings import queue_warning, worded
+from templates.sentences import say
 
 if TYPE_CHECKING:
     from reports.monthly.unit_month import UnitMonth
     from reports.occasion import Occasion
     from reports.shift import UnitShift
 
-HOUR = timedelta(hours=1)
 LATE_HOURS = timedelta(hours=12)
 """Hours whose readings came late are filled this far back; the nightly validation fills the rest."""
 
@@ -41,11 +46,11 @@ class FurnaceKind(UnitKind[Furnace, Readings]):
     headline_segment = "4 h"
     error_unit = "index units"
 
-    def store(self, connection: Connection, batch: Batch, now: datetime) -> Changes:
-        return store_batch(connection, self.unit, batch, now)
+    def derive(self, connection: Connection, since: datetime) -> None:
+        derive_hours(connection, self.unit, since)
 
     def refresh(self, connection: Connection, site: Site) -> None:
-        pass
+        derive_hours(connection, self.unit)
 
     def load(self, connection: Connection, since: datetime, until: datetime, known_by: datetime | None) -> Readings:
         return load_readings(connection, self.unit, since, until, known_by)
@@ -63,17 +68,29 @@ class FurnaceKind(UnitKind[Furnace, Readings]):
         return history
 
     def working_signals(self, history: Readings) -> pd.DataFrame:
-        hours = hourly(history, self.unit)
-        return hours[hours["state"] == "running"].drop(columns=NOT_SIGNALS)
+        return while_running(hourly(history, self.unit)).dropna(how="all")
 
     def known_until(self, history: Readings) -> datetime:
         return pd.DatetimeIndex(history.index)[-1]
 
     def search(self, history: Readings, incumbent: Json | None, progress: Progress) -> Search:
-        return system.search(history, self.unit, incumbent, progress)
+        chosen = system.search(history, self.unit, incumbent, progress)
+        summary = say("furnace.recipe", names=chosen.recipe.leading(), ground=chosen.ground)
+        reason = say("furnace.search", chosen=chosen, folds=FOLDS, fewest=MIN_SEARCH_ROWS)
+        findings: Findings = {SignalUse: SignalUse.table(chosen.signals)}
+        return Search(chosen.recipe.dump() | {"summary": summary}, reason, chosen.candidates, findings)
 
     def train(self, history: Readings, recipe: Json, progress: Progress) -> Training:
-        return system.train(history, self.unit, recipe, progress)
+        training = system.train(history, self.unit, recipe, progress)
+        summary = training.shap_summary
+        summary = summary.assign(note=summary["signal"].map({INDEX: say("furnace.index_note")}).fillna(""))
+        return replace(training, validation=worded(training.validation, self.unit), shap_summary=summary)
+
+    def check(self, model: Model) -> None:
+        State.of(model)
+
+    def upgrade(self, model: Model) -> Model:
+        return system.upgrade(model)
 
     def advise(self, model: Model, history: Readings, previous: pd.DataFrame) -> tuple[pd.DataFrame, Findings]:
         from models.advice.windows.furnace import furnace_windows
@@ -82,7 +99,7 @@ class FurnaceKind(UnitKind[Furnace, Readings]):
         return advice.windows, advice.findings
 
     def predict(self, model: Model, history: Readings, since: datetime) -> Predictions:
-        predictions = system.predict(model, history, self.unit, since)
+        predictions = worded(system.predict(model, history, self.unit, since), self.unit)
         # The last training hour can be forecast from, but its own index was trained on.
         later = predictions.rows["target_time"] > model.trained_until
         return replace(predictions, rows=predictions.rows[later], shap=predictions.shap[later])
@@ -125,10 +142,19 @@ class FurnaceKind(UnitKind[Furnace, Readings]):
             queue_warning(connection, site, self.unit, latest)
             return
         hour = hour_ends(pd.DatetimeIndex([site.now - HOUR + INSTANT]), self.unit)
-        message = f"No forecast. {fault.sentence}"
-        warning = pd.DataFrame({"issued_at": hour, "kind": "no_forecast", "chance": None, "message": message})
+        message = say("furnace.no_feed", fault=fault.sentence)
+        warning = pd.DataFrame({"issued_at": hour, "kind": "no_forecast", "message": message})
         predictions = Predictions(pd.DataFrame(), pd.DataFrame(), warning)
         self.store_predictions(connection, predictions, record.id, live_from=hour[0])
+
+    def state(self, connection: Connection, site: Site) -> Answer:
+        return present_state(connection, site, self.unit)
+
+    def desk(self, connection: Connection, site: Site, record: ModelRecord, model: Model) -> Desk:
+        from tasks.furnace_what_if import FurnaceDesk
+
+        readings, windows = training_history(connection, self, site.as_of), load_table(connection, "windows", record.id)
+        return FurnaceDesk(site.plant, self.unit, model, readings, windows)
 
     def shift_pages(self, occasion: "Occasion") -> "UnitShift":
         from reports.furnace.shift import FurnaceShift

@@ -34,7 +34,7 @@ def searched(readings, furnace, cut):
 
 @pytest.fixture(scope="session")
 def trained(readings, furnace, cut, searched):
-    return system.train(readings[readings.index < cut], furnace, searched.recipe, silent)
+    return system.train(readings[readings.index < cut], furnace, searched.recipe.dump(), silent)
 
 
 @pytest.fixture(scope="session")

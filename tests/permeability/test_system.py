@@ -7,14 +7,21 @@ import pytest
 
 from models.common.contracts import silent
 from models.common.estimators import pack, unpack
+from models.common.findings import Correlation, PaperProtocol, ShapSample
 from models.permeability import system
-from models.permeability.features import HORIZONS_H, prepare
+from models.permeability.features import FEATURE_KEYS, prepare
+from models.permeability.fitting import Fitter
 from models.permeability.hours import hourly
 from models.permeability.labels import labels
-from models.permeability.members import BOOSTED, DAY_MEAN, FIRM_RIDGE, PAPER, PERSISTENCE, Fitter, candidates
+from models.permeability.recipe import HORIZONS_H, Candidate, candidates
+from models.permeability.selection import SignalUse
+from models.permeability.state import FORMAT_1_KEYS
 from plant.config import Event, Exclusion, Furnace
-from plant.errors import NotEnoughData
+from plant.errors import NotEnoughData, UnloadableModel
+from simulator.furnace import simulate_furnace
 
+PAPER, BOOSTED, FIRM_RIDGE = Candidate.PAPER, Candidate.BOOSTED_RIDGE, Candidate.FIRM_RIDGE
+PERSISTENCE, DAY_MEAN = Candidate.PERSISTENCE, Candidate.DAY_MEAN
 HOUR = pd.Timedelta(hours=1)
 RIDGE = {"summary": "ridge", "blends": {str(h): {"sparse ridge": 1.0} for h in HORIZONS_H}}
 EVERY_FAMILY = {
@@ -67,7 +74,7 @@ def test_every_running_hour_is_forecast_and_every_other_says_why_not(trained, re
     backtest = system.predict(trained.model, readings, furnace, cut)
     state = hourly(readings, furnace)["state"][cut:]
     assert {"stopped", "restart", "missing"} <= set(state)
-    assert backtest.rows["issued_at"].tolist() == state.index[state == "running"].repeat(5).tolist()
+    assert backtest.rows["time"].tolist() == state.index[state == "running"].repeat(5).tolist()
     silent_hours = backtest.warnings.query("kind == 'no_forecast'")["issued_at"]
     assert silent_hours.tolist() == state.index[state != "running"].tolist()
 
@@ -77,9 +84,9 @@ def test_nothing_after_an_hour_changes_its_predictions(every_family, readings, f
     altered = known.copy()
     altered.iloc[601:] *= np.random.default_rng(0).uniform(0.5, 2, altered.iloc[601:].shape)
     first, second = (system.predict(every_family, one, furnace, since) for one in (known, altered))
-    for table in ("rows", "warnings"):
-        pd.testing.assert_frame_equal(*(getattr(one, table).set_index("issued_at")[:moment] for one in (first, second)))
-    assert first.rows["issued_at"].max() > moment
+    for table, time in (("rows", "time"), ("warnings", "issued_at")):
+        pd.testing.assert_frame_equal(*(getattr(one, table).set_index(time)[:moment] for one in (first, second)))
+    assert first.rows["time"].max() > moment
     assert not first.rows.equals(second.rows)
 
 
@@ -88,7 +95,7 @@ def test_validation_predicts_each_hour_from_earlier_ones_only(readings, furnace)
     altered = known.copy()
     altered.iloc[-20:] *= 1.05
     first, second = (system.train(one, furnace, RIDGE, silent).validation.rows for one in (known, altered))
-    pd.testing.assert_frame_equal(*(rows[rows["issued_at"] < known.index[-20]] for rows in (first, second)))
+    pd.testing.assert_frame_equal(*(rows[rows["time"] < known.index[-20]] for rows in (first, second)))
 
 
 def test_the_same_hour_estimate_ignores_that_hours_index(every_family, readings, furnace):
@@ -102,11 +109,11 @@ def test_the_same_hour_estimate_ignores_that_hours_index(every_family, readings,
 
 @pytest.mark.parametrize("hours_after", [0, 5, 300, -1])
 def test_hourly_scoring_agrees_with_the_backtest(backtest, trained, readings, furnace, cut, hours_after):
-    hour = backtest.rows["issued_at"].iloc[5 * hours_after]
+    hour = backtest.rows["time"].iloc[5 * hours_after]
     scored = system.predict(trained.model, readings[hour - system.LOOKBACK : hour], furnace, hour)
     assert len(scored.rows) == 5
-    for table in ("rows", "warnings"):
-        replayed = getattr(backtest, table).query("issued_at == @hour").reset_index(drop=True)
+    for table, time in (("rows", "time"), ("warnings", "issued_at")):
+        replayed = getattr(backtest, table).query(f"{time} == @hour").reset_index(drop=True)
         pd.testing.assert_frame_equal(getattr(scored, table), replayed, check_dtype=False)
 
 
@@ -120,7 +127,7 @@ def test_a_stored_model_predicts_and_explains_as_before(every_family, readings, 
         system.predict(m, readings.iloc[:600], furnace, readings.index[500]) for m in (every_family, stored)
     )
     pd.testing.assert_frame_equal(before.rows, after.rows)
-    np.testing.assert_allclose(after.shap.sum(axis=1), before.rows["predicted"], rtol=1e-9)
+    pd.testing.assert_frame_equal(before.shap, after.shap)
     assert set(after.shap.columns) <= set(labels(furnace))
 
 
@@ -129,8 +136,32 @@ def test_each_candidates_contributions_sum_to_its_own_prediction(readings, furna
     inputs = prepare(readings.iloc[:500], furnace)
     design = inputs.design(horizon_h)
     rows = 400 + np.flatnonzero(design.start.iloc[400:].notna())
-    for member in Fitter(inputs, 400).fit(candidates(horizon_h), horizon_h).values():
-        np.testing.assert_allclose(member.explain(design, rows).sum(axis=1), member.predict(design, rows), rtol=1e-6)
+    fitter = Fitter(inputs, 400)
+    for member in fitter.fit(candidates(horizon_h), horizon_h).values():
+        _, terms = member.explain(design, rows, fitter.estimators)
+        np.testing.assert_allclose(terms.sum(axis=1), member.predict(design, rows, fitter.estimators), rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("part", "old", "new"),
+    [
+        ("state", "mean_24h", "mean 24"),
+        ("state", '"slopes"', '"weights"'),
+        ("state", "boosted_ridge_0", "lost"),
+        ("state", '"8": {', '"9": {'),
+        ("recipe", "firm ridge", "frim ridge"),
+    ],
+)
+def test_an_unknown_key_or_candidate_does_not_load(every_family, readings, furnace, part, old, new):
+    renamed = json.loads(json.dumps(getattr(every_family, part)).replace(old, new))
+    with pytest.raises(UnloadableModel):
+        system.predict(replace(every_family, **{part: renamed}), readings.iloc[:600], furnace, readings.index[590])
+
+
+def test_the_stored_feature_keys_are_those_that_are_computed(furnace):
+    inputs = prepare(simulate_furnace(pd.Timestamp(0, tz="UTC"), pd.Timestamp(0, tz="UTC") + 9 * HOUR, 0, 10), furnace)
+    assert {key for design in (inputs.ahead, inputs.same_hour) for _, key in design.named} == FEATURE_KEYS
+    assert set(FORMAT_1_KEYS.values()) >= FEATURE_KEYS
 
 
 @pytest.mark.parametrize("scale", [1e-4, 1e4])
@@ -157,7 +188,7 @@ def test_any_index_scale_and_any_column_name(readings, furnace, scale):
 def test_a_sensor_fault_degrades_the_forecast_gently(trained, backtest, readings, furnace, cut, fault):
     known = readings[: cut + 500 * HOUR]
     faulty = system.predict(trained.model, fault(known, known.index >= cut), furnace, cut)
-    assert len(faulty.rows) >= 0.98 * (backtest.rows["issued_at"] <= known.index[-1]).sum()
+    assert len(faulty.rows) >= 0.98 * (backtest.rows["time"] <= known.index[-1]).sum()
     rows, healthy = (with_actual(one, known, furnace).query("horizon_h == 4") for one in (faulty, backtest))
     assert (rows["predicted"] - rows["actual"]).abs().mean() < 1.15 * (
         healthy["predicted"] - healthy["actual"]
@@ -179,8 +210,8 @@ def test_the_latest_sub_hourly_readings_inform_the_forecast_of_a_derived_index(f
 def test_short_history_falls_back_to_persistence_and_says_so(readings, furnace, cut, hours):
     readings = readings[cut:]
     search = system.search(readings.iloc[:hours], furnace, RIDGE, silent)
-    assert "too few" in search.reason
-    rows = fit_and_predict(readings.iloc[: hours + 5], furnace, readings.index[hours], search.recipe).rows
+    assert search.ground == "short_history"
+    rows = fit_and_predict(readings.iloc[: hours + 5], furnace, readings.index[hours], search.recipe.dump()).rows
     ahead = rows[rows["horizon_h"] > 0]
     assert len(ahead) == 20
     np.testing.assert_allclose(ahead["predicted"], ahead["baseline"])
@@ -190,7 +221,7 @@ def test_short_history_falls_back_to_persistence_and_says_so(readings, furnace, 
 @pytest.mark.parametrize("columns", [["permeability"], ["blast_flow_nm3_min", "pressure_drop_kpa"]])
 def test_the_fewest_signals_suffice_even_every_other_hour(readings, furnace, columns):
     known = readings[columns].iloc[:800:2]
-    recipe = system.search(known.iloc[:300], furnace, None, silent).recipe
+    recipe = system.search(known.iloc[:300], furnace, None, silent).recipe.dump()
     rows = fit_and_predict(known, furnace, known.index[300], recipe).rows
     assert len(rows) > 400
     assert np.isfinite(rows[["predicted", "lower", "upper"]]).all(axis=None)
@@ -229,19 +260,19 @@ def test_an_event_resets_the_level_and_the_calibration(trained, readings, cut):
 def test_the_incumbent_stays_unless_beaten(readings, furnace):
     known = readings.iloc[:, :4].iloc[:700]
     searched = system.search(known, furnace, None, silent)
-    incumbent = {"blends": searched.recipe["blends"] | {"1": {DAY_MEAN: 1.0}}}
+    incumbent = {"blends": searched.recipe.dump()["blends"] | {"1": {DAY_MEAN: 1.0}}}
     again = system.search(known, furnace, incumbent, silent)
     assert again.recipe == searched.recipe
-    assert "beat the incumbent at 1 h on" in again.reason
+    assert (again.ground, again.changed) == ("incumbent_beaten", ["1 h"])
 
 
 def test_findings(searched, trained, readings, furnace):
     assert (searched.candidates.groupby("segment")["rows"].nunique() == 1).all()
     assert {PAPER, PERSISTENCE} < set(searched.candidates["candidate"])
-    assert "Spearman above 0.9" in " ".join(searched.findings["feature_selection"]["reason"])
-    correlation = trained.findings["correlation"].set_index(["first", "second"])["correlation"]
+    assert SignalUse("pressure_drop_kpa", True, "correlated", "permeability") in searched.signals
+    correlation = trained.findings[Correlation].set_index(["first", "second"])["correlation"]
     assert correlation["permeability", "pressure_drop_kpa"] < -0.5
-    assert trained.findings["shap_sample"]["segment"].nunique() == 5
-    table = system.study(readings.iloc[:500], furnace, searched.recipe, silent)["paper_protocol"]
+    assert trained.findings[ShapSample]["segment"].nunique() == 5
+    table = system.study(readings.iloc[:500], furnace, {}, silent)[PaperProtocol]
     assert table["candidate"].tolist() == ["XGBoost", "LightGBM", "ensemble"] * 2
     assert (table["r2"][:3] > 0.7).all()

@@ -4,6 +4,7 @@ import pytest
 
 from models.permeability import system
 from models.permeability.warnings import score_warnings
+from tasks.warnings import worded
 
 
 @pytest.mark.parametrize(
@@ -24,8 +25,10 @@ def test_kinds(trained, readings, furnace, cut, flow, drop, kinds):
     assert set(system.predict(trained.model, known, furnace, cut).warnings["kind"]) == kinds
 
 
-def test_a_band_warning_gives_its_reasons(backtest):
-    assert backtest.warnings.query("kind == 'tight'")["message"].str.contains("Pushing it down: ").any()
+def test_a_band_warning_gives_its_reasons(backtest, furnace):
+    assert backtest.warnings.query("kind == 'tight'")["reasons"].map(len).max() == 3
+    worded_tight = worded(backtest, furnace).warnings.query("kind == 'tight'")
+    assert worded_tight["message"].str.contains(r"Pushing it down: [A-Z][\w ]+ \(-\d").any()
 
 
 def test_the_record_of_warnings():
