@@ -45,6 +45,11 @@ class Log(ABC):
     def signals(self) -> pd.DataFrame:
         """The recorded values by time, up to `end` and from well before `start`."""
 
+    @property
+    def suspects(self) -> pd.DataFrame:
+        """The values that the model blanks as gross errors, a row for each of `signals`, on a RangeIndex."""
+        return pd.DataFrame()
+
     @abstractmethod
     def gaps(self, clock: Clock) -> list[DataProblem]:
         """Returns what is missing from the period."""
