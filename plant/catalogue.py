@@ -55,8 +55,9 @@ FURNACE_SIGNALS = _by_name(
     Signal("stave_temp_difference_c", "Stave temperature difference", "°C", (-20, 100)),
     Signal("stock_level_m", "Stock level", "m", (-30, 30), True, "burden distribution", typical=(-30, 30)),
     Signal("coke_rate_kg_t", "Coke rate", "kg/t", (0, 1500), True, "fuel cost and hearth heat"),
-    Signal("top_gas_co_pct", "Top gas CO", "%", (0, 60), typical=(10, 45)),
-    Signal("top_gas_co2_pct", "Top gas CO₂", "%", (0, 50), typical=(5, 40)),
+    # An analyser that is purging or has lost its sample reads about zero.
+    Signal("top_gas_co_pct", "Top gas CO", "%", (2, 60), typical=(10, 45)),
+    Signal("top_gas_co2_pct", "Top gas CO₂", "%", (1, 50), typical=(5, 40)),
     Signal("top_gas_h2_pct", "Top gas H₂", "%", (0, 30), typical=(0.1, 20)),
     Signal("hot_metal_si_pct", "Hot-metal Si", "%", (0, 6), typical=(0.03, 4)),
     Signal("hot_metal_temp_c", "Hot-metal temperature", "°C", (1000, 1700), typical=(1200, 1620)),

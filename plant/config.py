@@ -367,14 +367,6 @@ class Plant(PlantFileTable):
         """A time as the plant's clocks show it."""
         return f"{moment.astimezone(self.zone):%Y-%m-%d %H:%M}"
 
-    def staleness(self, unit: Unit, latest: datetime | None, now: datetime) -> str:
-        """Says so if a unit's latest row is too old; empty while it is fresh."""
-        if latest is None:
-            return "There is no data."
-        age_h = (now - latest).total_seconds() / 3600
-        age = f"{age_h:.0f} hours" if age_h < 72 else f"{age_h / 24:,.0f} days"
-        return f"The data is stale: it ends at {self.local(latest)}, {age} ago." if age_h > unit.stale_after_h else ""
-
     def unit(self, name: str) -> Furnace | Converter:
         if name not in self.units:
             raise InputError(f"The plant file has no unit named {name!r}. Its units: {', '.join(self.units)}.")

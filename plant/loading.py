@@ -28,6 +28,10 @@ TAKEN_SIGNAL_NAMES = {
     "version",
     "known_at",
     "readings",
+    "dated",
+    "p_above",
+    "heat_key",
+    "file_ordinal",
 }
 
 

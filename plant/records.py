@@ -52,8 +52,14 @@ class Batch:
     """Checked rows in stored units, from exports or source tables. NaN, NaT and "" mean "not given"."""
 
     rows: pd.DataFrame
-    """Furnace: `Readings`. Converter: a row a heat, with `heat_id`, `tapped_at`, `grade`, `lab_at`, `p_pct` and
-    the float signals given. A lab result whose heat is not in the batch has no `tapped_at`."""
+    """Furnace: `Readings`. Converter: `heat_id` as the plant writes it, `tapped_at`, `lab_at`, `p_pct`, and a column
+    for each signal, the grade and each category that was given. A row without `tapped_at` is a lab result or an
+    addition, which the store joins to its heat. These columns are optional:
+
+    - `dated`: any other time that tells which year's heat such a row belongs to;
+    - `p_above`: whether `p_pct` is only a lower bound, as from ">0.05";
+    - `part`: the place of the row's file in the import. A later file corrects an earlier one.
+    """
     remarks: list[Remark] = field(default_factory=list)
     whole_until: datetime | None = None
     """The end of a furnace's last hour, where the source knows that hour to be over."""

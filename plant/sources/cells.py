@@ -13,6 +13,7 @@ from plant.records import Remark
 
 type Floats = NDArray[np.float64]
 type Integers = NDArray[np.int64]
+type Texts = NDArray[np.object_]
 type Mask = NDArray[np.bool_]
 
 HEAD_ROWS = 100
@@ -61,6 +62,11 @@ class Cells:
         filled = as_mask(pc.is_valid(self.trimmed()))
         return filled if self.numbers is None else filled | ~np.isnan(self.numbers)
 
+    def filled_from(self, other: "Cells") -> "Cells":
+        """Returns the column with the other's cells in its blanks."""
+        typed = [cells.numbers for cells in (self, other) if cells.numbers is not None]
+        return Cells(pc.coalesce(self.trimmed(), other.trimmed()), np.fmax.reduce(typed) if typed else None)
+
 
 def number_text(number: float) -> str:
     return str(int(number)) if number.is_integer() else repr(number)
@@ -81,6 +87,10 @@ class Notes:
 
     def say(self, reason: str, signal: str = "", count: int = 1) -> None:
         self.remarks.append(Remark(self.source, reason, signal, count))
+
+    def set_column_aside(self, reason: str, signal: str = "") -> None:
+        """Remarks on a fault that a pull works around, and that lasts until someone mends it."""
+        self.remarks.append(Remark(self.source, reason, signal, column_set_aside=True))
 
     def count(self, rows: Integers, reason: str, signal: str = "", *, set_aside: bool = False) -> None:
         """Remarks on these rows, if there are any."""

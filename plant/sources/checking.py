@@ -1,176 +1,191 @@
-"""The one path from a grid of cells to checked rows, for files and database tables alike."""
+"""What the readers of furnace readings and of heats share: from a grid to each signal's checked values."""
 
-import re
-from typing import Any
+from collections import Counter
+from dataclasses import dataclass, replace
+from datetime import datetime
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from plant.config import Furnace, Unit
+from plant.records import Remark
 from plant.sources.cells import Cells, Grid, Integers, Mask, Notes, distinct, quoted
 from plant.sources.diagnosis import refusal
-from plant.sources.keys import KeyReader, read_texts
-from plant.sources.layout import Layout, match_names
+from plant.sources.historians import Tall
+from plant.sources.keys import KeyReader
+from plant.sources.layout import LAB_SIGNALS, Layout, match_names
 from plant.sources.limits import MAX_VALUES, refuse_past
 from plant.sources.magnitudes import Measured, convert_and_check
-from plant.sources.merging import Part, collapse, name_rows
 from plant.sources.options import ReadOptions
+from plant.sources.quality import bad_marks, declared_marks, is_code, quality_key, usual_mark
 from plant.sources.values import SignalCells, measure
 from plant.sources.vocabulary import split_unit
 
-_MANY_CONFLICTS = 20
-_BAD_QUALITY = r"^(bad|invalid|error|fail|schlecht|坏)"
-_OPC_GOOD = "192"
-_OPC_UNCERTAIN = 64
+_MOST_QUALITY_CODES = 8
+_USUAL_MARK_SHARE = 0.8
+"""A pull goes on with a quality column's commonest mark for good, if that many rows have it."""
 
 
-def _is_bad(quality: Cells) -> Mask:
-    """OPC numbers good readings 192 and bad ones below 64. Where no 192 appears, 0 may as well mean good."""
-    marks, places = distinct(quality.as_text())
-    is_opc = _OPC_GOOD in marks
-    bad = [
-        bool(re.match(_BAD_QUALITY, mark, re.IGNORECASE))
-        or (is_opc and mark.isdecimal() and int(mark) < _OPC_UNCERTAIN)
-        for mark in marks
-    ]
-    return np.array(bad, np.bool_).take(places)
+@dataclass(frozen=True)
+class Part:
+    """What one file, sheet or table gave."""
+
+    source: str
+    rows: pd.DataFrame
+    remarks: list[Remark]
+    foreign_heats: pd.DataFrame | None = None
+    """`heat_id` and `tapped_at` of the heats that belong to another converter."""
+
+
+@dataclass(frozen=True)
+class Series:
+    """The rows of one signal: a column, or those of a tag."""
+
+    column: str
+    stated_unit: str
+    position: int
+    chosen: Mask
 
 
 class GridReader:
     """Reads one grid, once. An `excerpt` is a few days of a feed, too little to judge every unit by."""
 
-    def __init__(self, grid: Grid, layout: Layout, unit: Unit, options: ReadOptions, excerpt: bool = False) -> None:
-        self.grid, self.layout, self.unit, self.options, self.excerpt = grid, layout, unit, options, excerpt
+    def __init__(
+        self, grid: Grid, layout: Layout, unit: Unit, options: ReadOptions, now: datetime, excerpt: bool = False
+    ) -> None:
+        self.grid, self.layout, self.unit, self.now, self.excerpt = grid, layout, unit, now, excerpt
+        self.options = options.completed_by(unit)
         if layout.problems:
             raise refusal(grid, layout, unit, layout.problems)
         self.notes = Notes(grid.source)
         if unread := layout.unread:
             self.notes.say(f"not read, being neither known nor listed: {quoted(unread, 60)}", count=len(unread))
-        if repeated := layout.header.repeated:
+        if repeated := [name for name in layout.header.repeated if name in unread]:
             self.notes.say(f"a repeated header, not read: {quoted(repeated)}", count=len(repeated))
         self.body = grid.load(layout.header.skip, len(layout.header.names), layout.positions, self.notes)
-        self.keys = KeyReader(grid, layout, self.body, unit, options, self.notes, np.ones(len(self.body.rows), bool))
+        self.keys = KeyReader(
+            grid, layout, self.body, unit, self.options, self.notes, np.ones(len(self.body.rows), bool)
+        )
+        self.tag_numbers: Integers | None = None
 
-    def read(self) -> Part:
-        rows = self._readings() if isinstance(self.unit, Furnace) else self._heats()
-        return Part(self.grid.source, rows, self.notes.remarks)
+    def refuse(self, problems: dict[str, str]) -> None:
+        """Stops an import for these signals' problems. A pull only remarks on them, so that its feed goes on."""
+        if problems and not self.grid.is_table:
+            raise refusal(self.grid, self.layout, self.unit, list(problems.values()))
+        for name, problem in problems.items():
+            self.notes.set_column_aside(problem, name)
 
-    def plans(self) -> Part:
-        """Rows that need no time or heat number, in the file's order."""
-        kept = np.flatnonzero(np.any([cells.filled() for cells in self.body.columns.values()], axis=0))
-        texts = self._text_keys(kept, "heat_id", "grade")
-        places = np.arange(len(kept))
-        rows = self._frame(pd.Index(self.body.rows[kept], name="row"), self._measure(self._columns(kept, places)))
-        return Part(self.grid.source, rows.assign(**texts), self.notes.remarks)
-
-    def _readings(self) -> pd.DataFrame:
-        tags: list[str] = []
-        series = None
-        if "tag" in self.layout.keys:
-            tags, series = distinct(self.body.columns[self.layout.keys["tag"]].as_text())
-        times = self.keys.times("time", series)
-        signals = self._known_tags(tags, series) if series is not None else {}
-        kept = np.flatnonzero(self.keys.kept)
-        moments, places = np.unique(times[kept], return_inverse=True)
-        index = pd.DatetimeIndex(moments, name="time").tz_localize("UTC")
-        if series is None:
-            return self._frame(index, self._measure(self._columns(kept, places)))
-        cells, value = {}, self.layout.keys["value"]
-        for name, numbers in signals.items():
-            own = np.isin(series[kept], numbers)
-            tag, at = tags[numbers[0]], kept[own]
-            stated = split_unit(tag)[1] or self.layout.header.units[value]
-            cells[name] = SignalCells(tag, stated, self.body.columns[value].take(at), self.body.rows[at], places[own])
-        return self._frame(index, self._measure(cells))
-
-    def _known_tags(self, tags: list[str], series: Integers) -> dict[str, list[int]]:
-        """The numbers of each signal's tags. Leaves out the rows of other tags, and those marked bad."""
-        signals = {name: found for name, found in match_names(tags, self.unit).items() if name != "time"}
-        listed = np.isin(series, [number for numbers in signals.values() for number in numbers])
-        unknown = [tags[number] for number in np.unique(series[self.keys.kept & ~listed])]
-        if unknown and not signals:
-            problem = f"None of its tags is known or listed: {quoted(unknown, 10)}. `tuyere init` drafts the list."
-            raise refusal(self.grid, self.layout, self.unit, [problem])
-        if unknown:
-            self.notes.say(f"tags not read, being neither known nor listed: {quoted(unknown, 60)}", count=len(unknown))
-        self.keys.kept &= listed
-        if "quality" in self.layout.keys:
-            self.keys.set_aside(_is_bad(self.body.columns[self.layout.keys["quality"]]), "marked as of bad quality")
-        return signals
-
-    def _heats(self) -> pd.DataFrame:
-        heat_ids = self.keys.heat_ids()
-        times = {}
-        if "tapped_at" in self.layout.keys:
-            times["tapped_at"] = self.keys.times("tapped_at")
-            self._set_aside_reused_numbers(heat_ids, times["tapped_at"])
-        if "lab_at" in self.layout.keys:
-            times["lab_at"] = self.keys.lab_times()
-        kept = np.flatnonzero(self.keys.kept)
-        places, distinct_ids = pd.factorize(heat_ids[kept], sort=True)
-        index = pd.Index(distinct_ids, dtype="str", name="heat_id")
-        others = self._text_keys(kept, "grade") | {key: values[kept] for key, values in times.items()}
-        measured = self._measure(self._columns(kept, places))
-        if "lab_at" in others and "p_pct" in measured:
-            self._keep_latest_analysis(measured["p_pct"], others["lab_at"])
-        heats = self._frame(index, measured)
-        for key, values in others.items():
-            merged = self._merged(key, values, places, self.body.rows[kept], index)
-            heats[key] = pd.to_datetime(merged, utc=True) if key in times else merged
-        return heats
-
-    def _text_keys(self, kept: Integers, *keys: str) -> dict[str, NDArray[Any]]:
-        columns = {key: self.body.columns[self.layout.keys[key]] for key in keys if key in self.layout.keys}
-        return {key: read_texts(cells, key)[kept] for key, cells in columns.items()}
-
-    def _set_aside_reused_numbers(self, heat_ids: NDArray[Any], tapped_at: NDArray[Any]) -> None:
-        kept = self.keys.kept
-        places, distinct_ids = pd.factorize(heat_ids[kept])
-        disputed = np.zeros(len(kept), bool)
-        disputed[kept] = collapse(tapped_at[kept], places, len(distinct_ids))[1]
-        heats = quoted(list(dict.fromkeys(heat_ids[disputed])), 3)
-        self.keys.set_aside(disputed, f"conflicting duplicates: more than one tap time for heat {heats}")
-
-    def _keep_latest_analysis(self, p: Measured, lab_at: NDArray[Any]) -> None:
-        lab_at[np.isnan(p.values)] = np.datetime64("NaT", "us")
-        superseded = lab_at < pd.Series(lab_at).groupby(p.places).transform("max").to_numpy()
-        self.notes.count(p.rows[superseded], "superseded by a later analysis of the same heat", "p_pct")
-        p.values[superseded], lab_at[superseded] = np.nan, np.datetime64("NaT", "us")
-
-    def _columns(self, kept: Integers, places: Integers) -> dict[str, SignalCells]:
-        header, rows, columns = self.layout.header, self.body.rows[kept], self.body.columns
-        signals = {
-            name: SignalCells(header.names[at], header.units[at], columns.pop(at).take(kept), rows, places)
-            for name, at in self.layout.signals.items()
+    def series(self) -> dict[str, Series]:
+        """Returns the rows of each signal, less those that are marked as bad."""
+        header, every_row = self.layout.header, np.ones(len(self.body.rows), bool)
+        found = {
+            name: Series(header.names[at], header.units[at], at, every_row) for name, at in self.layout.signals.items()
         }
-        columns.clear()
-        return signals
+        if self.layout.tall:
+            found = self._tags(self.layout.tall)
+        if (bad := self._marked_bad(None)) is not None:
+            self.keys.set_aside(bad, "marked as of bad quality")
+        for name, each in found.items():
+            if (bad := self._marked_bad(each.position)) is not None:
+                self.notes.count(self.body.rows[bad], "marked as of bad quality", name)
+                found[name] = replace(each, chosen=~bad)
+        return found
 
-    def _measure(self, signals: dict[str, SignalCells]) -> dict[str, Measured]:
-        return measure(signals, self.unit, self.grid, self.options, self.notes)
+    def cells(self, series: Series, at: Integers, places: Integers) -> SignalCells:
+        """Returns a signal's cells in the rows `at`, which have these places among the times or heats."""
+        rows = self.body.rows if len(at) == len(self.body.rows) else self.body.rows[at]
+        return SignalCells(series.column, series.stated_unit, self.body.columns[series.position].take(at), rows, places)
 
-    def _frame(self, index: "pd.Index[Any]", measured: dict[str, Measured]) -> pd.DataFrame:
-        refuse_past(MAX_VALUES, len(index) * len(measured), "values", self.grid.source)
-        if problems := convert_and_check(measured, len(index), self.unit, self.notes, self.excerpt):
-            raise refusal(self.grid, self.layout, self.unit, problems)
-        columns = {}
-        for name in list(measured):
-            each = measured.pop(name)
-            columns[name] = self._merged(name, each.values, each.places, each.rows, index)
-        return pd.DataFrame(columns, index, copy=False)
+    def checked(self, signals: dict[str, SignalCells], size: int) -> dict[str, Measured]:
+        """Returns the signals' values in stored units, with NaN for those that cannot be right."""
+        refuse_past(MAX_VALUES, size * len(signals), "values", self.grid.source)
+        self.body.columns.clear()
+        measured, unclear = measure(signals, self.unit, self.grid, self.options, self.notes)
+        problems = unclear | convert_and_check(measured, size, self.unit, self.notes, self.excerpt)
+        self.refuse(problems)
+        return {name: each for name, each in measured.items() if name not in problems}
 
-    def _merged(
-        self, name: str, values: NDArray[Any], places: Integers, rows: Integers, index: "pd.Index[Any]"
-    ) -> NDArray[Any]:
-        merged, disputed = collapse(values, places, len(index))
-        if disputed.any():
-            where = name_rows(index[np.unique(places[disputed])], self.unit.timezone)
-            if isinstance(self.unit, Furnace) and disputed.sum() > max(len(values) / 2, _MANY_CONFLICTS):
-                problem = (
-                    f"Most of its times have conflicting values of {name}, such as {where}. It may hold several "
-                    "furnaces, or its times may lack the hour or minute."
-                )
+    def _tags(self, tall: Tall) -> dict[str, Series]:
+        """Returns the rows of each known tag, and leaves out those of other tags."""
+        tags, self.tag_numbers = distinct(self.body.columns[tall.tag].as_text())
+        known = {name: found for name, found in match_names(tags, self.unit).items() if name in self.unit.measured}
+        numbers = {number for found in known.values() for number in found}
+        if unknown := [tag for number, tag in enumerate(tags) if tag and number not in numbers]:
+            if not known:
+                problem = f"None of its tags is known or listed: {quoted(unknown, 10)}. `tuyere init` drafts the list."
                 raise refusal(self.grid, self.layout, self.unit, [problem])
-            self.notes.count(rows[disputed], f"conflicting duplicates for {where}; neither value is taken", name)
-        return merged
+            self.notes.say(f"tags not read, being neither known nor listed: {quoted(unknown, 60)}", count=len(unknown))
+        self.keys.kept &= np.isin(self.tag_numbers, list(numbers))
+        for at in tall.codes:
+            codes = pd.Series(distinct(self.body.columns[at].as_text())[1])[self.keys.kept]
+            # A tag's number or type never changes, while its quality does.
+            if 1 < codes.groupby(self.tag_numbers[self.keys.kept]).nunique().max() <= _MOST_QUALITY_CODES:
+                self.layout.quality[at] = None
+        value = tall.values[0]
+        self.body.columns[value] = joined_values(self.grid, self.layout, tall, self.body.columns, self.unit)
+        series = {}
+        for name, found in known.items():
+            tag, chosen = tags[found[0]], np.isin(self.tag_numbers, found)
+            units = (
+                []
+                if tall.unit is None
+                else distinct(self.body.columns[tall.unit].take(np.flatnonzero(chosen)).as_text())[0]
+            )
+            stated = split_unit(tag)[1] or next(filter(None, units), self.layout.header.units[value])
+            series[name] = Series(tag, stated, value, chosen)
+        return series
+
+    def _marked_bad(self, judged: int | None) -> Mask | None:
+        """Returns the rows, if any, that are marked as bad by the quality columns of one column or of the whole row."""
+        positions = [at for at, owner in self.layout.quality.items() if owner == judged]
+        bad, unclear, is_settled = np.zeros(len(self.body.rows), bool), [], False
+        for at in positions:
+            column, (marks, places) = self.layout.header.names[at], distinct(self.body.columns[at].as_text())
+            counts = +Counter(dict(zip(marks, np.bincount(places[self.keys.kept], minlength=len(marks)), strict=True)))
+            declared = declared_marks(column, self.unit)
+            if not declared and not may_judge(column, counts, self.layout, self.unit):
+                continue
+            found = bad_marks(column, counts, declared, self.layout.tall is not None or judged is not None)
+            if found is None:
+                unclear.append((column, counts, np.array(marks, object)[places]))
+            else:
+                bad |= np.array([mark in found for mark in marks], bool)[places]
+                is_settled |= bool(found or declared)
+        for column, counts, cells in () if is_settled else unclear:
+            usual, share = usual_mark(counts)
+            problem = (
+                f"Column {column!r} marks the rows with {quoted(sorted(filter(None, counts)))}, and nothing says "
+                f"which is good. "
+                f"Under [{self.unit.kind}s.{self.unit.name}], write quality = "
+                f'{{ "{quality_key(column)}" = ["{usual}"] }} '
+                f'with the good ones, or ignored_columns = ["{column}"] if it tells something else.'
+            )
+            if not self.grid.is_table or share < _USUAL_MARK_SHARE:
+                raise refusal(self.grid, self.layout, self.unit, [problem])
+            self.notes.set_column_aside(f"{problem} Until then, only rows with {usual!r} are read.")
+            bad |= (cells != usual) & (cells != "")
+        return bad if bad.any() else None
+
+
+def may_judge(column: str, marks: Counter[str], layout: Layout, unit: Unit) -> bool:
+    """Returns whether a column can be about quality. Beside heats, "quality" is a grade and "status" a stage."""
+    if isinstance(unit, Furnace) or "valid" in column.casefold():
+        return True
+    has_only_results = "tapped_at" not in layout.keys and layout.signals.keys() <= LAB_SIGNALS
+    return has_only_results and ("qualit" not in column.casefold() or any(map(is_code, marks)))
+
+
+def joined_values(grid: Grid, layout: Layout, tall: Tall, columns: dict[int, Cells], unit: Unit) -> Cells:
+    """Returns the values of a tall source as one column. Columns that are never filled in the same row are joined."""
+    values = columns[tall.values[0]]
+    for at in tall.values[1:]:
+        if not (values.filled() & columns[at].filled()).any():
+            values = values.filled_from(columns[at])
+        elif not tall.value_is_certain:
+            names = [layout.header.names[each] for each in tall.values]
+            problem = (
+                f"Any of its columns {quoted(names)} could hold the readings. Name one under "
+                f'[{unit.kind}s.{unit.name}], as in value_column = "{names[0]}".'
+            )
+            raise refusal(grid, layout, unit, [problem])
+    return values

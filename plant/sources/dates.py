@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from plant.errors import InputError
-from plant.sources.cells import Floats, Integers, Mask, as_floats, as_mask, distinct
+from plant.sources.cells import Floats, Integers, Mask, Notes, as_floats, as_mask, distinct
 from plant.sources.options import ReadOptions
 
 type Times = NDArray[np.datetime64]
@@ -58,7 +58,7 @@ def looks_like_moment(text: str) -> bool:
     return bool(parts and parts["hour"] and looks_like_day(parts["day"]))
 
 
-def read_times(text: pa.ChunkedArray, rows: Integers, options: ReadOptions, where: str) -> WrittenTimes:
+def read_times(text: pa.ChunkedArray, rows: Integers, options: ReadOptions, where: str, notes: Notes) -> WrittenTimes:
     """Returns a column's times. One order of day and month holds for the whole column."""
     try:
         seconds = pc.cast(pc.cast(text, pa.timestamp("us")), pa.int64()).to_numpy() / 1e6
@@ -71,7 +71,7 @@ def read_times(text: pa.ChunkedArray, rows: Integers, options: ReadOptions, wher
             text = pc.replace_substring_regex(text, lacking, zeros)
         parts = pc.extract_regex(text, _MOMENT)
         days, places = distinct(pc.struct_field(parts, "day"))
-        day_s = _calendar_days(days, rows[np.unique(places, return_index=True)[1]], options, where)
+        day_s = _calendar_days(days, rows[np.unique(places, return_index=True)[1]], options, where, notes)
         clock_s, offset_s = _clock_s(parts)
         counted_s, is_unix = _counted_s(text)
         seconds, offset_s = np.fmax(day_s[places] + clock_s, counted_s), np.where(is_unix, 0, offset_s)
@@ -123,7 +123,7 @@ def _day_digits(text: str) -> str:
     return "-".join(numbers)
 
 
-def _calendar_days(texts: list[str], rows: Integers, options: ReadOptions, where: str) -> Floats:
+def _calendar_days(texts: list[str], rows: Integers, options: ReadOptions, where: str, notes: Notes) -> Floats:
     """Returns the seconds from 1970 to each date."""
     digits = pd.Index(["" if re.match(_COUNT, text) else _day_digits(text) for text in texts], dtype="str")
 
@@ -141,6 +141,11 @@ def _calendar_days(texts: list[str], rows: Integers, options: ReadOptions, where
     )
     either, order = np.abs(day_first - month_first) > 0, options.date_order
     remedy = options.how_to_set("date_order", "dmy", "mdy")
+    # In a table, a row against the usual order is only set aside, so that the feed goes on.
+    if options.plant_file_heading and not order and only_day_first.sum() != only_month_first.sum():
+        order = "dmy" if only_day_first.sum() > only_month_first.sum() else "mdy"
+    if options.plant_file_heading and order:
+        return np.fmax(day_first if order == "dmy" else month_first, read("%Y-%m-%d"))
     if order and (against := only_month_first if order == "dmy" else only_day_first).any():
         raise InputError(f"{where}: {cell(against)} does not fit {options.how_to_set('date_order', order)}.")
     if only_day_first.any() and only_month_first.any():
@@ -163,4 +168,24 @@ def _calendar_days(texts: list[str], rows: Integers, options: ReadOptions, where
                 f"{where}: {cell(short)} could have the year first or last. Write years with four digits, or if "
                 f"the year is last, say so with {remedy}."
             )
-    return np.fmax(chosen, read("%Y-%m-%d"))
+    as_written, swapped = np.fmax(chosen, read("%Y-%m-%d")), np.fmax(chosen, read("%Y-%d-%m"))
+    # Excel in another locale makes dates of days 1 to 12, with the day for the month, and leaves the rest as text.
+    moved, dated = np.abs(as_written - swapped) > 0, ~np.isnan(as_written)
+    if either.any() or np.isnan(chosen).all() or not moved.any() or np.isnan(swapped[dated]).any():
+        return as_written
+    if np.abs(np.diff(swapped[dated])).sum() < np.abs(np.diff(as_written[dated])).sum():
+        notes.say(f"Excel had swapped day and month in dates such as {cell(moved)}; they are swapped back")
+        return swapped
+    if moved.sum() > 2 and np.ptp(swapped[dated]) <= np.ptp(as_written[dated]):
+        raise InputError(
+            f"{where}: Excel may have swapped day and month in {cell(moved)}, since it left {cell(~np.isnan(chosen))} "
+            "as text. Import the export as it was before Excel opened it."
+        )
+    return as_written
+
+
+def looks_swapped(clock: Times) -> bool:
+    """Returns whether the times fill the same early day of three or more months in a row, and no other day."""
+    days = pd.DatetimeIndex(np.unique(clock.astype("datetime64[D]"))).dropna()
+    in_a_row = days.day.nunique() == 1 and days.day[0] <= 12 and bool((np.diff(days.month) == 1).all())
+    return in_a_row and len(days) > 2 and len(clock) >= 12 * (len(days) - 1)

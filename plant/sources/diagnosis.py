@@ -6,7 +6,8 @@ from plant.catalogue import CONVERTER_SIGNALS
 from plant.config import Furnace, Unit
 from plant.errors import InputError
 from plant.sources.cells import Grid, Notes, quoted
-from plant.sources.layout import LAB_SIGNALS, Header, Layout, source_names, time_columns
+from plant.sources.header import Header
+from plant.sources.layout import LAB_SIGNALS, Layout, source_names
 from plant.sources.magnitudes import unit_phrase, usual_value
 from plant.sources.numbers import proven_mark, read_numbers
 from plant.sources.vocabulary import meaning
@@ -16,8 +17,10 @@ from plant.units import fitting_units
 def is_readable(layout: Layout, unit: Unit) -> bool:
     """Whether the grid has what identifies a row, and anything to go with it."""
     if isinstance(unit, Furnace):
-        return "time" in layout.keys and bool(layout.signals or "tag" in layout.keys)
-    return "heat_id" in layout.keys and bool(layout.signals or "tapped_at" in layout.keys)
+        return "time" in layout.keys and bool(layout.signals or layout.tall)
+    return "heat_id" in layout.keys and bool(
+        layout.signals or layout.tall or layout.keys.keys() & {"tapped_at", "grade", *unit.categories}
+    )
 
 
 def missing_columns(layout: Layout, unit: Unit) -> list[str]:
@@ -27,12 +30,12 @@ def missing_columns(layout: Layout, unit: Unit) -> list[str]:
     key = unit.key_columns[0]
     problems = []
     if key not in layout.keys:
-        likely = header.meaning(key) or (time_columns(header) if key == "time" else [])
+        likely = header.meaning(key) or (header.time_columns if key == "time" else [])
         example = f'{key} = "{header.names[likely[0]] if likely else "its column"}"'
         problems.append(
             f"It has no column {source_names(unit)[key]!r}. Under [{unit.kind}s.{unit.name}.signals], write {example}"
         )
-    if not layout.signals and "tag" not in layout.keys:
+    if not layout.signals and not layout.tall:
         problems.append(
             f"None of its columns is a signal that {unit.name} knows or lists: {quoted(layout.unread, 8)}. "
             "`tuyere init` drafts the list."
@@ -49,9 +52,15 @@ def refusal(grid: Grid, layout: Layout, unit: Unit, problems: list[str]) -> Inpu
 def _other_faults(grid: Grid, layout: Layout, unit: Unit, problems: list[str]) -> Iterator[str]:
     header = layout.header
     has_heats = not isinstance(unit, Furnace) and "heat_id" in layout.keys
-    only_lab_results = layout.signals and not set(map(meaning, header.names)) & (unit.catalogue.keys() - LAB_SIGNALS)
+    only_lab_results = (layout.signals or layout.tall) and not set(map(meaning, header.names)) & (
+        unit.catalogue.keys() - LAB_SIGNALS
+    )
     if has_heats and "tapped_at" not in layout.keys and not (only_lab_results and problems):
-        candidates = [header.names[position] for position in time_columns(header) if position not in layout.positions]
+        candidates = [
+            header.names[position]
+            for position in header.time_columns
+            if position not in layout.positions or position == layout.keys.get("dated")
+        ]
         yield _no_tap_times(candidates, unit)
     if repeated := [name for name in header.repeated if layout.unread.count(name) > 1]:
         yield f"It has a repeated header: {quoted(repeated)}. Rename or delete one of the columns to use either."

@@ -1,23 +1,27 @@
 """Drafts a commented plant file from exports or tables."""
 
-import json
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import PurePath
 
+import pandas as pd
+
+from plant import clock
+from plant.catalogue import HEARTH_SIGNALS
 from plant.config import Converter, Furnace
 from plant.errors import InputError
 from plant.loading import parse_plant
 from plant.sources.cells import Grid, quoted
-from plant.sources.checking import GridReader
-from plant.sources.diagnosis import lacks_permeability, refusal
+from plant.sources.diagnosis import is_readable, lacks_permeability, refusal
+from plant.sources.draft_text import UnitDraft, toml, unit_doubts, unit_lines
 from plant.sources.layout import LAB_SIGNALS, find_layout
 from plant.sources.options import ReadOptions
 from plant.sources.proposals import Proposal, propose
+from plant.sources.reading import read_file
 from plant.sources.survey import Survey, relevant_sheets, survey
-from plant.sources.vocabulary import meaning
+from plant.sources.vocabulary import furnace_meaning, meaning
 
 _NUMBERED_UNIT = re.compile(r"(?<![a-z])(bf|bof|ld|eaf|furnace|converter)[-_ ]?(\d)(?!\d)|(\d)[号#](?:高|转)炉", re.I)
 
@@ -35,22 +39,13 @@ class Draft:
     """Of the last reading or tap, in plant time."""
 
 
-@dataclass
-class _UnitDraft:
-    name: str
-    kind: type[Furnace] | type[Converter]
-    origins: list[str] = field(default_factory=list)
-    surveys: list[Survey] = field(default_factory=list)
-    last_times: list[datetime] = field(default_factory=list)
-
-
 def draft_plant(grids: Mapping[str, list[Grid]], name: str, timezone: str | None, options: ReadOptions) -> Draft:
-    """`grids` holds the sheets of each file, or the one grid of each table, under its path or name."""
+    """Returns the draft for `grids`: the sheets of each file, or the grid of each table, under its path or name."""
     zone_doubt = "" if timezone else "times without an offset are read in this zone; set it before the first import"
     lines = [
         "# Drafted by `tuyere init`. Look at each line marked CHECK; docs/plant-file.md explains every key.",
-        f"name = {_toml(name)}",
-        f"timezone = {_toml(timezone or 'UTC')}" + (f"  # CHECK: {zone_doubt}" if zone_doubt else ""),
+        f"name = {toml(name)}",
+        f"timezone = {toml(timezone or 'UTC')}" + (f"  # CHECK: {zone_doubt}" if zone_doubt else ""),
         'shifts = { A = "06:00", B = "14:00", C = "22:00" }  # when each starts',
     ]
     doubts = [f'timezone = "UTC": {zone_doubt}.'] if zone_doubt else []
@@ -59,9 +54,10 @@ def draft_plant(grids: Mapping[str, list[Grid]], name: str, timezone: str | None
     for unit in units:
         keys = _keys(unit)
         candidates = {each.name: each for one in reversed(unit.surveys) for each in one.candidates}
-        from_lab = {each.name for one in unit.surveys if _is_lab(one, unit) for each in one.candidates}
+        from_lab = {each.name for one in unit.surveys if one in unit.labs for each in one.candidates}
         known, own = propose(list(candidates.values()), from_lab, unit.kind)
-        lines += _unit_lines(unit, [*keys, *known], own)
+        lines += unit_lines(unit, [*keys, *known], own, options)
+        doubts += unit_doubts(unit)
         doubts += [
             f"{unit.name}, column {each.column!r}: {each.doubt}." for each in (*keys, *known, *own) if each.doubt
         ]
@@ -81,47 +77,49 @@ def draft_plant(grids: Mapping[str, list[Grid]], name: str, timezone: str | None
     return Draft(text, findings, doubts, {unit.name: unit.origins for unit in units}, latest)
 
 
-def _group(grids: Mapping[str, list[Grid]], options: ReadOptions) -> list[_UnitDraft]:
+def _group(grids: Mapping[str, list[Grid]], options: ReadOptions) -> list[UnitDraft]:
     """Files of one kind describe one unit, unless their names number them (bf1.csv, bf2.csv). A table is a unit."""
     surveys = [(origin, survey(grid, options)) for origin, sheets in grids.items() for grid in relevant_sheets(sheets)]
-    units: dict[str, _UnitDraft] = {}
-    for origin, found in sorted(surveys, key=lambda pair: _has_only_lab_signals(pair[1])):
+    units: dict[str, UnitDraft] = {}
+    for origin, found in sorted(surveys, key=lambda pair: _only_adds(pair[1])):
         prefix = "BF" if found.kind is Furnace else "BOF"
         same_kind = [name for name, unit in units.items() if unit.kind is found.kind]
         if numbered := _NUMBERED_UNIT.search(PurePath(origin).name):
             name = f"{prefix}{numbered[2] or numbered[3]}"
-        elif same_kind and (not found.grid.is_table or _has_only_lab_signals(found)):
+        elif same_kind and (not found.grid.is_table or _only_adds(found)):
             name = same_kind[0]
         else:
             name = next(f"{prefix}{n}" for n in range(1, len(units) + 2) if f"{prefix}{n}" not in units)
-        unit = units.setdefault(name, _UnitDraft(name, found.kind))
+        unit = units.setdefault(name, UnitDraft(name, found.kind))
+        if unit.surveys and _only_adds(found):
+            unit.labs.append(found)
         unit.surveys.append(found)
         unit.origins += [] if origin in unit.origins else [origin]
     return list(units.values())
 
 
-def _has_only_lab_signals(found: Survey) -> bool:
+def _only_adds(found: Survey) -> bool:
+    """Returns whether a grid holds only what a lab adds to another: a heat's result, or a furnace's hot metal."""
+    if found.kind is Furnace:
+        known = {furnace_meaning(candidate.name) for candidate in found.candidates} & found.kind.catalogue.keys()
+        return bool(known) and known <= {*HEARTH_SIGNALS}
     known = {meaning(candidate.name) for candidate in found.candidates} & found.kind.catalogue.keys()
     return "p_pct" in known and known <= LAB_SIGNALS and meaning(found.keys.get("tapped_at", "")) != "tapped_at"
 
 
-def _is_lab(found: Survey, unit: _UnitDraft) -> bool:
-    return found is not unit.surveys[0] and _has_only_lab_signals(found)
-
-
-def _keys(unit: _UnitDraft) -> list[Proposal]:
+def _keys(unit: UnitDraft) -> list[Proposal]:
     keys: dict[str, Proposal] = {}
     for found in unit.surveys:
         for key, column in found.keys.items():
             proposal = Proposal(key, column, doubt=f"taken for {key} from its cells" if key in found.guessed else "")
-            if key == "tapped_at" and _is_lab(found, unit):
+            if key == "tapped_at" and found in unit.labs:
                 proposal = replace(proposal, signal="lab_at", doubt="taken for the time when the lab reported P")
             if key in unit.kind.key_columns and all(each.column != column for each in keys.values()):
                 keys.setdefault(proposal.signal, proposal)
     return [keys[key] for key in unit.kind.key_columns if key in keys]
 
 
-def _gaps(unit: _UnitDraft, known: set[str]) -> Iterator[str]:
+def _gaps(unit: UnitDraft, known: set[str]) -> Iterator[str]:
     if unit.kind is Furnace and lacks_permeability(known):
         yield (
             f"{unit.name}: no column was recognised as the permeability index, or as the flow and pressures that give "
@@ -134,7 +132,7 @@ def _gaps(unit: _UnitDraft, known: set[str]) -> Iterator[str]:
             yield f"{found.grid.source} has a repeated header, {quoted(found.repeated)}; those columns are left out."
 
 
-def _rehearse(draft: _UnitDraft, unit: Furnace | Converter, options: ReadOptions) -> Iterator[str]:
+def _rehearse(draft: UnitDraft, unit: Furnace | Converter, options: ReadOptions) -> Iterator[str]:
     """Reads each grid as an import would. No edit of the draft can make up for missing times, so that is an error."""
     layouts = [(found.grid, find_layout(found.grid, unit)) for found in draft.surveys]
     for key in unit.key_columns[:2]:
@@ -143,47 +141,11 @@ def _rehearse(draft: _UnitDraft, unit: Furnace | Converter, options: ReadOptions
             raise refusal(*layouts[0], unit, missing.get(key, []) if layouts[0][1].header.names else ["It is empty."])
     for grid, layout in layouts:
         try:
-            if unit.key_columns[0] in layout.keys:
-                rows = GridReader(grid, layout, unit, options).read().rows.reset_index()
-                for key in layout.keys.keys() & {"time", "tapped_at"} if len(rows) else ():
-                    draft.last_times.append(rows[key].max())
+            if is_readable(layout, unit):
+                part = read_file(grid.source, [(grid, layout)], unit, options, clock.now())
+                yield from (f"{grid.source}: {remark.reason}" for remark in part.remarks if remark.column_set_aside)
+                times = part.rows.index if isinstance(unit, Furnace) else part.rows["tapped_at"].dropna()
+                if len(times) and not any(found.grid is grid for found in draft.labs):
+                    draft.last_times.append(pd.to_datetime(times, utc=True).max())
         except InputError as error:
             yield str(error)
-
-
-def _toml(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")
-
-
-def _line(proposal: Proposal) -> str:
-    key = proposal.signal if re.fullmatch(r"[A-Za-z0-9_]+", proposal.signal) else _toml(proposal.signal)
-    details = {"unit": proposal.unit, "label": "" if proposal.label == proposal.signal else proposal.label}
-    entries = "".join(f", {name} = {_toml(value)}" for name, value in details.items() if value)
-    value = f"{{ column = {_toml(proposal.column)}{entries} }}" if entries else _toml(proposal.column)
-    comment = "; ".join(filter(None, [proposal.note, proposal.doubt and f"CHECK: {proposal.doubt}"]))
-    return f"{'# ' if proposal.left_out else ''}{key} = {value}" + (f"  # {comment}" if comment else "")
-
-
-def _unit_lines(unit: _UnitDraft, known: list[Proposal], own: list[Proposal]) -> Iterator[str]:
-    heading, first = f"{unit.kind.kind}s.{unit.name}", unit.surveys[0]
-    yield from ("", f"[{heading}]")
-    if first.grid.is_table:
-        yield f"table = {_toml(first.grid.source)}"
-        yield from [f"lab_table = {_toml(found.grid.source)}" for found in unit.surveys if _is_lab(found, unit)][:1]
-    yield from (f"{key}_column = {_toml(first.keys[key])}" for key in ("tag", "value") if key in first.keys)
-    if unit.kind is Converter:
-        yield "# grades = { default = { p_max_pct = 0.020, reversion_pct = 0.002 } }  # P limits, by grade"
-    yield from (
-        "",
-        f"[{heading}.signals]",
-        "# Known signals. `unit` says what the source holds, if not the name's own.",
-    )
-    yield from map(_line, known)
-    if used := [proposal for proposal in own if not proposal.left_out]:
-        yield "# The plant's own signals, modelled as they come. Add `control = true` to those that operators set."
-        if unit.kind is Converter:
-            yield "# Remove any that is not known by the end of the blow: it would flatter the accuracy."
-        yield from map(_line, used)
-    if left_out := [proposal for proposal in own if proposal.left_out]:
-        yield "# Left out. Remove the # to use one."
-        yield from map(_line, left_out)

@@ -1,36 +1,37 @@
 """Reads what identifies each row, its time or its heat, and sets aside the rows that have none."""
 
 import re
-import unicodedata
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime, timedelta, tzinfo
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
-from plant.config import Unit
+from plant.config import Unit, tidy_name
 from plant.errors import InputError
-from plant.sources.cells import Body, Cells, Grid, Integers, Mask, Notes, as_mask, distinct, quoted
-from plant.sources.dates import Times, WrittenTimes, read_times
+from plant.sources.cells import Body, Cells, Grid, Integers, Mask, Notes, Texts, as_mask, distinct, quoted
+from plant.sources.dates import Times, WrittenTimes, looks_swapped, read_times
 from plant.sources.layout import Layout
 from plant.sources.options import ReadOptions
 from plant.sources.vocabulary import meaning, plain
-from plant.sources.zones import both_readings, to_utc
-
-type Texts = NDArray[np.object_]
+from plant.sources.zones import both_readings, foreign_abbreviation, stated_zone, titled_zone, to_utc
 
 _NO_TEXT = {"null", "nan", "none", "n/a", "#n/a", "-", "#ref!", "#value!"}
+_FILE_AHEAD = timedelta(hours=1)
+"""A historian stamps the running hour with its end."""
+_TABLE_AHEAD = timedelta(days=2)
+"""A table may list planned heats, which wait without remark."""
 
 
-def read_texts(cells: Cells, key: str) -> Texts:
-    """Heat numbers and grades, the same whether a spreadsheet made numbers of them or not. None where blank."""
+def read_texts(cells: Cells) -> Texts:
+    """Returns heat numbers, grades or categories, the same whether a spreadsheet made numbers of them or not."""
 
     def tidy(text: str) -> str | None:
-        # A grade keeps its Ⅲ or ², since the plant file names it too.
-        text = unicodedata.normalize("NFC" if key == "grade" else "NFKC", text).replace("\0", "")
-        text = re.sub(r"^(\d+)[.,]0+$", r"\1", " ".join(text.split()))
+        text = re.sub(r"^(\d+)[.,]0+$", r"\1", tidy_name(text.replace("\0", "")))
         return text if text and text.casefold() not in _NO_TEXT else None
 
     texts, places = distinct(cells.as_text())
@@ -55,7 +56,7 @@ class KeyReader:
     kept: Mask
 
     def set_aside(self, rows: Mask, reason: str) -> None:
-        """Blank rows go without remark."""
+        """Leaves these rows out, and remarks on those that are not blank."""
         positions = np.flatnonzero(rows & self.kept)
         if len(positions):
             filled = np.any([cells.take(positions).filled() for cells in self.body.columns.values()], axis=0)
@@ -63,8 +64,9 @@ class KeyReader:
             self.kept[positions] = False
 
     def heat_ids(self) -> Texts:
+        """Returns each row's heat number as written."""
         position = self.layout.keys["heat_id"]
-        heat_ids = read_texts(self.body.columns[position], "heat_id")
+        heat_ids = read_texts(self.body.columns[position])
         self.set_aside(pd.isna(heat_ids), "no heat number")
         header = plain(self.layout.header.names[position])
         words = {text for text in heat_ids[self.kept] if not re.search(r"\d", text)}
@@ -72,55 +74,106 @@ class KeyReader:
         self.set_aside(pd.Index(heat_ids).isin(labels), "a total or a repeated header, not a heat")
         return heat_ids
 
-    def times(self, key: str, series: Integers | None = None) -> Times:
-        """The rows' own times, in UTC."""
-        text, written = self._written(key)
-        label = "tap time" if key == "tapped_at" else "time"
+    def times(self, position: int, now: datetime, series: Integers | None = None) -> Times:
+        """Returns the rows' own times in UTC. `series` numbers each row's tag."""
+        text, written = self._written(position)
+        is_tap = position == self.layout.keys.get("tapped_at")
+        label = "tap time" if is_tap else "time"
         blank = as_mask(pc.is_null(text))
         unreadable = np.isnat(written.clock) & ~blank & self.kept
         examples = pc.unique(text.filter(unreadable)).to_pylist()
         dated = unreadable & as_mask(pc.match_substring_regex(text, r"\d")) if examples else unreadable
         if dated.sum() > (~np.isnat(written.clock)).sum() or (examples and np.isnat(written.clock).all()):
             raise InputError(
-                f"{self._where(key)}: {quoted(examples[:1])} in row {self.body.rows[unreadable][0]} is not a time, "
-                "and most rows are like it. Write times as 2024-03-31 14:00."
+                f"{self._where(position)}: {quoted(examples[:1])} in row {self.body.rows[unreadable][0]} is not a "
+                "time, and most rows are like it. Write times as 2024-03-31 14:00."
+            )
+        if self.body.columns[position].numbers is not None and looks_swapped(written.clock):
+            raise InputError(
+                f"{self._where(position)} has the same day of one month after another, as when Excel takes the days "
+                "for months. Import the export as it was before Excel opened it."
             )
         self.set_aside(blank, f"no {label}")
         self.set_aside(unreadable, f"not a {label}: {quoted(examples, 3)}")
-        instants = to_utc(written, self.unit.timezone, series, key == "tapped_at", self.grid.is_table)
-        self.set_aside(instants.skipped, f"a time that the clocks in {self.unit.timezone} skipped; check the timezone")
+        zone = self._zone(position)
+        instants = to_utc(written, zone, series, is_tap, self.grid.is_table)
+        self.set_aside(instants.skipped, f"a time that the clocks in {zone} skipped; check the timezone")
         self.notes.count(
             self.body.rows[instants.undecided & self.kept],
             "in the hour that the clocks repeat, and taken as its first pass; an offset such as +01:00 would tell",
         )
-        if key == "tapped_at" and self.kept.sum() > 1 and _only_dates(written):
+        present = pd.Timestamp(now).tz_convert(None)
+        future = self.kept & (instants.utc > (present + (_TABLE_AHEAD if self.grid.is_table else _FILE_AHEAD)).asm8)
+        if future.any():
+            self.set_aside(future, f"a {label} in the future: {quoted(pc.unique(text.filter(future)).to_pylist(), 3)}")
+        if self.grid.is_table:
+            self.kept &= ~(instants.utc > present.asm8)
+        if is_tap and self.kept.sum() > 1 and _only_dates(written):
             self.notes.say("the tap times have no time of day, so every heat counts as tapped at midnight")
         return instants.utc
 
-    def lab_times(self) -> Times:
-        """In the repeated hour, the later instant: a result must never seem known before it was."""
-        text, written = self._written("lab_at")
-        later = both_readings(written, self.unit.timezone)[1]
-        unreadable = np.isnat(later) & as_mask(pc.is_valid(text)) & self.kept
-        # A bare date would have the result known from midnight, before the heat was blown.
-        if _only_dates(written):
-            unreadable |= ~np.isnat(later) & self.kept
-        self.notes.count(self.body.rows[unreadable], "not a date with a time of day; the lab delay applies", "lab_at")
-        later[unreadable] = np.datetime64("NaT", "us")
-        return later
+    def lab_times(self) -> dict[str, Times]:
+        """Returns `lab_at`, and as `dated` any other time that tells which year's heat a result belongs to."""
+        times = {}
+        if "dated" in self.layout.keys:
+            with suppress(InputError):  # it is only a hint, in a column that nobody asked for
+                times["dated"] = self._later(self.layout.keys["dated"])[2]
+        if "lab_at" in self.layout.keys:
+            text, written, later = self._later(self.layout.keys["lab_at"])
+            unreadable = np.isnat(later) & as_mask(pc.is_valid(text)) & self.kept
+            # A bare date would have the result known from midnight, before the heat was blown.
+            if _only_dates(written):
+                unreadable |= ~np.isnat(later) & self.kept
+                times["dated"] = later.copy()
+            reason = "not a date with a time of day; the lab delay applies"
+            self.notes.count(self.body.rows[unreadable], reason, "lab_at")
+            times["lab_at"] = np.where(unreadable, np.datetime64("NaT", "us"), later)
+        return times
 
-    def _where(self, key: str) -> str:
-        position = self.layout.days.get(key, self.layout.keys[key])
-        return f"{self.grid.source}, column {self.layout.header.names[position]!r}"
+    def _later(self, position: int) -> tuple[pa.ChunkedArray, WrittenTimes, Times]:
+        """Takes the second pass of the repeated hour, since a result must never seem known before it was."""
+        text, written = self._written(position)
+        return text, written, both_readings(written, self._zone(position))[1]
 
-    def _written(self, key: str) -> tuple[pa.ChunkedArray, WrittenTimes]:
-        text = self.body.columns[self.layout.keys[key]].as_text()
-        if key in self.layout.days:
-            days = self.body.columns[self.layout.days[key]].as_text()
+    def _where(self, position: int) -> str:
+        return f"{self.grid.source}, column {self.layout.header.names[self.layout.days.get(position, position)]!r}"
+
+    def _zone(self, position: int) -> tzinfo:
+        """Returns the zone of a column's times: by its header, the titles above, or else the plant file."""
+        header, plant_zone = self.layout.header, ZoneInfo(self.unit.timezone)
+        said = " ".join(
+            f"{header.names[at]} ({header.units[at]})" for at in (position, self.layout.days.get(position, position))
+        )
+        if "zone" in self.layout.keys:
+            said += f" ({''.join(header.samples[self.layout.keys['zone']][:1])})"
+        if zone := stated_zone(said, plant_zone):
+            return zone
+        if self.unit.source_timezone:
+            return ZoneInfo(self.unit.source_timezone)
+        if abbreviation := foreign_abbreviation(said, plant_zone):
+            raise InputError(
+                f"{self._where(position)} is in {abbreviation}, which the clocks of {plant_zone} do not show. Name "
+                f"that "
+                f'zone under [{self.unit.kind}s.{self.unit.name}], as in source_timezone = "America/New_York".'
+            )
+        return titled_zone(header.titles, plant_zone) or plant_zone
+
+    def _written(self, position: int) -> tuple[pa.ChunkedArray, WrittenTimes]:
+        cells = self.body.columns[position]
+        text = cells.as_text()
+        if position in self.layout.days:
+            days = self.body.columns[self.layout.days[position]].as_text()
             days = pc.replace_substring_regex(days, r"[ T]0?0:00(:00)?$", "")
             text = pc.replace_substring_regex(text, r"^(\d\d?)$", r"\1:00")  # a column of bare hours
             text = pc.binary_join_element_wise(days, text, " ")
-        written = read_times(text, self.body.rows, self.options, self._where(key))
-        if self.body.columns[self.layout.keys[key]].is_utc:
+        zones = self.layout.keys.get("zone")
+        if (
+            zones is not None
+            and not cells.is_utc
+            and self.layout.header.holds(zones, re.compile(r"(UTC)?[-+]\d").match)
+        ):
+            text = pc.binary_join_element_wise(text, pc.fill_null(self.body.columns[zones].as_text(), ""), "")
+        written = read_times(text, self.body.rows, self.options, self._where(position), self.notes)
+        if cells.is_utc:
             written.offset_s[:] = 0
         return text, written

@@ -1,43 +1,20 @@
-"""Finds the header of a grid, and the column that holds each thing a unit needs."""
+"""Finds the column that holds each thing that a unit needs."""
 
-import re
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from plant.config import Furnace, Unit
+from plant.config import Converter, Furnace, Unit
 from plant.sources.cells import Grid, quoted
-from plant.sources.dates import looks_like_clock, looks_like_day, looks_like_moment
+from plant.sources.dates import looks_like_clock, looks_like_day
+from plant.sources.header import Header, find_header
+from plant.sources.historians import Tall, find_tall, own_time_columns
+from plant.sources.quality import quality_columns
+from plant.sources.samples import sample_column
 from plant.sources.vocabulary import meaning, plain, split_unit
-from plant.units import is_unit
+from plant.sources.zones import names_utc
 
 LAB_SIGNALS = {"p_pct", "end_carbon_pct", "oxygen_activity_ppm", "end_temp_c"}
 """What a file of lab results may hold."""
-
-
-@dataclass(frozen=True)
-class Header:
-    names: list[str]
-    units: list[str]
-    """From brackets in the header, or from a row of units below it; "" where neither is given."""
-    skip: int
-    """How many rows come before the data."""
-    samples: list[list[str]]
-    """Each column's first filled cells."""
-
-    @property
-    def repeated(self) -> list[str]:
-        return [name for name, uses in Counter(self.names).items() if name and uses > 1]
-
-    def holds(self, position: int, kind: Callable[[str], bool]) -> bool:
-        cells = self.samples[position][:20]
-        return 2 * sum(map(kind, cells)) > len(cells)
-
-    def holding(self, kind: Callable[[str], bool]) -> list[int]:
-        return [position for position in range(len(self.names)) if self.holds(position, kind)]
-
-    def meaning(self, *wanted: str) -> list[int]:
-        return [position for position, name in enumerate(self.names) if meaning(name) in wanted]
 
 
 @dataclass
@@ -46,71 +23,50 @@ class Layout:
 
     header: Header
     keys: dict[str, int] = field(default_factory=dict)
-    """The unit's keys, and `tag`, `value` and `quality` in a table of (time, tag, value)."""
-    days: dict[str, int] = field(default_factory=dict)
-    """The date columns of keys whose own column holds only the time of day."""
+    """The unit's keys and categories; also `sample`, `zone`, and `dated` for any time that dates a lab result."""
+    days: dict[int, int] = field(default_factory=dict)
+    """The date column of each column that holds only the time of day."""
     signals: dict[str, int] = field(default_factory=dict)
+    tall: Tall | None = None
+    own_times: dict[int, int] = field(default_factory=dict)
+    """The time column of each other column, where every tag has its own."""
+    quality: dict[int, int | None] = field(default_factory=dict)
+    """Each quality column, with the column that it judges, or with None for the whole row."""
+    ignored: list[int] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
 
     @property
     def positions(self) -> list[int]:
-        return sorted({*self.keys.values(), *self.days.values(), *self.signals.values()})
+        """The columns that are read."""
+        read = {*self.keys.values(), *self.days.values(), *self.signals.values()}
+        read |= {self.own_times[at] for at in self.signals.values() if at in self.own_times}
+        read |= {at for at, judged in self.quality.items() if judged is None or judged in read}
+        tall = [self.tall.tag, *self.tall.values, self.tall.unit, *self.tall.codes] if self.tall else []
+        return sorted(read | {at for at in tall if at is not None})
+
+    @property
+    def taken(self) -> set[int]:
+        """The columns that have a purpose, whether they are read or not."""
+        return {*self.positions, *self.quality, *self.own_times.values(), *self.ignored}
 
     @property
     def unread(self) -> list[str]:
-        read = set(self.positions)
-        return [name for position, name in enumerate(self.header.names) if name and position not in read]
+        """The names of the columns that have no purpose."""
+        taken = self.taken
+        return [name for position, name in enumerate(self.header.names) if name and position not in taken]
 
 
 def source_names(unit: Unit) -> dict[str, str]:
-    """The column or tag of everything that the unit may have."""
-    return {name: name for name in (*unit.key_columns, *unit.measured)} | {
-        name: source.column for name, source in unit.signals.items()
-    }
-
-
-def _is_word(cell: str) -> bool:
-    return bool(cell) and not re.match(r"[-+<(]?[.,]?\d[\d.,:/ TZeE+-]*$", cell)
-
-
-def find_header(grid: Grid, expected: Sequence[str] = ()) -> Header:
-    """The row with the most expected names; failing that, with the most familiar names and other words."""
-    head = [[cell.strip() for cell in row] for row in grid.head] or [[]]
-    wanted = set(map(plain, expected))
-
-    def score(row: list[str]) -> int:
-        cells = set(filter(_is_word, row))
-        found = sum(plain(cell) in wanted or plain(split_unit(cell)[0]) in wanted for cell in cells)
-        return 3 * found + sum(meaning(cell) is not None for cell in cells) + len(cells)
-
-    def is_data(row: list[str]) -> bool:
-        return sum(map(bool, row)) > 1 and any(cell and not _is_word(cell) for cell in row)
-
-    # The header stands above the data, so the search ends at the first long run of it.
-    end = next((at for at in range(1, len(head)) if all(map(is_data, head[at : at + 20]))), len(head))
-    at = 0 if grid.is_table else max(range(min(end + 1, len(head))), key=lambda row: score(head[row]))
-    names = head[at]
-    for position, above in enumerate(head[at - 1][: len(names)] if at else ()):
-        if not names[position] and meaning(above):  # a cell merged over both rows of a two-row header
-            names[position] = above
-    while names and not names[-1]:
-        names.pop()
-    below = [(row + [""] * len(names))[: len(names)] for row in head[at + 1 :]]
-    units = [split_unit(name)[1] for name in names]
-    if below and not grid.is_table and _is_unit_row(below[0]):
-        units = [stated or bracketed for stated, bracketed in zip(below.pop(0), units, strict=True)]
-        at += 1
-    return Header(names, units, at + 1, [[row[column] for row in below if row[column]] for column in range(len(names))])
-
-
-def _is_unit_row(row: list[str]) -> bool:
-    return any(map(is_unit, row)) and not any(re.search(r"\d\d|^\d", cell) and not is_unit(cell) for cell in row)
+    """Returns the column or tag of everything that the unit may have."""
+    known = {name: name for name in (*unit.key_columns, *unit.categories, *unit.measured)}
+    return known | {name: source.column for name, source in unit.signals.items()}
 
 
 def match_names(names: Sequence[str], unit: Unit) -> dict[str, list[int]]:
-    """Where each of the unit's keys and signals is among headers or tags: as listed, else recased or with a unit."""
+    """Returns where each key and signal is among headers or tags: as listed, else recased or with a unit."""
     found: dict[str, list[int]] = {}
-    free = dict(enumerate(names))
+    ignored = set(map(plain, unit.ignored_columns))
+    free = {position: name for position, name in enumerate(names) if plain(name) not in ignored}
     wanted = source_names(unit)
     listed = {name: wanted[name] for name in unit.signals}
     own_names = {name: name for name in wanted}
@@ -132,46 +88,79 @@ def match_names(names: Sequence[str], unit: Unit) -> dict[str, list[int]]:
 
 
 def find_layout(grid: Grid, unit: Unit) -> Layout:
-    tags = [unit.tag_column, unit.value_column] if isinstance(unit, Furnace) and unit.tag_column else []
-    header = find_header(grid, [*source_names(unit).values(), *tags])
-    layout = Layout(header)
+    """Returns what each column of the grid is to the unit."""
+    tall_names = [unit.tag_column, unit.value_column] if unit.tag_column else []
+    header = find_header(grid, [*source_names(unit).values(), *tall_names])
+    layout = Layout(header, ignored=header.named(*unit.ignored_columns))
+    layout.own_times = own_time_columns(header) if isinstance(unit, Furnace) else {}
     for name, positions in match_names(header.names, unit).items():
-        (layout.keys if name in unit.key_columns else layout.signals)[name] = positions[0]
-        if len(positions) > 1:
+        (layout.signals if name in unit.measured else layout.keys)[name] = positions[0]
+        if (
+            len(positions) > 1
+            and name == "time"
+            and (in_utc := [at for at in positions if names_utc(header.names[at])])
+        ):
+            layout.keys[name] = in_utc[0]
+        elif len(positions) > 1 and positions[0] not in layout.own_times.values():
             columns = " and ".join(str(position + 1) for position in positions)
             layout.problems.append(
                 f"It has a repeated header: {quoted([header.names[positions[0]]])} heads columns {columns}, so "
                 f"either could be {name}. Rename or delete one."
             )
-    if isinstance(unit, Furnace) and not layout.signals:
-        layout.keys |= find_tag_columns(header, tags)
-    # The lab and the shop seldom give the heat number the same header.
-    if (
-        "heat_id" in unit.key_columns
-        and "heat_id" not in layout.keys
-        and len(numbers := header.meaning("heat_id")) == 1
-    ):
-        layout.keys["heat_id"] = numbers[0]
-    main_time = "time" if isinstance(unit, Furnace) else "tapped_at"
-    # The lone time in a file of lab results is not the tap's, so a converter's is never assumed there.
-    if main_time not in layout.keys and (isinstance(unit, Furnace) or layout.signals.keys() - LAB_SIGNALS):
-        named = set(header.meaning(main_time, "time", "date")) - set(layout.positions)
-        clocks = [position for position in named if not header.holds(position, looks_like_day)]
-        if len(clocks or named) == 1:
-            layout.keys[main_time] = (clocks or list(named))[0]
-    for key in layout.keys.keys() & {main_time, "lab_at"}:
+    # The lab and the shop seldom use the same headers, and each of these changes what the other columns mean.
+    for key in ("heat_id", "vessel", "zone"):
+        if key in ("zone", *unit.key_columns, *unit.categories):
+            _assume(layout, key, header.meaning(key))
+    layout.quality = quality_columns(header, unit, layout.taken)
+    if not layout.signals and "tapped_at" not in layout.keys:
+        _find_tall(layout, unit)
+    if isinstance(unit, Converter):
+        _complete_converter(layout, unit)
+    elif layout.own_times:
+        layout.keys.setdefault("time", min(layout.own_times.values()))
+    else:
+        _assume_time(layout, "time", header.meaning("time", "date") or header.time_columns)
+    for key in layout.keys.keys() & {"time", "tapped_at", "lab_at"}:
         _pair_day_and_clock(layout, key)
     return layout
 
 
-def find_tag_columns(header: Header, declared: Sequence[str] = ()) -> dict[str, int]:
-    """The columns of a table of (time, tag, value); nothing if it is not one."""
-    found = {role: positions[0] for role in ("tag", "value", "quality") if (positions := header.meaning(role))}
-    forms = list(map(plain, header.names))
-    for role, name in zip(("tag", "value"), declared, strict=False):
-        if plain(name) in forms:
-            found[role] = forms.index(plain(name))
-    return found if found.keys() >= {"tag", "value"} else {}
+def _assume(layout: Layout, key: str, positions: list[int]) -> None:
+    """Takes a column for a key that has none, if it is the only one that could be it."""
+    if len(free := set(positions) - layout.taken) == 1:
+        layout.keys.setdefault(key, free.pop())
+
+
+def _assume_time(layout: Layout, key: str, positions: list[int]) -> None:
+    header = layout.header
+    clocks = [at for at in positions if not header.holds(at, looks_like_day)]
+    for choice in ([at for at in clocks if names_utc(header.names[at])], clocks or positions):
+        _assume(layout, key, choice)
+
+
+def _find_tall(layout: Layout, unit: Unit) -> None:
+    header, columns = (
+        layout.header,
+        {plain(column) for name, column in source_names(unit).items() if name in unit.measured},
+    )
+    layout.tall = find_tall(
+        header, unit, layout.taken, lambda tag: plain(tag) in columns or meaning(tag) in unit.catalogue
+    )
+    if layout.tall:
+        layout.own_times, layout.quality = {}, dict.fromkeys(layout.quality)
+
+
+def _complete_converter(layout: Layout, unit: Converter) -> None:
+    header = layout.header
+    # The lone time in a file of lab results is not the tap's, so it is never assumed there.
+    if layout.signals.keys() - LAB_SIGNALS:
+        _assume_time(layout, "tapped_at", header.meaning("tapped_at", "time", "date"))
+    if "heat_id" in layout.keys and ("p_pct" in layout.signals or layout.tall):
+        sample = sample_column(header, unit, layout.keys["heat_id"], layout.taken)
+        layout.keys |= {} if sample is None else {"sample": sample}
+    if not layout.keys.keys() & {"tapped_at", "lab_at"}:
+        times = [at for at in header.time_columns if at not in layout.taken]
+        _assume(layout, "dated", [at for at in header.meaning("lab_at", "tapped_at") if at in times][:1] or times[:1])
 
 
 def _pair_day_and_clock(layout: Layout, key: str) -> None:
@@ -190,7 +179,8 @@ def _pair_day_and_clock(layout: Layout, key: str) -> None:
     if len(partners) > 1:
         partners = [partner for partner in partners if partner - position == (-1 if has_clock else 1)] or partners
     if len(partners) == 1:
-        layout.days[key], layout.keys[key] = (partners[0], position) if has_clock else (position, partners[0])
+        day, layout.keys[key] = (partners[0], position) if has_clock else (position, partners[0])
+        layout.days[layout.keys[key]] = day
     elif has_clock or partners:
         lacking = "date" if has_clock else "time of day"
         layout.problems.append(
@@ -205,7 +195,3 @@ def _is_hour(text: str) -> bool:
 
 def _is_whole_day(text: str) -> bool:
     return looks_like_day(text.removesuffix("00:00:00").removesuffix(" 00:00"))
-
-
-def time_columns(header: Header) -> list[int]:
-    return header.holding(lambda text: looks_like_moment(text) or looks_like_day(text))

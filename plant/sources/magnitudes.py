@@ -1,8 +1,10 @@
 """Converts declared units, and tells a column in the wrong unit from a stopped furnace or a bad reading."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from plant.catalogue import Signal
 from plant.config import Unit
@@ -13,6 +15,20 @@ from plant.units import Conversion, conversion, declared_conversion, fitting_uni
 
 GAUGES = ("blast_flow_nm3_min", "blast_pressure_kpa", "pressure_drop_kpa", "top_pressure_kpa")
 """They all fall to nothing when a furnace stops, and so look like readings in a larger unit."""
+_OPTIONAL_ADDITIONS = (
+    "limestone_kg",
+    "dolomite_kg",
+    "raw_dolomite_kg",
+    "ore_kg",
+    "dust_kg",
+    "al_charge_kg",
+    "c_charge_kg",
+    "fesi_charge_kg",
+)
+_IDLE_SCALE_KG = 10
+_MOST_END_POINT_P_PCT = 0.05
+"""Steel standards allow 0.045% at most, while hot metal has 0.06% or more."""
+_END_POINT = re.compile(r"end|final|tap|turn|steel|stahl|终点|钢", re.IGNORECASE)
 
 
 @dataclass
@@ -24,6 +40,7 @@ class Measured:
     values: Floats
     rows: Integers
     places: Integers
+    above: Mask
 
 
 def _within(values: Floats, limits: tuple[float, float]) -> Mask:
@@ -52,8 +69,10 @@ def mark_by_size(digits: str, name: str, column: str, unit: Unit) -> str | None:
     return None
 
 
-def convert_and_check(signals: dict[str, Measured], size: int, unit: Unit, notes: Notes, excerpt: bool) -> list[str]:
-    """Puts the values in stored units and blanks the impossible ones. Returns the reasons to refuse them, if any.
+def convert_and_check(
+    signals: dict[str, Measured], size: int, unit: Unit, notes: Notes, excerpt: bool
+) -> dict[str, str]:
+    """Puts the values in stored units and blanks the impossible ones. Returns the problem of each wrong column.
 
     An `excerpt` is a few days of a feed, which may well be all stoppage or hold a dead sensor.
     """
@@ -64,7 +83,7 @@ def convert_and_check(signals: dict[str, Measured], size: int, unit: Unit, notes
             # Rounding keeps 0.41 MPa from becoming 409.99999999999994 kPa.
             known[name].values = np.round(known[name].values * to.factor + to.offset, 10)
     running = _running(known, size, unit)
-    problems = []
+    problems = {}
     for name, measured in known.items():
         signal, values = unit.catalogue[name], measured.values
         if name in GAUGES and running.any():
@@ -73,26 +92,78 @@ def convert_and_check(signals: dict[str, Measured], size: int, unit: Unit, notes
             values = values[values > signal.typical[0]]
         if excerpt and len(np.unique(values[~np.isnan(values)])) < 3:
             values = values[:0]
-        if problem := _wrong_unit(measured, usual_value(values), signal, declared[name], unit):
-            problems.append(problem)
-        _blank_impossible(measured, signal, running, notes)
+        if _is_idle_scale(values, signal, declared[name]) and conversion(measured.stated_unit, signal) in (
+            None,
+            Conversion(),
+        ):
+            _keep_or_blank_idle(measured, signal, unit, notes)
+        elif problem := _wrong_unit(measured, usual_value(values), signal, declared[name], unit):
+            problems[name] = problem
+        elif (
+            name == "p_pct"
+            and not _is_listed(unit, name, measured.column)
+            and is_hot_metal_p(measured.column, usual_value(values))
+        ):
+            problems[name] = (
+                f"Column {measured.column!r} has the level of the hot metal's P (median "
+                f"{usual_value(values):.3g}%). Under "
+                f'[converters.{unit.name}.signals], write hot_metal_p_pct = "{measured.column}", or p_pct if it is '
+                f"end-point P."
+            )
+    for name in signals.keys() - problems.keys():
+        _blank_impossible(signals[name], unit.measured[name], running, notes)
     return problems
+
+
+def is_hot_metal_p(column: str, usual_pct: float) -> bool:
+    """Returns whether a column that is called just P has a level at which no shop ends its blows."""
+    return usual_pct > _MOST_END_POINT_P_PCT and column != "p_pct" and not _END_POINT.search(column)
+
+
+def reads_nothing(values: Floats, signal: Signal) -> bool:
+    """Returns whether an addition's scale only flickers between 0 and a few whole kilograms, as an unused one does."""
+    given = values[~np.isnan(values)]
+    return _is_idle_scale(given, signal, Conversion()) and bool((given == given.round()).all())
+
+
+def _is_idle_scale(values: Floats, signal: Signal, declared: Conversion) -> bool:
+    given = values[~np.isnan(values)]
+    if declared != Conversion() or signal.name not in _OPTIONAL_ADDITIONS or not given.any():
+        return False
+    return bool(np.quantile(given, 0.9) <= _IDLE_SCALE_KG and given.min() <= max(np.quantile(given, 0.9) / 4, 0))
+
+
+def _keep_or_blank_idle(measured: Measured, signal: Signal, unit: Unit, notes: Notes) -> None:
+    """Decimals could also be tonnes, so they are only kept where the plant file says kilograms."""
+    source = unit.signals.get(signal.name)
+    reason = f"column {measured.column!r} reads only a few kg, as an unused scale does"
+    few_kg = (measured.values != 0) & (measured.values < signal.typical[0])
+    if not reads_nothing(measured.values, signal) and not (source and source.unit):
+        measured.values[measured.values < signal.typical[0]] = np.nan
+        reason += f", and is set aside; to have it read, declare its unit under signals.{signal.name}"
+    notes.count(measured.rows[few_kg], reason, signal.name)
+
+
+def _is_listed(unit: Unit, name: str, column: str) -> bool:
+    source = unit.signals.get(name)
+    return source is not None and plain(source.column) in (plain(column), plain(split_unit(column)[0]))
 
 
 def _declared(unit: Unit, name: str, column: str) -> Conversion:
     """A declared unit is that of the listed column. One that stands in under the signal's own name is as it says."""
-    source = unit.signals.get(name)
-    if source and plain(source.column) not in (plain(column), plain(split_unit(column)[0])):
-        return Conversion()
-    return declared_conversion(unit, name)
+    return declared_conversion(unit, name) if _is_listed(unit, name, column) else Conversion()
 
 
 def _running(signals: dict[str, Measured], size: int, unit: Unit) -> Mask:
     """When the blast flow, or any two pressures, show a furnace on wind."""
     votes = np.zeros(size, np.int8)
     for name in signals.keys() & GAUGES:
-        typical = _within(signals[name].values, unit.catalogue[name].typical)
-        votes[signals[name].places[typical]] += 2 if name == GAUGES[0] else 1
+        gauge, typical = signals[name], np.full(size, np.nan)
+        typical[gauge.places] = _within(gauge.values, unit.catalogue[name].typical)
+        # Between a tag's own times, it counts only where it is typical both before and after.
+        states = pd.Series(typical)
+        before, after = states.ffill().to_numpy(), states.bfill().to_numpy()
+        votes[np.fmin(before, after) == 1] += 2 if name == GAUGES[0] else 1
     return votes >= 2
 
 
@@ -142,8 +213,14 @@ def _is_typical(value: float, to: Conversion | None, signal: Signal) -> bool:
 def _blank_impossible(measured: Measured, signal: Signal, running: Mask, notes: Notes) -> None:
     values, rows = measured.values, measured.rows
     low, high = signal.possible
-    impossible = (values < low) | (values > high)
-    limits = f"below {low:g}" if np.isinf(high) else f"outside {low:g} to {high:g} {signal.unit}".strip()
+    impossible = (values < low) | ((values > high) & ~measured.above)
+    limits = (
+        f"below {low:g}"
+        if np.isinf(high)
+        else f"above {high:g}"
+        if np.isinf(low)
+        else f"outside {low:g} to {high:g} {signal.unit}".strip()
+    )
     notes.count(rows[impossible], f"impossible reading, {limits}", signal.name)
     if signal.name in GAUGES[1:3]:
         # No wind gets through a burden on a few kPa: this is a stretch in MPa or bar, or a dead transmitter.

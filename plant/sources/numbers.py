@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyarrow.compute as pc
 
-from plant.sources.cells import Cells, Floats, Integers, Notes, as_floats, as_mask, distinct, quoted
+from plant.sources.cells import Cells, Floats, Integers, Mask, Notes, as_floats, as_mask, distinct, quoted
 from plant.units import spelling
 
 SENTINELS = (-9999, -9999.9, -9999.99, -99999, -999999, -999.25, -32767, -32768)
@@ -18,7 +20,7 @@ _OVERFLOW = 1e30
 _FLAGS = dict.fromkeys(("true", "yes", "y", "t", "ja", "是", "да"), 1.0)
 _FLAGS |= dict.fromkeys(("false", "no", "n", "f", "nein", "否", "нет"), 0.0)
 _WRITTEN = (
-    r"^'?(?P<bound>[<≤]=?)?\s*(?P<sign>[-−+(])?\s*(?P<digits>[.,]?\d(?:[\d.,]|[ '’]\d)*)(?P<exponent>[eE][-+]?\d+)?"
+    r"^'?(?P<bound>[<≤>≥]=?)?\s*(?P<sign>[-−+(])?\s*(?P<digits>[.,]?\d(?:[\d.,]|[ '’]\d)*)(?P<exponent>[eE][-+]?\d+)?"
     r"(?P<closing>[-)])?\s*(?P<unit>[^\d\s:-].*)?$"
 )
 _EITHER_WAY = r"^[^\d.,]*[1-9]\d{0,2}[.,]\d{3}($|[^\d.,eE])"
@@ -30,6 +32,8 @@ class Numbers:
     """A column of numbers, NaN where there is none."""
 
     values: Floats
+    above: Mask
+    """The cells such as >0.05, whose value is only a lower bound."""
     cell_unit: str = ""
     """The unit written in most cells, if it is not the one expected."""
 
@@ -65,17 +69,18 @@ def read_numbers(
     cells: Cells, rows: Integers, mark: str, notes: Notes, signal: str, units: Collection[str], flags: bool = False
 ) -> Numbers:
     """Returns a column's numbers. `units` may follow a number in its cell. With `flags`, yes and no are 1 and 0."""
-    plain = as_mask(pc.match_substring_regex(cells.text, rf"^-?\d+([{mark}]\d*)?([eE][-+]?\d+)?$"))
-    values = as_floats(cells.text if plain.all() else pc.if_else(plain, cells.text, None), mark)
-    cell_unit = ""
-    if len(odd := np.flatnonzero(~plain & as_mask(pc.is_valid(cells.text)))):
+    values, odd = _plain_numbers(cells.text, mark)
+    above, cell_unit = np.zeros(len(values), bool), ""
+    if len(odd):
         texts, places = distinct(cells.take(odd).trimmed())
         written = _decorated(pd.Series(texts, dtype="str"), mark, set(map(spelling, units)), flags).take(places)
         values[odd] = written["value"]
         unread = (written["value"].isna() & (written["text"] != "")).to_numpy()
         examples = quoted(written["text"][unread].unique().tolist(), 3)
         notes.count(rows[odd[unread]], f"text in place of a number: {examples}", signal)
-        below = (written["bound"] != "").to_numpy() & ~unread
+        below = written["bound"].str.startswith(("<", "≤")).to_numpy() & ~unread
+        above[odd] = (written["bound"] != "").to_numpy() & ~unread & ~below
+        notes.count(rows[above], "above the measuring range, stored as its end", signal)
         notes.count(rows[odd[below]], "below the detection limit, stored as that limit", signal)
         if len(foreign := written["unit"][unread & (written["unit"] != "")]) > np.count_nonzero(~np.isnan(values)):
             cell_unit = foreign.iloc[0]
@@ -85,7 +90,16 @@ def read_numbers(
     if len(codes := suspects[np.isin(values[suspects], SENTINELS) | (np.abs(values[suspects]) >= _OVERFLOW)]):
         notes.count(rows[codes], f"a code for no reading, such as {values[codes[0]]:g}", signal)
         values[codes] = np.nan
-    return Numbers(values, cell_unit)
+    return Numbers(values, above, cell_unit)
+
+
+def _plain_numbers(text: pa.ChunkedArray, mark: str) -> tuple[Floats, Integers]:
+    """Returns the numbers that are only digits and the decimal mark, and the positions of the other filled cells."""
+    with suppress(pa.ArrowInvalid):  # a clean column is read twice as fast without the pattern
+        if mark == "." and np.isnan(values := as_floats(text, mark)).sum() == text.null_count:
+            return values, np.empty(0, np.int64)
+    plain = pc.match_substring_regex(text, rf"^-?\d+([{mark}]\d*)?([eE][-+]?\d+)?$")
+    return as_floats(pc.if_else(plain, text, None), mark), np.flatnonzero(as_mask(pc.invert(plain)))
 
 
 def _decorated(texts: "pd.Series[str]", mark: str, units: set[str], flags: bool) -> pd.DataFrame:

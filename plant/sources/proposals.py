@@ -6,16 +6,20 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from plant.catalogue import Signal
+from plant.catalogue import CONVERTER_CATEGORIES, Signal
 from plant.config import Converter, Furnace
-from plant.sources.magnitudes import unit_phrase, usual_value
+from plant.loading import TAKEN_SIGNAL_NAMES
+from plant.sources.cells import quoted
+from plant.sources.magnitudes import is_hot_metal_p, reads_nothing, unit_phrase, usual_value
 from plant.sources.survey import Candidate
-from plant.sources.vocabulary import meaning, plain, split_unit, words
+from plant.sources.vocabulary import furnace_meaning, meaning, plain, split_unit, words
 from plant.units import Conversion, conversion, fitting_units, is_per_tonne, is_unit
 
 # Rank correlations. No input of a blow explains P this well, while a furnace's own indices do follow its permeability.
 SUSPICIOUS = {"p_pct": 0.8, "permeability": 0.97}
 _FEWEST_PAIRS = 20
+_MOST_GROUPS = 30
+"""A text column with more different values is a note or a number, and no category."""
 _AFTER_TAP = re.compile(
     r"\b(ladle|lf|rh|tundish|cast|caster|ccm|slab|billet|product|pfanne|verteiler)\b|连铸|成品|钢包|精炼|中包|炉后"
 )
@@ -32,49 +36,79 @@ class Proposal:
     doubt: str = ""
     """What the user should check."""
     left_out: bool = False
+    category: bool = False
 
 
 def propose(
     candidates: list[Candidate], from_lab: set[str], kind: type[Furnace] | type[Converter]
 ) -> tuple[list[Proposal], list[Proposal]]:
-    """The known signals, and the plant's own. `from_lab` names the columns of files of lab results."""
+    """Returns the known signals, and the plant's own. `from_lab` names the columns of files of lab results."""
     known: dict[str, Proposal] = {}
     # Among rivals for a signal: the one with its very name, then the fullest, then the first.
     for candidate in sorted(candidates, key=lambda each: (each.name != meaning(each.name), each.values.isna().all())):
-        name = meaning(candidate.name)
+        name = meaning(candidate.name) if kind is Converter else furnace_meaning(candidate.name)
         if name in known:
             known[name] = _doubted(known[name], f"column {candidate.name!r} could be {name} instead")
         elif name in kind.catalogue and (proposal := _as_known(candidate, kind.catalogue[name])):
             known[name] = proposal
+        elif name in CONVERTER_CATEGORIES and candidate.labels and not (candidate.values % 1 > 0).any():
+            known[name] = Proposal(name, candidate.name, note=_groups(candidate))
     if kind is Converter and "p_pct" not in known:
         known |= _guess_p([each for each in candidates if each.name not in {one.column for one in known.values()}])
     by_column = {candidate.name: candidate for candidate in candidates}
     target_name = "p_pct" if kind is Converter else "permeability"
     target = by_column[known[target_name].column] if target_name in known else None
-    taken = {*kind.key_columns, *kind.catalogue}
+    taken = {*kind.key_columns, *kind.catalogue, *CONVERTER_CATEGORIES, *TAKEN_SIGNAL_NAMES, "shift", "regime"}
     own = []
     for candidate in candidates:
         if all(candidate.name != proposal.column for proposal in known.values()):
             proposal = _as_own(candidate, taken, kind)
             taken.add(proposal.signal)
-            if not proposal.left_out and kind is Converter and (candidate.name in from_lab or _after_tap(candidate)):
+            if not proposal.left_out and kind is Furnace and candidate.name in from_lab:
+                proposal = replace(proposal, left_out=True, note="sampled at each cast, and not logged all the time")
+            elif not proposal.left_out and kind is Converter and (candidate.name in from_lab or _after_tap(candidate)):
                 proposal = replace(proposal, left_out=True, note="may be known only with or after the lab's P")
-            if target and (tracking := _tracking(candidate, target, kind)) >= SUSPICIOUS[target_name]:
+            if (
+                target
+                and not proposal.category
+                and (tracking := _tracking(candidate, target, kind)) >= SUSPICIOUS[target_name]
+            ):
                 doubt = (
                     f"it tracks {target_name} suspiciously well (rank correlation {tracking:.2f}), as a later lab "
                     "result or a copy would, and is left out"
                 )
                 proposal = replace(proposal, left_out=True, note="", doubt=doubt)
             own.append(proposal)
-    return [known[name] for name in kind.catalogue if name in known], own
+    return [known[name] for name in (*CONVERTER_CATEGORIES, *kind.catalogue) if name in known], own
 
 
 def _doubted(proposal: Proposal, doubt: str) -> Proposal:
     return replace(proposal, doubt="; ".join(filter(None, [proposal.doubt, doubt])))
 
 
+def _groups(candidate: Candidate) -> str:
+    return quoted(sorted(candidate.labels))
+
+
+def _has_hot_metal_level(candidate: Candidate) -> bool:
+    signal = Converter.catalogue["p_pct"]
+    proposal = (
+        _in_fitting_unit(candidate, signal)
+        if _NAMES_P.search(" ".join(words(split_unit(candidate.name)[0]))) or meaning(candidate.name) == "p_pct"
+        else None
+    )
+    if proposal is None:
+        return False
+    usual, to = usual_value(np.asarray(candidate.values, np.float64)), conversion(proposal.unit or "%", signal)
+    return is_hot_metal_p(candidate.name, usual * to.factor if to else usual)
+
+
 def _as_known(candidate: Candidate, signal: Signal) -> Proposal | None:
-    """None if no unit makes the values plausible, so that the name must mean something else here."""
+    """Returns None if the values do not fit the signal, so that the name must mean something else here."""
+    return None if signal.name == "p_pct" and _has_hot_metal_level(candidate) else _in_fitting_unit(candidate, signal)
+
+
+def _in_fitting_unit(candidate: Candidate, signal: Signal) -> Proposal | None:
     proposal = Proposal(signal.name, candidate.name)
     usual = usual_value(np.asarray(candidate.values, np.float64))
     stated = conversion(candidate.stated_unit, signal)
@@ -86,6 +120,8 @@ def _as_known(candidate: Candidate, signal: Signal) -> Proposal | None:
         return None
     if np.isnan(usual) or low <= usual <= high:
         return proposal
+    if reads_nothing(np.asarray(candidate.values, np.float64), signal):
+        return _doubted(proposal, "it reads only a few kg, as an unused scale does")
     likely = [unit for unit in fitting_units(usual, signal) if conversion(unit, signal) != Conversion()]
     if not likely:
         return proposal if plain(candidate.name) == plain(signal.name) else None
@@ -112,6 +148,23 @@ def _as_own(candidate: Candidate, taken: set[str], kind: type[Furnace] | type[Co
     unit = candidate.stated_unit if re.search(r"[^-\d\s]", candidate.stated_unit) else ""
     proposal = Proposal(name, candidate.name, unit if is_unit(unit) or "/" in unit else "", candidate.name)
     values = candidate.values.dropna().to_numpy()
+    if len(values) < candidate.labels.total() / 2 and 1 < len(candidate.labels) <= min(
+        _MOST_GROUPS, candidate.labels.total() / 3
+    ):
+        return replace(
+            proposal,
+            left_out=True,
+            category=True,
+            note=f"{_groups(candidate)}; use it only if it is known before the tap",
+        )
+    if (
+        kind is Converter
+        and len(values)
+        and _has_hot_metal_level(candidate)
+        and meaning(candidate.name) != "hot_metal_p_pct"
+    ):
+        doubt = "it is as high as the hot metal's P, and is left out; list it as hot_metal_p_pct, or else as p_pct"
+        return replace(proposal, left_out=True, doubt=doubt)
     if not len(values):
         return replace(proposal, left_out=True, note="holds no numbers")
     if len(values) >= _FEWEST_PAIRS and values.min() == values.max():

@@ -1,76 +1,95 @@
 """Reads a unit's CSV, TSV and Excel exports."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
+from plant import clock
 from plant.config import Converter, Furnace, Unit
 from plant.errors import InputError
 from plant.loading import suggestion
 from plant.records import Batch, Remark
 from plant.sources.cells import Grid, quoted
-from plant.sources.checking import GridReader
+from plant.sources.checking import GridReader, Part
 from plant.sources.delimited import open_delimited
 from plant.sources.diagnosis import is_readable, missing_columns, refusal
+from plant.sources.heats import heats_batch, merge_heats, read_heats, read_labels, with_signals
+from plant.sources.keys import read_texts
 from plant.sources.layout import LAB_SIGNALS, Layout, find_layout, source_names
-from plant.sources.merging import Part, merge_parts, name_rows, to_batch
 from plant.sources.options import ReadOptions
+from plant.sources.readings import merge_readings, read_readings
 from plant.sources.workbooks import open_workbook
+
+type Sheets = list[tuple[Grid, Layout]]
 
 
 def read_exports(
-    paths: Sequence[Path], unit: Furnace | Converter, options: ReadOptions, *, heats_stored: bool = False
+    paths: Sequence[Path],
+    unit: Furnace | Converter,
+    options: ReadOptions,
+    *,
+    heats_stored: bool = False,
+    now: datetime | None = None,
 ) -> Batch:
-    """Where files overlap, the later one's values are kept.
+    """Returns the checked rows of these files. Where they overlap, the later one's values count.
 
     Without tap times a file can only be lab results, unless there are `heats_stored` for it to add to.
     """
     parts: list[Part] = []
-    untapped: list[tuple[Grid, Layout]] = []
+    untapped: Sheets = []
     for path in paths:
-        layouts = _layouts(path, unit, options)
-        parts.append(_read_file(path, layouts, unit, options))
-        if "tapped_at" in unit.key_columns and "tapped_at" not in parts[-1].rows:
-            untapped += [(grid, layout) for grid, layout in layouts if is_readable(layout, unit)]
-    merged = merge_parts(parts, unit, later_wins=True)
-    for grid, layout in () if "tapped_at" in merged.rows else untapped:
+        sheets = _sheets(path, unit, options)
+        parts.append(read_file(path.name, sheets, unit, options, now or clock.now()))
+        untapped += (
+            [(grid, layout) for grid, layout in sheets if is_readable(layout, unit) and "tapped_at" not in layout.keys]
+            if isinstance(unit, Converter)
+            else []
+        )
+    if isinstance(unit, Furnace):
+        merged = merge_readings(parts, unit, later_wins=True)
+        return Batch(merged.rows.filter(list(unit.measured)), merged.remarks)
+    batch = heats_batch(parts, unit)
+    for grid, layout in () if batch.rows["tapped_at"].notna().any() else untapped:
         if layout.signals.keys() - LAB_SIGNALS and not heats_stored:
             raise refusal(grid, layout, unit, [])
-        merged.remarks.append(Remark(grid.source, "no tap times, so its rows count only for heats that have one"))
-    if untapped and "tapped_at" in merged.rows and len(alone := merged.rows.index[merged.rows["tapped_at"].isna()]):
-        reason = f"no tap time in these files for heat {name_rows(alone, unit.timezone)}"
-        merged.remarks.append(Remark(untapped[0][0].source, reason, count=len(alone)))
-    return to_batch(merged, unit)
+        batch.remarks.append(Remark(grid.source, "no tap times, so its rows count only for heats that have one"))
+    return batch
 
 
 def read_plans(path: Path, unit: Furnace | Converter, options: ReadOptions) -> pd.DataFrame:
-    """Planned heats or settings in the file's order: signals in stored units, `grade`, and `heat_id` if given.
+    """Returns planned heats or settings in the file's order: signals in stored units, and any text columns.
 
     A value that an import would only blank is refused here, since the answer would be for another plan.
     """
-    grid, layout = max(_layouts(path, unit, options), key=lambda found: len(found[1].signals))
+    grid, layout = max(_sheets(path, unit, options), key=lambda found: len(found[1].signals))
     if not layout.signals:
         raise InputError(f"{grid.source} has no column that {unit.name} knows or lists: {quoted(layout.unread, 8)}.")
     for column in layout.unread:
         if hint := suggestion(column, source_names(unit).values()):
             raise InputError(f"{grid.source}: {unit.name} has no signal {column!r}.{hint} If not, delete the column.")
-    part = GridReader(grid, layout, unit, options).plans()
-    if faults := [remark for remark in part.remarks if remark.rows and remark.signal != "p_pct"]:
+    layout.quality = {}
+    reader = GridReader(grid, layout, unit, options, clock.now())
+    columns = reader.body.columns
+    reader.keys.kept &= np.any([cells.filled() for cells in columns.values()], axis=0)
+    texts = pd.DataFrame(index=reader.body.rows)
+    if isinstance(unit, Converter):
+        numbers = {"heat_id": read_texts(columns[layout.keys["heat_id"]])} if "heat_id" in layout.keys else {}
+        labels = texts.assign(**{"grade": None, **read_labels(reader, unit)}).astype("str").fillna("")
+        texts = labels.assign(**numbers)
+    plans = with_signals(texts[reader.keys.kept], reader, reader.series())
+    if faults := [remark for remark in reader.notes.remarks if remark.rows and remark.signal != "p_pct"]:
         lines = (f"row {fault.rows[0]}: {fault.signal} {fault.reason}" for fault in faults)
         raise InputError("\n  ".join([f"{grid.source} has cells to mend:", *lines]))
-    if part.rows.empty:
+    if plans.empty:
         raise InputError(f"{grid.source} has no rows below its header.")
-    plans = part.rows.reset_index(drop=True)
-    return (
-        plans.assign(grade=plans["grade"].fillna("") if "grade" in plans else "")
-        if "grade" in unit.key_columns
-        else plans
-    )
+    return plans.drop(columns="p_above", errors="ignore").reset_index(drop=True)
 
 
 def open_grids(path: Path, options: ReadOptions) -> list[Grid]:
-    """A text file's one grid, or a workbook's sheets."""
+    """Returns a text file's one grid, or a workbook's sheets."""
     suffix = path.suffix.lower()
     if not path.is_file():
         raise InputError(f"{path} is a folder; name the files in it." if path.is_dir() else f"There is no file {path}.")
@@ -86,25 +105,26 @@ def open_grids(path: Path, options: ReadOptions) -> list[Grid]:
     raise InputError(f"{path.name} has no visible sheet. Name a hidden one with --sheet.")
 
 
-def _layouts(path: Path, unit: Unit, options: ReadOptions) -> list[tuple[Grid, Layout]]:
+def _sheets(path: Path, unit: Unit, options: ReadOptions) -> Sheets:
     return [(grid, find_layout(grid, unit)) for grid in open_grids(path, options)]
 
 
-def _read_file(path: Path, layouts: list[tuple[Grid, Layout]], unit: Unit, options: ReadOptions) -> Part:
-    """Every sheet that has the unit's data: there may be one a month, or one for the heats and one for the lab."""
-    parts = [GridReader(grid, layout, unit, options).read() for grid, layout in layouts if is_readable(layout, unit)]
+def read_file(name: str, sheets: Sheets, unit: Furnace | Converter, options: ReadOptions, now: datetime) -> Part:
+    """Returns the rows of every sheet that has the unit's data: there may be one a month, or one for the lab."""
+    readers = (GridReader(grid, layout, unit, options, now) for grid, layout in sheets if is_readable(layout, unit))
+    parts = [read_readings(reader) if isinstance(unit, Furnace) else read_heats(reader, unit) for reader in readers]
     if not parts:
-        grid, layout = max(layouts, key=lambda found: (len(found[1].positions), len(found[1].header.names)))
+        grid, layout = max(sheets, key=lambda found: (len(found[1].positions), len(found[1].header.names)))
         raise refusal(grid, layout, unit, [*layout.problems, *missing_columns(layout, unit)])
-    merged = merge_parts(parts, unit, later_wins=False)
+    merged = merge_readings(parts, unit, later_wins=False) if isinstance(unit, Furnace) else merge_heats(parts, unit)
     if not len(merged.rows):
         reasons = "".join(f" Row {each.rows[0]}: {each.reason}." for each in merged.remarks if each.rows_set_aside)
-        raise InputError(f"{path.name} has no rows to import below its header.{reasons}")
-    for grid, layout in layouts:
+        raise InputError(f"{name} has no rows to import below its header.{reasons}")
+    for grid, layout in sheets:
         if layout.header.names and not is_readable(layout, unit):
-            sheet = grid.source.removeprefix(f"{path.name}, ")
+            sheet = grid.source.removeprefix(f"{name}, ")
             reason = (
                 f"{sheet} is not read: it lacks {unit.key_columns[0]} or any signal that {unit.name} knows or lists"
             )
-            merged.remarks.append(Remark(path.name, reason))
+            merged.remarks.append(Remark(name, reason))
     return merged

@@ -1,6 +1,7 @@
 """A first look at an export that no plant file describes yet: what kind of unit, which keys, which columns."""
 
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -8,12 +9,21 @@ import pandas as pd
 
 from plant.catalogue import CONVERTER_SIGNALS, FURNACE_SIGNALS
 from plant.config import Converter, Furnace, SourceColumn
-from plant.sources.cells import Grid, Notes, distinct
+from plant.errors import InputError
+from plant.sources.cells import Body, Cells, Grid, Mask, Notes, distinct
+from plant.sources.checking import joined_values, may_judge
+from plant.sources.diagnosis import refusal
+from plant.sources.header import Header, find_header
 from plant.sources.keys import read_texts
-from plant.sources.layout import Header, Layout, find_header, find_layout, find_tag_columns, time_columns
+from plant.sources.layout import Layout, find_layout
 from plant.sources.options import ReadOptions
+from plant.sources.quality import is_code, quality_key
+from plant.sources.samples import sample_column, sample_labels, turndown_labels
 from plant.sources.values import SignalCells, measure
-from plant.sources.vocabulary import meaning, recognise, split_unit
+from plant.sources.vocabulary import furnace_meaning, meaning, recognise, split_unit
+from plant.sources.zones import names_utc
+
+type Kind = type[Furnace] | type[Converter]
 
 
 @dataclass(frozen=True)
@@ -24,59 +34,80 @@ class Candidate:
     stated_unit: str
     values: "pd.Series[float]"
     """By heat number or by time as written, so that columns of different files and tags line up."""
+    labels: Counter[str]
+    """How often each text occurs in a column of heats."""
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Survey:
     grid: Grid
-    kind: type[Furnace] | type[Converter]
+    kind: Kind
     keys: dict[str, str]
-    """The header of each key found, `tag` and `value` included."""
+    """The header of each key found, `tag`, `value` and `sample` included."""
     guessed: set[str]
     """The keys that rest on their cells alone."""
-    candidates: list[Candidate]
     repeated: list[str]
+    candidates: list[Candidate] = field(default_factory=list)
+    grades: Counter[str] = field(default_factory=Counter)
+    quality_codes: dict[str, Counter[str]] = field(default_factory=dict)
+    """How often each code occurs, by the key of its quality columns."""
+    samples: list[str] = field(default_factory=list)
+    turndown_samples: list[str] | None = None
 
 
-def kind_of(header: Header) -> type[Furnace] | type[Converter]:
-    if header.meaning("heat_id") or len(header.meaning(*CONVERTER_SIGNALS)) > len(header.meaning(*FURNACE_SIGNALS)):
-        return Converter
-    return Furnace
+def kind_of(header: Header) -> Kind:
+    """Returns the kind of unit that a grid's headers speak of."""
+    of_furnace = sum(furnace_meaning(name) in FURNACE_SIGNALS for name in header.names)
+    return Converter if header.meaning("heat_id") or len(header.meaning(*CONVERTER_SIGNALS)) > of_furnace else Furnace
 
 
 def relevant_sheets(grids: list[Grid]) -> list[Grid]:
-    """The sheet with the most familiar columns, and the others that have heats or a furnace's known signals."""
-    headers = [find_header(grid) for grid in grids]
+    """Returns the sheets that have heats, tags or a furnace's known signals, or else the fullest."""
 
-    def has_unit(header: Header) -> bool:
-        return bool(header.meaning("heat_id", *FURNACE_SIGNALS) or find_tag_columns(header))
+    def has_unit(grid: Grid) -> bool:
+        layout = find_layout(grid, Furnace(name=""))
+        return bool(layout.tall or {*map(furnace_meaning, layout.header.names)} & {"heat_id", *FURNACE_SIGNALS})
 
-    if chosen := [grid for grid, header in zip(grids, headers, strict=True) if has_unit(header)]:
-        return chosen
-    return [max(zip(grids, headers, strict=True), key=lambda pair: sum(map(len, pair[1].samples)))[0]]
+    return list(filter(has_unit, grids)) or [max(grids, key=lambda grid: sum(map(len, find_header(grid).samples)))]
 
 
 def survey(grid: Grid, options: ReadOptions) -> Survey:
+    """Returns what a grid holds."""
     header = find_header(grid)
     kind = kind_of(header)
     keys, guessed = _find_keys(header, kind)
-    layout = find_layout(
-        grid, kind(name="", signals={key: SourceColumn(column=header.names[at]) for key, at in keys.items()})
+    # With the familiar columns listed, the layout is the one that an import will find.
+    familiar = {
+        name: at for at in range(len(header.names))[::-1] if (name := meaning(header.names[at])) in kind.catalogue
+    }
+    unit = kind(
+        name="BF1" if kind is Furnace else "BOF1",
+        signals={name: SourceColumn(column=header.names[at]) for name, at in (familiar | keys).items()},
     )
-    keys = layout.keys | keys | (find_tag_columns(header) if kind is Furnace else {})
-    names = {key: header.names[position] for key, position in keys.items()}
-    candidates = _candidates(grid, layout, keys, options) if header.names else []
-    return Survey(grid, kind, names, guessed, candidates, header.repeated)
+    layout = find_layout(grid, unit)
+    layout.problems.clear()
+    layout.keys = {key: at for key, at in (layout.keys | keys).items() if key not in (*unit.categories, "dated")}
+    if isinstance(unit, Converter) and "heat_id" in keys and "sample" not in layout.keys and "p_pct" not in familiar:
+        sample = sample_column(header, unit, keys["heat_id"], layout.taken)
+        layout.keys |= {} if sample is None else {"sample": sample}
+    columns = layout.keys | ({"tag": layout.tall.tag, "value": layout.tall.values[0]} if layout.tall else {})
+    names = {key: header.names[at] for key, at in columns.items() if header.names[at]}
+    found = Survey(grid, kind, names, guessed, [name for name in header.repeated if name in layout.unread])
+    if header.names:
+        body = grid.load(header.skip, len(header.names), range(len(header.names)), Notes(grid.source))
+        _count_marks(found, layout, body, unit)
+        found.candidates = _candidates(found, layout, body, unit, options)
+    return found
 
 
-def _find_keys(header: Header, kind: type[Furnace] | type[Converter]) -> tuple[dict[str, int], set[str]]:
-    def variety(position: int) -> int:
-        return len(set(header.samples[position]))
+def _find_keys(header: Header, kind: Kind) -> tuple[dict[str, int], set[str]]:
+    def variety(position: int) -> tuple[int, bool]:
+        return len(set(header.samples[position])), names_utc(header.names[position])
 
     keys = {key: max(named, key=variety) for key in kind.key_columns if (named := header.meaning(key))}
     guessed = set()
     main_time = "time" if kind is Furnace else "tapped_at"
-    times = [position for position in time_columns(header) if position not in keys.values()]
+    times = [position for position in header.time_columns if position not in keys.values()]
     if main_time not in keys and times:
         # Of a heat's several times, the last is nearest to its tap.
         keys[main_time] = times[0] if kind is Furnace else times[-1]
@@ -84,40 +115,87 @@ def _find_keys(header: Header, kind: type[Furnace] | type[Converter]) -> tuple[d
             guessed.add(main_time)
     if kind is Converter and "heat_id" not in keys:
         for position, cells in enumerate(header.samples):
-            if position not in times and cells and variety(position) == len(cells) and not any("." in c for c in cells):
+            if position not in times and cells and len(set(cells)) == len(cells) and not any("." in c for c in cells):
                 keys["heat_id"] = position
                 guessed.add("heat_id")
                 break
     return keys, guessed
 
 
-def _candidates(grid: Grid, layout: Layout, keys: dict[str, int], options: ReadOptions) -> list[Candidate]:
-    header, notes = layout.header, Notes(grid.source)
-    named = [position for position, name in enumerate(header.names) if name or position in keys.values()]
-    body = grid.load(header.skip, len(header.names), named, notes)
-    key = keys.get("heat_id", keys.get("time"))
+def _counted(cells: Cells) -> Counter[str]:
+    return Counter(filter(None, read_texts(cells)))
+
+
+def _count_marks(found: Survey, layout: Layout, body: Body, unit: Furnace | Converter) -> None:
+    for at in layout.quality:
+        column, marks = layout.header.names[at], _counted(body.columns[at])
+        if marks and all(map(is_code, marks)) and may_judge(column, marks, layout, unit):
+            found.quality_codes.setdefault(quality_key(column), Counter()).update(marks)
+    if isinstance(unit, Converter) and "grade" in layout.keys:
+        found.grades = _counted(body.columns[layout.keys["grade"]])
+
+
+def _turndown_rows(found: Survey, layout: Layout, body: Body) -> Mask:
+    """Returns the rows of turndown samples, or all rows where that is unknown."""
+    if "sample" not in layout.keys:
+        return np.ones(len(body.rows), bool)
+    heat_ids = read_texts(body.columns[layout.keys["heat_id"]])
+    labels = sample_labels(read_texts(body.columns[layout.keys["sample"]]), heat_ids)
+    found.samples, found.turndown_samples = sorted(set(labels) - {""}), turndown_labels(labels, heat_ids, ())
+    return pd.Index(labels).isin(found.turndown_samples or list(labels))
+
+
+def _candidates(
+    found: Survey, layout: Layout, body: Body, unit: Furnace | Converter, options: ReadOptions
+) -> list[Candidate]:
+    header, chosen = layout.header, _turndown_rows(found, layout, body)
+    key = layout.keys.get("heat_id", layout.keys.get("time"))
     labels: pd.Index[Any] = pd.Index(body.rows)
-    if key is not None and not layout.days:
+    if key is not None and key not in layout.days:
+        cells = body.columns[key]
         labels = pd.Index(
-            read_texts(body.columns[key], "") if "heat_id" in keys else distinct(body.columns[key].as_text())[1]
+            pd.Series(read_texts(cells), dtype="str").str.lstrip("0")
+            if found.kind is Converter
+            else distinct(cells.as_text())[1]
         )
-    found = {}
-    if "tag" in keys:
-        tags, series = distinct(body.columns[keys["tag"]].as_text())
+    signals, texts = [], {}
+    if layout.tall:
+        try:
+            values = joined_values(found.grid, layout, layout.tall, body.columns, unit)
+        except InputError:  # the draft leaves the choice open, and its rehearsal asks for it
+            values = body.columns[layout.tall.values[0]]
+            del found.keys["value"]
+        tags, numbers = distinct(body.columns[layout.tall.tag].as_text())
         for number, tag in enumerate(tags):
-            at = np.flatnonzero(series == number)
-            found[tag] = (split_unit(tag)[1], body.columns[keys["value"]].take(at), at)
+            at = np.flatnonzero((numbers == number) & chosen)
+            units = [] if layout.tall.unit is None else distinct(body.columns[layout.tall.unit].take(at).as_text())[0]
+            stated = split_unit(tag)[1] or next(filter(None, units), "") or recognise(tag)[1]
+            signals.append(SignalCells(tag, stated, values.take(at), body.rows[at], at))
     else:
-        for position in sorted({*named} - {*keys.values(), *layout.keys.values(), *layout.days.values()}):
-            found[header.names[position]] = (header.units[position], body.columns[position], np.arange(len(body.rows)))
-    # Numbered, so that no column is taken for a known signal yet.
-    signals = {
-        str(number): SignalCells(name, stated.strip("()[] ") or recognise(name)[1], cells, body.rows[at], at)
-        for number, (name, (stated, cells, at)) in enumerate(found.items())
-        if name and name not in header.repeated
+        at = np.flatnonzero(chosen)
+        taken = {*layout.keys.values(), *layout.days.values(), *layout.own_times.values(), *layout.quality}
+        for position in [each for each in range(len(header.names)) if each not in taken]:
+            name, stated = header.names[position], header.units[position].strip("()[] ")
+            signals.append(
+                SignalCells(name, stated or recognise(name)[1], body.columns[position].take(at), body.rows[at], at)
+            )
+            texts[name] = _counted(body.columns[position].take(at)) if found.kind is Converter else Counter()
+    # They are numbered, so that no column is taken for a known signal yet. WinCC's own rows start with a dollar.
+    numbered = {
+        str(n): each
+        for n, each in enumerate(signals)
+        if each.column[:1] not in "$" and each.column not in header.repeated
     }
-    unit = Furnace(name="", signals={name: SourceColumn(column=name) for name in signals})
+    plain_unit = Furnace(name="", signals={name: SourceColumn(column=name) for name in numbered})
+    measured, problems = measure(numbered, plain_unit, found.grid, options, Notes(found.grid.source))
+    if problems:
+        raise refusal(found.grid, layout, unit, list(problems.values())[:1])
     return [
-        Candidate(each.column, each.stated_unit, pd.Series(each.values, labels[each.places], copy=False))
-        for each in measure(signals, unit, grid, options, notes).values()
+        Candidate(
+            each.column,
+            each.stated_unit,
+            pd.Series(each.values, labels[each.places], copy=False),
+            texts.get(each.column, Counter()),
+        )
+        for each in measured.values()
     ]

@@ -4,7 +4,7 @@ import io
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import LiteralString
 
 import numpy as np
@@ -36,7 +36,7 @@ type Source = psycopg.Connection[TupleRow]
 
 @contextmanager
 def open_source(url: str) -> Iterator[Source]:
-    """One read-only snapshot, so that heats and their lab results agree."""
+    """Yields one read-only snapshot, so that heats and their lab results agree."""
     if is_malformed(url):
         raise InputError(f"TUYERE_SOURCE_URL is not a Postgres URL. {HOW_TO_WRITE}")
     try:
@@ -44,6 +44,7 @@ def open_source(url: str) -> Iterator[Source]:
             libpq_url(url),
             connect_timeout=CONNECT_TIMEOUT_S,
             application_name="tuyere",
+            prepare_threshold=None,  # PgBouncer hands a prepared statement's session to the next client
             client_encoding="utf8",
             keepalives_idle=30,  # a server that vanishes in mid-query cannot enforce the statement timeout
         )
@@ -57,16 +58,17 @@ def open_source(url: str) -> Iterator[Source]:
         "datestyle": "ISO",
         "intervalstyle": "postgres",
         "extra_float_digits": "1",
-        # Both would shuffle the rows, whose order tells the two passes of the repeated autumn hour apart.
+        # Each would shuffle the rows, whose order tells the two passes of the repeated autumn hour apart.
         "synchronize_seqscans": "off",
+        "enable_indexscan": "off",  # a bitmap scan still uses the index
         "max_parallel_workers_per_gather": "0",
     }
     try:
         with connection:
             connection.read_only = True
             connection.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ
-            for setting in settings.items():
-                connection.execute("select set_config(%s, %s, true)", setting)
+            query = "select set_config(name, value, true) from unnest(%s::text[], %s::text[]) as wanted(name, value)"
+            connection.execute(query, [list(settings), list(settings.values())])
             yield connection
     except psycopg.errors.InsufficientPrivilege as error:
         raise InputError(
@@ -96,15 +98,22 @@ class SourceTable:
     """An integer primary key, which gives the order in which rows arrived."""
 
     def column(self, position: int) -> sql.Identifier:
+        """Returns the name of a column for a statement."""
         return sql.Identifier(list(self.types)[position])
 
-    def grid(self, where: sql.Composable = _EVERY_ROW, first_rows: int | None = None) -> Grid:
+    @cached_property
+    def _head(self) -> list[list[str]]:
         cells = sql.SQL(", ").join(
             sql.SQL("coalesce({}::text, '')").format(sql.Identifier(name)) for name in self.types
         )
-        query = sql.SQL("select {} from {} where {} limit {}").format(cells, self.identifier, where, HEAD_ROWS)
-        head = [list(self.types), *map(list, self.connection.execute(query))]
-        return Grid(self.name, head, partial(self._load, where, first_rows), decimal_point_likely=True, is_table=True)
+        query = sql.SQL("select {} from {} limit {}").format(cells, self.identifier, HEAD_ROWS)
+        return [list(self.types), *map(list, self.connection.execute(query))]
+
+    def grid(self, where: sql.Composable = _EVERY_ROW, first_rows: int | None = None) -> Grid:
+        """Returns the table as a grid whose body is the rows that meet the condition."""
+        return Grid(
+            self.name, self._head, partial(self._load, where, first_rows), decimal_point_likely=True, is_table=True
+        )
 
     def _load(
         self, where: sql.Composable, first_rows: int | None, skip: int, width: int, wanted: Sequence[int], notes: Notes
@@ -140,7 +149,7 @@ class SourceTable:
 
 
 def find_table(connection: Source, name: str) -> SourceTable:
-    """`name` is schema.table, or a table on the search path; in any case of letters, if that leaves no doubt."""
+    """Returns schema.table, or a table on the search path; in any case of letters, if that leaves no doubt."""
     relations = connection.execute(
         """select class.oid, nspname, relname, pg_table_is_visible(class.oid)
            from pg_class class join pg_namespace space on space.oid = relnamespace

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from plant.config import Unit
-from plant.errors import InputError
 from plant.sources.cells import Cells, Grid, Integers, Notes
 from plant.sources.magnitudes import Measured, mark_by_size
 from plant.sources.numbers import proven_mark, read_numbers, undecided_cell
@@ -28,9 +27,12 @@ class SignalCells:
 
 def measure(
     signals: dict[str, SignalCells], unit: Unit, grid: Grid, options: ReadOptions, notes: Notes
-) -> dict[str, Measured]:
-    """Returns each signal's numbers as written. It empties `signals`, so that a large file is not in memory twice."""
-    marks = _decimal_marks(signals, unit, grid, options)
+) -> tuple[dict[str, Measured], dict[str, str]]:
+    """Returns each signal's numbers as written, and the problem of each whose decimal mark is unclear.
+
+    It empties `signals`, so that a large file is not in memory twice.
+    """
+    marks, problems = _decimal_marks(signals, unit, grid, options)
     measured = {}
     for name in list(signals):
         pa.default_memory_pool().release_unused()
@@ -41,12 +43,14 @@ def measure(
         flags = not signal.unit and name != "permeability"
         numbers = read_numbers(each.cells, each.rows, marks[name], notes, name, units, flags)
         measured[name] = Measured(
-            each.column, numbers.cell_unit or each.stated_unit, numbers.values, each.rows, each.places
+            each.column, numbers.cell_unit or each.stated_unit, numbers.values, each.rows, each.places, numbers.above
         )
-    return measured
+    return measured, problems
 
 
-def _decimal_marks(signals: dict[str, SignalCells], unit: Unit, grid: Grid, options: ReadOptions) -> dict[str, str]:
+def _decimal_marks(
+    signals: dict[str, SignalCells], unit: Unit, grid: Grid, options: ReadOptions
+) -> tuple[dict[str, str], dict[str, str]]:
     """Returns each column's mark: by its own cells, their size, the option or the other columns, in that order."""
     marks = {name: proven_mark(each.cells) for name, each in signals.items()}
     undecided = {
@@ -56,12 +60,13 @@ def _decimal_marks(signals: dict[str, SignalCells], unit: Unit, grid: Grid, opti
         marks[name] = mark_by_size(undecided[name][1], name, signals[name].column, unit)
     proven = set(marks.values()) - {None}
     shared = options.decimal or (proven.pop() if len(proven) == 1 else None)
+    problems = {}
     for name, (position, digits) in undecided.items():
         if not (marks[name] or shared or (grid.decimal_point_likely and "." in digits)):
             value = float(digits.replace(",", "."))
-            raise InputError(
-                f"{grid.source}, row {signals[name].rows[position]}: {digits} in column {signals[name].column!r} "
+            problems[name] = (
+                f"In row {signals[name].rows[position]}: {digits} in column {signals[name].column!r} "
                 f"could be {value:g} or {value * 1000:.0f}. "
                 f"Name the decimal mark with {options.how_to_set('decimal', '.', ',')}"
             )
-    return {name: mark or shared or "." for name, mark in marks.items()}
+    return {name: mark or shared or "." for name, mark in marks.items()}, problems

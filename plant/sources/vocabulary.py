@@ -2,19 +2,25 @@
 
 import re
 import unicodedata
-from functools import cache
+from functools import cache, lru_cache
 
 from plant.catalogue import CONVERTER_SIGNALS, FURNACE_SIGNALS
 from plant.units import is_unit
 
 _WORDS = {
     # How a table is laid out
-    "time": "timestamp, datetime, date time, ts, t stamp, hour, time of day, reading time, recorded at, measured at, "
-    "zeit, zeitstempel, uhrzeit, hora, heure, 时间, 日期时间, 时刻, 采集时间, 记录时间, 数据时间, 日時, время",
+    "time": "time string, timestamp, datetime, date time, ts, t stamp, hour, time of day, reading time, recorded at, "
+    "measured at, zeit, zeitstempel, uhrzeit, hora, heure, 时间, 日期时间, 时刻, 采集时间, 记录时间, 数据时间, 日時, "
+    "время",
     "date": "day, tap date, datum, fecha, data, 日期, 生产日期, 出钢日期, дата, 日付",
-    "tag": "tag name, tag id, point, point name, signal, variable, parameter, name, item, 位号, 测点, 标签, 点名, тег",
-    "value": "val, reading, tag value, wert, messwert, valor, valeur, 值, 数值, значение",
-    "quality": "status, qualität, 质量, 状态",
+    "zone": "time zone, tz, utc offset, zeitzone, 时区",
+    "unit": "units, uom, eng unit, eng units, engineering units, unit of measure, einheit, 单位",
+    "sample": "sample type, sample kind, sample code, sample point, sample location, sample name, sample no, "
+    "sample id, sample number, sampling point, stage, probe, probenart, probentyp, probenort, 试样类型, 样品类型, "
+    "取样点, 试样号, проба",
+    "tag": "var name, tag path, path, sensor, channel, metric, element, analyte, component, messstelle, tag name, "
+    "tag id, point, point name, signal, variable, parameter, name, item, 位号, 测点, 标签, 点名, тег",
+    "value": "result, var value, val, reading, tag value, wert, messwert, valor, valeur, 值, 数值, значение",
     "total": "totals, grand total, subtotal, sum, average, avg, mean, min, max, minimum, maximum, count, summe, "
     "gesamt, mittelwert, 合计, 总计, 小计, 平均, 平均值, итого, всего, среднее",
     # Furnaces
@@ -41,7 +47,14 @@ _WORDS = {
     "stave_temp_difference_c": "stave dt, stave delta t, 冷却壁温差, 水温差",
     "stock_level_m": "stockline, stock line level, burden level, teufe, 料线, 探尺, уровень засыпи",
     "coke_rate_kg_t": "koksrate, koksverbrauch, 焦比, расход кокса",
+    "top_gas_co_pct": "co, gas co, gichtgas co, 煤气co",
+    "top_gas_co2_pct": "co2, gas co2, gichtgas co2, 煤气co2",
+    "top_gas_h2_pct": "h2, gas h2, gichtgas h2, 煤气h2",
     # Converters
+    "crew": "team, shift crew, shift team, crew id, crew no, mannschaft, schichtgruppe, 班组, 班别, бригада",
+    "vessel": "vessel no, vessel id, vessel number, converter, converter no, converter id, converter number, bof, "
+    "bof no, konverter, konverter nr, gefäß, 炉座, 炉座号, 转炉号, конвертер",
+    "lance": "lance no, lance id, lance number, lanze, lanze nr, 氧枪号, 枪号",
     "heat_id": "heat, heat no, heat nr, heat number, heat num, melt, melt id, melt no, schmelze, schmelzennummer, "
     "schmelze nr, colada, corrida, coulée, 炉号, 炉次, 炉次号, 熔炼号, плавка, номер плавки",
     "tapped_at": "tap time, tapping time, tapped, tap datetime, tap start, tap end, abstich, abstichzeit, 出钢时间, "
@@ -79,6 +92,11 @@ _WORDS = {
     "reblow": "reblows, nachblasen, 补吹, 补吹次数, додувка",
     "double_slag": "双渣",
 }
+_AFFIXES = (
+    r"^(?:.*[/\\])?(?:bf|bof|ld|hochofen)\d*[-._:/\\ ]+|[._ ](?:pv|avg|valuey?)$"
+    r"|^(?:utc|local)[_ ]?|[_ ]?(?:utc|gmt|local)$"
+)
+"""What historians put around a name: the unit's path, the kind of value, or the zone of a time."""
 _SHORT_FORMS = {
     "temp": "temperature",
     "press": "pressure",
@@ -126,10 +144,13 @@ def _meanings() -> dict[str, str]:
     return meanings
 
 
+@lru_cache(maxsize=10_000)
 def recognise(header: str) -> tuple[str | None, str]:
     """What a header usually means, if anything, and what may be its unit: "Lime, t" gives ("lime_kg", "t")."""
     name, unit = split_unit(header.strip()[:200])
-    name = re.sub(r"^(?:bf|bof|ld|hochofen)\d*[-._: ]+|[._](?:pv|avg|value)$", "", name, flags=re.IGNORECASE)
+    if meaning := _meanings().get(_gist(name)):
+        return meaning, unit
+    name = re.sub(_AFFIXES, "", name, flags=re.IGNORECASE)
     if meaning := _meanings().get(_gist(name)):
         return meaning, unit
     for gap in reversed(list(re.finditer(r"[\s,_/]+", name))):
@@ -140,4 +161,10 @@ def recognise(header: str) -> tuple[str | None, str]:
 
 
 def meaning(header: str) -> str | None:
+    """Returns the key, signal or part of a layout that a header usually means, if any."""
     return recognise(header)[0]
+
+
+def furnace_meaning(header: str) -> str | None:
+    """Returns what a header means at a furnace, where the only silicon is the hot metal's."""
+    return "hot_metal_si_pct" if _gist(split_unit(header)[0]) in ("si", "sipct") else meaning(header)

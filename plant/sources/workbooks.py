@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from functools import partial
 from itertools import batched, islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -25,7 +26,7 @@ def open_workbook(path: Path, only_sheet: str | None) -> Iterator[Grid]:
         with path.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as workbook:
             names = _sheet_names(workbook, only_sheet, path.name)
             for name in names:
-                sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
+                sheet = workbook.get_sheet_by_name(name, load_merged_cells=True)
                 source = path.name if len(workbook.sheet_names) == 1 else f"{path.name}, sheet {name}"
                 refuse_past(MAX_COLUMNS, sheet.width, "columns", source, "Export fewer columns.")
                 head = [[_text(cell) for cell in row] for row in islice(_rows(sheet), HEAD_ROWS)]
@@ -47,8 +48,21 @@ def _sheet_names(workbook: CalamineWorkbook, only_sheet: str | None, source: str
     raise InputError(f"{source} has no sheet {only_sheet!r}. Give --sheet one of {quoted(names, 20)}.")
 
 
-def _rows(sheet: CalamineSheet) -> Iterator[Sequence[object]]:
-    return sheet.iter_rows(preserve_errors=True, empty_as_none=True) if sheet.height else iter(())
+def _rows(sheet: CalamineSheet, data_from: int | None = None) -> Iterator[Sequence[object]]:
+    """Yields the rows, with a merged cell's value in its whole range. Above `data_from` it only fills downwards."""
+    waiting = sorted(sheet.merged_cell_ranges or [], reverse=True)
+    first_column = sheet.start[1] if sheet.start else 0
+    merged: list[tuple[int, range, Any]] = []
+    for number, row in enumerate(sheet.iter_rows(preserve_errors=True, empty_as_none=True) if sheet.height else ()):
+        while waiting and waiting[-1][0][0] <= number:
+            (_, left), (bottom, right) = waiting.pop()
+            right = right if data_from is not None and number >= data_from else left
+            if (columns := range(left - first_column, min(right - first_column + 1, len(row)))) and columns[0] >= 0:
+                merged.append((bottom, columns, row[columns[0]]))
+        merged = [each for each in merged if each[0] >= number]
+        for _, columns, value in merged:
+            row[columns.start : columns.stop] = [value] * len(columns)
+        yield row
 
 
 def _text(cell: object) -> str:
@@ -71,7 +85,7 @@ def _load(sheet: CalamineSheet, skip: int, header_width: int, wanted: Sequence[i
     texts: dict[int, list[pa.Array]] = {position: [] for position in wanted}
     numbers = {position: [np.empty(0)] for position in wanted}
     count = 0
-    for block in batched(islice(_rows(sheet), skip, None), 20_000):
+    for block in batched(islice(_rows(sheet, skip), skip, None), 20_000):
         count += len(block)
         for position in wanted:
             cells = [row[position] for row in block]

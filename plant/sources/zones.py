@@ -1,12 +1,21 @@
-"""From the plant's wall clock to UTC, through the hour that spring skips and the one that autumn repeats."""
+"""From a source's wall clock to UTC, through the hour that spring skips and the one that autumn repeats."""
 
+import re
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime, timedelta, timezone, tzinfo
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import numpy as np
 import pandas as pd
 
 from plant.sources.cells import Integers, Mask
 from plant.sources.dates import Times, WrittenTimes
+
+_UTC = r"(?:(?<![A-Za-z])(?i:utc|gmt|zulu)|UTC|(?<=[a-z])Utc)(?![a-z])"
+_OFFSET = r"(?P<sign>[-+])(?P<hours>0?\d|1[0-4])(?::?(?P<minutes>[0-5]\d))?(?!\d)"
+_GERMAN_ABBREVIATIONS = {"MEZ": "CET", "MESZ": "CEST"}
 
 
 @dataclass(frozen=True)
@@ -18,21 +27,81 @@ class Instants:
     """Times in the repeated hour that the order of the rows does not place; taken as the first."""
 
 
-def both_readings(written: WrittenTimes, timezone: str) -> tuple[Times, Times]:
+def names_utc(header: str) -> bool:
+    """Returns whether a header says that its times are in UTC, or at an offset from it."""
+    return bool(re.search(_UTC, header))
+
+
+def stated_zone(text: str, plant_zone: ZoneInfo) -> tzinfo | None:
+    """Returns the zone that a header such as "Time (UTC+8)" or "Time [Asia/Tokyo]" states, if it states one."""
+    for name in re.findall(r"[A-Z][a-z]+/[A-Z][\w/+-]+", text):
+        with suppress(ZoneInfoNotFoundError, ValueError, OSError):
+            return ZoneInfo(name)
+    if offset := re.search(rf"(?:{_UTC} ?|[(\[]){_OFFSET}", text):
+        size = timedelta(hours=int(offset["hours"]), minutes=int(offset["minutes"] or 0))
+        return timezone(size if offset["sign"] == "+" else -size)
+    if names_utc(text) or "(Z)" in text:
+        return ZoneInfo("UTC")
+    return plant_zone if re.search(r"local|lokal|ortszeit", text, re.IGNORECASE) else None
+
+
+def titled_zone(titles: list[str], plant_zone: ZoneInfo) -> tzinfo | None:
+    """Returns the zone that a title such as "Time zone: UTC" states, if one does."""
+    said = " ".join(title for title in titles if re.search(r"zone|times|时区", title, re.IGNORECASE))
+    zone = stated_zone(said, plant_zone)
+    # Windows calls a zone with summer time "(UTC+01:00) Amsterdam, Berlin" all year.
+    is_plants = isinstance(zone, timezone) and zone.utcoffset(None) in [
+        each.utcoffset() for each in _seasons(plant_zone)
+    ]
+    return plant_zone if is_plants else zone
+
+
+def foreign_abbreviation(text: str, plant_zone: ZoneInfo) -> str | None:
+    """Returns a zone's abbreviation in the header that the plant's clocks never show. Many name several zones."""
+    shown = {each.tzname() for each in _seasons(plant_zone)}
+    found = re.findall(r"[(\[]([A-Z]{1,2}[SDE]T|MES?Z|MSK)[)\]]", text)
+    return next((name for name in found if _GERMAN_ABBREVIATIONS.get(name, name) not in shown), None)
+
+
+def _seasons(zone: ZoneInfo) -> list[datetime]:
+    return [datetime(2024, month, 1, tzinfo=zone) for month in (1, 7)]
+
+
+def in_stored_pass(
+    rows: pd.DataFrame, zone: ZoneInfo, stored_times: Callable[[datetime, datetime], pd.DatetimeIndex]
+) -> pd.DataFrame:
+    """Returns the readings with each time of the repeated hour in the pass in which it is already stored.
+
+    A table without a key may give its rows in another order at each pull, and only their order tells the passes apart.
+    """
+    times = pd.DatetimeIndex(rows.index)
+    clock = times.tz_convert(zone).tz_localize(None).to_numpy()
+    first, second = (
+        pd.DatetimeIndex(each, tz="UTC")
+        for each in both_readings(WrittenTimes(clock, np.full(len(clock), np.nan)), zone)
+    )
+    if not (repeated := first < second).any():
+        return rows
+    stored, other = stored_times(first[repeated].min(), second[repeated].max()), first.where(first != times, second)
+    moved = repeated & other.isin(stored) & ~other.isin(times) & ~times.isin(stored)
+    return rows.set_axis(times.where(~moved, other).rename("time")).sort_index()
+
+
+def both_readings(written: WrittenTimes, zone: tzinfo) -> tuple[Times, Times]:
     """The earlier and the later instant that each time can mean. They differ only in the repeated hour."""
     clock = pd.DatetimeIndex(written.clock)
     stated = ~np.isnan(written.offset_s)
     exact = written.clock - np.nan_to_num(written.offset_s).astype("timedelta64[s]")
     one, other = (
-        np.where(stated, exact, clock.tz_localize(timezone, np.full(len(clock), summer), "NaT").tz_convert(None))
+        np.where(stated, exact, clock.tz_localize(zone, np.full(len(clock), summer), "NaT").tz_convert(None))
         for summer in (True, False)
     )
     return np.minimum(one, other), np.maximum(one, other)
 
 
-def to_utc(written: WrittenTimes, timezone: str, series: Integers | None, heats: bool, is_table: bool) -> Instants:
+def to_utc(written: WrittenTimes, zone: tzinfo, series: Integers | None, heats: bool, is_table: bool) -> Instants:
     """`series` numbers each row's tag, since each passes the repeated hour anew. `heats` come at no fixed pace."""
-    utc, later = both_readings(written, timezone)
+    utc, later = both_readings(written, zone)
     undecided = np.zeros(len(utc), bool)
     repeated = np.flatnonzero(later > utc)
     if len(repeated):

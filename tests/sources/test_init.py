@@ -79,10 +79,42 @@ def test_heats_and_their_lab_file_make_one_converter_without_later_results(run_i
     paths = [write(LAB.to_csv(index=False)), write(heats.to_csv(index=False))]
     output, plant_file = run_init(*paths)
     rows = read_exports(paths, load_plant(plant_file).unit("BOF1"), ReadOptions()).rows
-    assert list(rows) == ["heat_id", "tapped_at", "grade", "lab_at", "p_pct", "lime_kg", "lance_height"]
-    assert (rows["lab_at"] - rows["tapped_at"] == pd.Timedelta("20min")).all()
-    np.testing.assert_allclose(rows["p_pct"], P_PPM / 10_000)
+    assert list(rows.select_dtypes(float)) == ["p_pct", "lime_kg", "lance_height"]
+    heats = rows.groupby("heat_id").first()
+    assert (heats["lab_at"] - heats["tapped_at"] == pd.Timedelta("20min")).all()
+    np.testing.assert_allclose(heats["p_pct"], P_PPM / 10_000)
     assert "'Check 2': it tracks p_pct suspiciously well" in output
+
+
+def test_a_draft_lists_the_grades_and_categories_that_it_saw(run_init, write):
+    heats = HEATS.assign(Grade=["X70", "x70 ", "42CrMo4"] * 20, Team=[1, 2] * 30, Supplier=["North", "South"] * 30)
+    output, plant_file = run_init(path := write(heats.to_csv(index=False)))
+    assert "X70 (40), 42CrMo4 (20). What are their P limits?" in output
+    edited = (
+        plant_file.read_text()
+        .replace("# X70 = { p_max_pct = 0,", "X70 = { p_max_pct = 0.01,")
+        .replace("# supplier", "supplier")
+    )
+    plant_file.write_text(edited)
+    converter = load_plant(plant_file).unit("BOF1")
+    assert converter.turndown_limit_ppm("x70") == 100
+    assert read_exports([path], converter, ReadOptions()).rows[["crew", "supplier"]].iloc[1].tolist() == ["2", "South"]
+
+
+@pytest.mark.parametrize(("column", "level"), [("P", 0.089), ("P (%)", 0.089), ("Phosphorus (ppm)", 890)])
+def test_the_hot_metals_p_is_not_drafted_as_end_point_p(run_init, write, column, level):
+    output, plant_file = run_init(path := write(HEATS.assign(**{column: around(level)}).to_csv(index=False)))
+    assert "as high as the hot metal's P" in output
+    assert read_exports([path], load_plant(plant_file).unit("BOF1"), ReadOptions()).rows["p_pct"].isna().all()
+
+
+def test_a_furnaces_further_sheets_are_read_by_time(run_init, write):
+    casts = [["化验时间", "P", "SI"], [TIMES[3] + pd.Timedelta("17min"), 0.15, 0.45]]
+    path = write({"质量": casts, "主参数": sheet(FURNACE), "温度": [["时间", "铁水温度"], [TIMES[5], 1505]]})
+    furnace = load_plant(run_init(path)[1]).unit("BF1")
+    rows = read_exports([path], furnace, ReadOptions()).rows
+    assert rows["hot_metal_si_pct"].dropna().to_dict() == {pd.Timestamp("2024-01-01 03:17Z"): 0.45}
+    assert (rows["hot_metal_temp_c"].max(), rows["permeability"].count(), "p" in rows) == (1505, 60, False)
 
 
 def test_numbered_files_are_separate_units(run_init, write):

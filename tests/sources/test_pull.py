@@ -11,6 +11,7 @@ from db.observations import store_batch
 from db.operations import latest_time
 from db.readings import load_readings
 from models.permeability.hours import hourly
+from plant import zones
 from plant.errors import InputError
 from plant.loading import load_plant, parse_plant
 from plant.sources import tables as source_tables
@@ -111,28 +112,26 @@ def test_a_stopped_furnace_is_not_a_wrong_unit_but_a_running_one_can_be(database
                 0.4 + extract(hour from t) / 1000 as blast_pressure_kpa from {HOURS}""")
     assert pull(database_url, unit(), NOW, NOW, deep=False).rows["blast_pressure_kpa"].min() == 0.4
     execute("update bf set blast_flow_nm3_min = 5200")
-    with pytest.raises(InputError, match='unit = "MPa"'):
-        pull(database_url, unit(), NOW, NOW, deep=False)
+    batch = pull(database_url, unit(), NOW, NOW, deep=False)
+    assert list(batch.rows) == ["permeability", "blast_flow_nm3_min"]
+    assert ['unit = "MPa"' in each.reason for each in batch.remarks if each.column_set_aside] == [True]
 
 
 def test_finished_heats_come_with_their_lab_results_however_late(database_url, execute):
     execute(HEATS)
     converter = unit('table = "public.heats"\nlab_table = "public.lab"', kind="converter")
-    rows = pull(database_url, converter, None, NOW, deep=False).rows.fillna({"p_pct": -1})
-    assert rows[["heat_id", "grade", "p_pct", "reblow"]].to_numpy().tolist() == [
-        ["1", "X52", 0.011, 1],
-        ["2", "", 0.002, 0],
-        ["3", "X70", -1, 0],
-    ]
-    recent = pull(database_url, converter, NOW, NOW, deep=False).rows.set_index("heat_id")
-    assert recent.at["1", "p_pct"] == 0.011
-    assert pd.isna(recent.at["1", "tapped_at"])
+    for latest in (None, NOW):
+        heats = pull(database_url, converter, latest, NOW, deep=False).rows.groupby("heat_id").first()
+        assert heats[["grade", "p_pct", "reblow"]].to_numpy().tolist() == [
+            ["X52", 0.011, 1],
+            ["", 0.002, 0],
+            ["X70", 0.013, 0],
+        ]
     execute("truncate heats")
     assert pull(database_url, converter, NOW, NOW, deep=False).rows.empty
 
 
 CHANGES = {
-    "renamed column": ("alter table bf rename press to press2", "no column 'press'.*Did you mean 'press2'"),
     "dropped index": ("alter table bf drop permeability", "no column 'permeability'"),
     "dropped time": ("alter table bf drop time", "no column 'time'"),
     "renamed table": ("alter table bf rename to bf_1", "no table or view 'public.bf'.*'public.bf_1'"),
@@ -144,6 +143,73 @@ def test_a_changed_table_is_named(database_url, execute, change, message):
     execute(f"{WIDE}; {change}")
     with pytest.raises(InputError, match=message):
         pull(database_url, unit(signals=PRESSURE), None, NOW, deep=False)
+
+
+FAULTS = {
+    "renamed column": ("alter table bf rename press to press2", "Did you mean 'press2'"),
+    "unclear decimal mark": ("alter table bf alter press type text using '1,234'", 'decimal = "," under [furnaces.U1]'),
+    "dropped further table": ("drop table casts", "no table or view 'casts'"),
+    "unknown code": (
+        "alter table bf add status int default 0; update bf set status = 2 where time = '2024-03-09'",
+        "quality = {",
+    ),
+}
+
+
+@pytest.mark.parametrize(("change", "message"), FAULTS.values(), ids=FAULTS)
+def test_one_bad_column_is_named_and_the_feed_goes_on(database_url, execute, change, message):
+    execute(f"{WIDE}; create table casts as select timestamp '2024-03-10 11:17' as sampled, 0.45 as hot_metal_si_pct")
+    furnace = unit('table = "bf"\nfurther_tables = "casts"', 'own = "press"')
+    assert pull(database_url, furnace, NOW, NOW, deep=False).rows["hot_metal_si_pct"].count() == 1
+    execute(change)
+    batch = pull(database_url, furnace, NOW, NOW, deep=False)
+    assert batch.rows["permeability"].count() >= 60
+    assert [message in each.reason for each in batch.remarks if each.column_set_aside] == [True]
+
+
+def test_an_unclear_date_order_is_settled_by_the_key_that_the_error_names(database_url, execute):
+    execute("create table bf as select '01/02/2024 10:00' as time, 17 as permeability")
+    with pytest.raises(InputError, match=r'date_order = "mdy" under \[furnaces.U1\]'):
+        pull(database_url, unit(), None, NOW, deep=False)
+    execute("insert into bf values ('13/02/2024 10:00', 18), ('01/03/2036 10:00', 19)")
+    batch = pull(database_url, unit('table = "bf"\ndate_order = "mdy"'), None, NOW, deep=False)
+    assert batch.rows.index.tolist() == [pd.Timestamp("2024-01-02 10:00Z")]
+    assert [each.reason.split(":")[0] for each in batch.remarks] == ["not a time", "a time in the future"]
+
+
+def test_the_repeated_hour_of_a_table_without_a_key_stays_as_it_was_first_read(database_url, execute):
+    instants = pd.date_range("2023-10-28 22:00Z", "2023-10-29 04:00Z", freq="7min")
+    execute(f"""set timezone = 'Europe/Berlin'; create table bf as select t::timestamp as time, 17 as permeability
+        from generate_series(timestamptz '{instants[0]}', '{instants[-1]}', '7 min') t; create index on bf (time)""")
+    furnace, latest = unit(zone="Europe/Berlin"), instants[-1].to_pydatetime()
+    assert pull(database_url, furnace, latest, NOW, deep=False).rows.index.equals(instants)
+    execute("cluster bf using bf_time_idx")
+    again = pull(database_url, furnace, latest, NOW, deep=False, stored_times=lambda start, end: instants)
+    assert again.rows.index.equals(instants)
+
+
+def test_a_lab_table_joins_whatever_the_zeros_and_brings_last_years_heat_along(database_url, execute):
+    execute("""create table heats as select * from (values ('000123', timestamptz '2023-03-09 10:00Z'),
+                   ('000123', '2024-03-10 09:00Z'), ('000099', '2023-03-01 10:00Z')) h(heat_id, tapped_at);
+               create table lab as select 123 as heat_id, date '2023-03-09' as sampled, 0.011 as p_pct""")
+    rows = pull(database_url, unit('table = "heats"\nlab_table = "lab"', kind="converter"), NOW, NOW, deep=False).rows
+    assert rows["tapped_at"].dropna().dt.year.tolist() == [2023, 2024]
+    assert rows.dropna(subset="p_pct")["dated"].tolist() == [pd.Timestamp("2023-03-09 00:00Z")]
+
+
+@pytest.mark.parametrize(("zone", "other"), [("Asia/Calcutta", "Asia/Kolkata"), ("Europe/Kyiv", "Europe/Kiev")])
+def test_a_zone_is_set_under_whichever_name_the_server_knows(database_url, monkeypatch, zone, other):
+    assert other in zones.zone_names(zone)
+    monkeypatch.setattr(zones, "zone_names", lambda name: ["No/Such_zone", "UTC"])
+    with source_tables.open_source(database_url) as source:
+        assert (
+            zones.set_session_zone(source, zone, for_transaction=True) == source.execute("show timezone").fetchone()[0]
+        )
+
+
+def test_a_pull_leaves_no_prepared_statement_for_a_pooler_to_hand_on(database_url):
+    with source_tables.open_source(database_url) as source:
+        assert {source.execute("select count(*) from pg_prepared_statements").fetchone() for _ in range(9)} == {(0,)}
 
 
 def test_names_stay_names(database_url, execute):
@@ -186,7 +252,7 @@ def test_a_draft_from_tables_pulls_unedited(database_url, execute, tmp_path, mon
     init(table=["public.lab", "public.historian", "public.heats"])
     plant = load_plant(tmp_path / "plant.toml")
     assert set(pull(database_url, plant.unit("BF1"), NOW, NOW, deep=False).rows["blast_pressure_kpa"]) == {410}
-    assert pull(database_url, plant.unit("BOF1"), None, NOW, deep=False).rows["p_pct"].count() == 2
+    assert pull(database_url, plant.unit("BOF1"), None, NOW, deep=False).rows["p_pct"].count() == 3
 
 
 FEEDS_OFF_THE_HOUR = {

@@ -144,7 +144,25 @@ def test_a_signal_that_is_itself_per_tonne_may_say_so_in_any_way(read):
     assert read("time,coke_rate_kg_t (kg/tonne)\n2024-01-01 10:00,345\n").rows["coke_rate_kg_t"].tolist() == [345]
 
 
-@pytest.mark.parametrize(("good", "other", "kept"), [(192, 0, [17]), (192, 64, [17, 0]), (0, 1, [17, 0])])
-def test_numbered_quality_counts_only_where_it_is_opc(read, good, other, kept):
-    rows = f"2024-01-01 10:00,top_temp_c,17,{good}\n2024-01-01 11:00,top_temp_c,0,{other}\n"
-    assert read(f"time,tag,value,quality\n{rows}").rows["top_temp_c"].tolist() == kept
+def test_a_plants_own_signal_may_have_a_range(read):
+    batch = read(hourly(x=[-0.23, 5, 900]), signals='x = { column = "x", low = 0, high = 100 }')
+    np.testing.assert_array_equal(batch.rows["x"], [nan, 5, nan])
+    assert [(each.signal, each.rows) for each in batch.remarks if each.signal] == [("x", (2, 4))]
+
+
+IDLE = {
+    "whole kilograms are kept": ([0, 2, 4, 1], "", [0, 2, 4, 1]),
+    "decimals could be tonnes": ([0.1, 2.4, 3.9, 1.2], "", [nan] * 4),
+    "unless the plant says": (
+        [0.1, 2.4, 3.9, 1.2],
+        'ore_kg = { column = "ore_kg", unit = "kg" }',
+        [0.1, 2.4, 3.9, 1.2],
+    ),
+}
+
+
+@pytest.mark.parametrize(("given", "signals", "stored"), IDLE.values(), ids=IDLE)
+def test_an_unused_scale_is_named_and_not_taken_for_tonnes(read, given, signals, stored):
+    batch = read(hourly(ore_kg=given), kind="converter", signals=signals)
+    np.testing.assert_array_equal(batch.rows["ore_kg"], stored)
+    assert ["unused scale" in each.reason for each in batch.remarks if each.signal] == [True]
