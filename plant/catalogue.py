@@ -145,3 +145,5 @@ PER_TONNE = {name: f"{name}_t" for name in CONVERTER_SIGNALS if name.endswith(("
 """The feature that each charged or blown amount becomes."""
 DERIVED_CONTROLS = ("basicity", "lime_share")
 """Worked out from a heat's record, and limited like the signals that operators set."""
+SLAG_BALANCE = tuple(f"{oxide}_{unit}" for oxide in ("cao", "mgo", "al2o3", "sio2") for unit in ("pct", "kg_t"))
+"""Each oxide's share of the slag and its amount per tonne of steel, which a plant may limit too."""

@@ -12,7 +12,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from plant.catalogue import DERIVED_CONTROLS, PER_TONNE, REGIME_NAMES
+from plant.catalogue import DERIVED_CONTROLS, PER_TONNE, REGIME_NAMES, SLAG_BALANCE
 from plant.config import Converter, Plant, Unit, tidy_name
 from plant.errors import InputError, PlantFileError
 from plant.shifts import plant_time
@@ -175,7 +175,7 @@ def _unit_contradictions(unit: Unit) -> Iterator[str]:
             yield f"trials: {uses} trials are named {name!r}. Give each its own name."
     signals = list(unit.measured)
     if isinstance(unit, Converter):
-        signals += [*DERIVED_CONTROLS, *PER_TONNE.values()]
+        signals += [*DERIVED_CONTROLS, *SLAG_BALANCE, *PER_TONNE.values()]
         yield from _converter_contradictions(unit, signals)
     elif any(trial.grades or trial.heats or trial.alternate for trial in unit.trials):
         yield "trials: a furnace's trial has no grades, heats or alternate. Remove them."

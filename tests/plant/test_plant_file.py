@@ -70,7 +70,7 @@ def test_the_turndown_limit_is_the_specification_less_reversion():
 def test_a_grade_has_one_spelling_and_its_own_limits_over_the_converters():
     converter = parse_plant(
         CONVERTER
-        + """limits.basicity = { low = 2.5, high = 5 }
+        + """limits = { basicity = { low = 2.5, high = 5 }, mgo_pct.low = 7 }
         grades = { x70.limits.basicity.low = 3.5, 42CrMo4.p_max_pct = 0.02, default.p_max_pct = 0.03 }
         trials = [{ name = "Less lime", start = 2025-07-01, grades = ["x70 "], heats = [41001] }]"""
     ).unit("BOF1")
