@@ -64,3 +64,17 @@ def pull(
 
     site = session.site()
     print(f"{unit}: {ingest.pull(site, site.plant.unit(unit), deep=True, whole=whole)}")
+
+
+def accept_change(
+    unit: UnitName,
+    signal: Annotated[
+        str | None, typer.Argument(help="Needed only if several are blocked.", show_default=False)
+    ] = None,
+) -> None:
+    """Accept a lasting change of a signal that the nightly check took for a wrong unit."""
+    from service import session
+    from tasks import checking
+
+    site = session.site()
+    print(checking.accept_change(site, site.plant.unit(unit), signal))

@@ -1,26 +1,36 @@
-"""Stores a batch of either kind of unit, with the hours derived from it and what its reader remarked."""
+"""Stores a batch of either kind of unit, and what the readers and the checks found wrong with the data."""
 
-from datetime import datetime, timedelta
+from dataclasses import asdict, dataclass
+from datetime import datetime
 
 import pandas as pd
-from sqlalchemy import Connection, text, tuple_
+from sqlalchemy import Connection, tuple_
 
 from db.engine import lock_until_commit
-from db.frames import append_frame
 from db.heat_details import refresh_details
 from db.heat_storing import join_waiting, store_heats
-from db.latest import END_OF_TIME, latest_time
-from db.readings import close_hour, load_readings, store_readings
+from db.readings import close_hour, store_readings
 from db.tables.observations import data_quality
 from db.versions import Arrival, Changes
-from models.permeability.hours import MEMORY, hourly
 from plant import clock
 from plant.config import Converter, Furnace, Plant, Unit
 from plant.records import Batch
 
-HOUR_COLUMNS = ["state", "permeability", "blast_flow_nm3_min", "pressure_drop_kpa", "band_low", "band_high"]
-# Bounds the memory that deriving hours takes from years of minute data.
-DERIVED_AT_ONCE = timedelta(days=180)
+SENSOR_CHECK = "sensor check"
+TRAINING_CHECK = "training check"
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A row of the view `data_quality`."""
+
+    source: str
+    """A file, a table, or one of the two checks."""
+    signal: str
+    problem: str
+    count: int
+    detail: str
+    since: datetime | None = None
 
 
 def lock_observations(connection: Connection, unit: Unit) -> None:
@@ -38,8 +48,6 @@ def store_batch(connection: Connection, unit: Unit, batch: Batch, now: datetime 
     changes = store_readings(connection, unit, batch.rows, arrival)
     if batch.whole_until and close_hour(connection, unit, batch.whole_until):
         changes.earliest = changes.earliest or batch.whole_until
-    if changes.earliest is not None:
-        _derive_hours(connection, unit, changes.earliest)
     return changes
 
 
@@ -50,31 +58,15 @@ def refresh_heats(connection: Connection, plant: Plant, unit: Converter) -> None
     join_waiting(connection, unit, None, clock.now())
 
 
-def record_quality(connection: Connection, unit: Unit, problems: pd.DataFrame, now: datetime) -> None:
-    """Stores rows of source, signal, problem, count and detail, and optionally since and import_number.
-
-    Pulls overlap and checks repeat, so a problem replaces its own entry of the same day.
-    """
-    kinds = list(problems[["source", "signal", "problem"]].itertuples(index=False, name=None))
-    today = data_quality.c.found_at >= pd.Timestamp(now).floor("D")
+def record_quality(
+    connection: Connection, unit: Unit, findings: list[Finding], now: datetime, import_number: int | None = None
+) -> None:
+    """Stores findings. Pulls overlap and checks repeat, so each replaces its own entry of the same day."""
+    if not findings:
+        return
+    kinds = [(each.source, each.signal, each.problem) for each in findings]
     same = tuple_(data_quality.c.source, data_quality.c.signal, data_quality.c.problem).in_(kinds)
+    today = data_quality.c.found_at >= pd.Timestamp(now).floor("D")
     connection.execute(data_quality.delete().filter_by(unit=unit.name).where(today, same))
-    append_frame(connection, "data_quality", problems, unit=unit.name, found_at=now)
-
-
-def _derive_hours(connection: Connection, unit: Furnace, changed_from: datetime) -> None:
-    # Starts at the reading before the change, so that a gap that has just closed gets its hours.
-    start = latest_time(connection, unit, changed_from - timedelta(microseconds=1)) or changed_from
-    start -= timedelta(hours=1)
-    latest = latest_time(connection, unit) or changed_from
-    connection.execute(
-        text("delete from furnace_hours where unit = :unit and hour >= :start"), {"unit": unit.name, "start": start}
-    )
-    while start <= latest:
-        end = start + DERIVED_AT_ONCE
-        readings = load_readings(connection, unit, start - MEMORY, end + timedelta(hours=2), END_OF_TIME)
-        if not readings.empty:
-            hours = hourly(readings, unit).reindex(columns=HOUR_COLUMNS)
-            hours = hours[(hours.index >= start) & (hours.index < end)]
-            append_frame(connection, "furnace_hours", hours.rename_axis("hour").reset_index(), unit=unit.name)
-        start = end
+    statement = data_quality.insert().values(unit=unit.name, found_at=now, import_number=import_number)
+    connection.execute(statement, [asdict(each) for each in findings])

@@ -13,11 +13,11 @@ from db import imports
 from db.imports import Import, LastPull
 from db.latest import latest_time
 from db.losses import START_OF_TIME, loss_between, snapshot
-from db.observations import lock_observations, record_quality, store_batch
+from db.observations import Finding, lock_observations, record_quality
 from db.undo import clear_misread, take_back
 from db.versions import PULLED, Arrival, Changes, Doubt
 from plant.config import Converter, Furnace, Unit
-from plant.identity import SAME_TAP_WITHIN, heat_number
+from plant.identity import heat_number
 from plant.records import Batch, Remark
 from plant.sources.options import ReadOptions
 from tasks.mail import note_outcome
@@ -48,8 +48,9 @@ def import_files(
         before = snapshot(connection, unit) if misread else None
         for other in misread:
             take_back(connection, unit, other, site.now)
-        changes = store_batch(connection, unit, batch, Arrival(site.now, record.number))
-        _derive(connection, unit, [changes.earliest, *(other.first_at for other in misread)])
+            if other.first_at:
+                kind_of(unit).derive(connection, other.first_at)
+        changes = kind_of(unit).store(connection, batch, Arrival(site.now, record.number))
         remarks = _remarks(batch, changes, ", ".join(record.files))
         lines = _describe(site, unit, changes, remarks, name_source=len(paths) > 1)
         repeats = [
@@ -128,8 +129,7 @@ def pull(site: Site, unit: Furnace | Converter, *, deep: bool, whole: bool = Fal
         since = latest - (pulling.DEEP_OVERLAP if deep else pulling.OVERLAP) if latest else START_OF_TIME
         arrival = Arrival(site.now, PULLED, since)
         replaced = _replace(connection, site, unit, batch, arrival, last) if change and len(_times(batch)) else None
-        changes, consequences = replaced or (store_batch(connection, unit, batch, arrival), [])
-        _derive(connection, unit, [changes.earliest, _times(batch).min() - SAME_TAP_WITHIN if replaced else None])
+        changes, consequences = replaced or (kind_of(unit).store(connection, batch, arrival), [])
         imports.record_pull(connection, unit)
         remarks = _remarks(batch, changes, unit.table or "")
         _record_remarks(connection, unit, remarks, arrival)
@@ -148,11 +148,13 @@ def _replace(
     with connection.begin_nested() as attempt:
         change = imports.settings_change(unit, last.settings)
         batch = clear_misread(connection, unit, batch, change, arrival, last.settings["timezone"])
-        changes = store_batch(connection, unit, batch, arrival)
+        changes = kind_of(unit).store(connection, batch, arrival)
         after = snapshot(connection, unit)
         if (loss := loss_between(before, after)) is None:
             attempt.rollback()
             return None
+    if loss.first_at < (changes.earliest or site.now):
+        kind_of(unit).derive(connection, loss.first_at)
     added = len(after.values.index.difference(before.values.index))
     unchanged = len(before.values) - loss.removed - loss.altered
     changes = replace(changes, added=added, completed=0, corrected=loss.altered, unchanged=unchanged)
@@ -162,11 +164,6 @@ def _replace(
     if loss.share > TOLERABLE_LOSS or loss.vanished:
         lines += forget(connection, site, unit, loss, say("data.withdrawn_by_reading"), None)
     return changes, lines
-
-
-def _derive(connection: Connection, unit: Unit, changed_from: list[datetime | None]) -> None:
-    if since := min(filter(None, changed_from), default=None):
-        kind_of(unit).derive(connection, since)
 
 
 def _remarks(batch: Batch, changes: Changes, source: str) -> list[Remark]:
@@ -183,9 +180,10 @@ def _remarks(batch: Batch, changes: Changes, source: str) -> list[Remark]:
 
 
 def _record_remarks(connection: Connection, unit: Unit, remarks: list[Remark], arrival: Arrival) -> None:
-    rows = [(each.source, each.signal, each.reason, each.count, say("data.rows", rows=each.rows)) for each in remarks]
-    problems = pd.DataFrame(rows, columns=["source", "signal", "problem", "count", "detail"])
-    record_quality(connection, unit, problems.assign(import_number=arrival.import_number), arrival.now)
+    findings = [
+        Finding(each.source, each.signal, each.reason, each.count, say("data.rows", rows=each.rows)) for each in remarks
+    ]
+    record_quality(connection, unit, findings, arrival.now, arrival.import_number)
 
 
 def _describe(site: Site, unit: Unit, changes: Changes, remarks: list[Remark], *, name_source: bool) -> list[str]:

@@ -28,42 +28,47 @@ BEYOND_DOUBT = 30
 
 
 @dataclass(frozen=True)
-class Problem:
-    """`start` and `end` are the first and last rows concerned."""
+class MixUp:
+    """How a right value turns into a wrong one."""
+
+    factor: float
+    offset: float = 0.0
+    scale: str | None = None
+    """The temperature scale that this is."""
+
+    def undo(self, wrong: float) -> float:
+        """Returns the right value."""
+        return (wrong - self.offset) / self.factor
+
+
+@dataclass(frozen=True)
+class WrongUnit:
+    """A stretch of one signal. `start` and `end` are its first and last rows."""
 
     signal: str
     start: datetime
     end: datetime
-    detail: str
-
-
-@dataclass(frozen=True)
-class MixUp:
-    """How a right value turns into a wrong one."""
-
-    description: str
-    factor: float
-    offset: float = 0.0
-
-    def undo(self, wrong: float) -> float:
-        return (wrong - self.offset) / self.factor
+    rows: int
+    level: float
+    usual: float
+    mix_up: MixUp | None
+    """None for a rise that is too large to need an explanation."""
 
 
 def _both_ways(*factors: float) -> list[MixUp]:
-    multiplied = [MixUp(f"multiplied by {factor:,.7g}", factor) for factor in factors]
-    return multiplied + [MixUp(f"divided by {factor:,.7g}", 1 / factor) for factor in factors]
+    return [MixUp(factor**power) for power in (1, -1) for factor in factors]
 
 
 # The metric prefixes; hours in a day, minutes and seconds in an hour; ft³ in a m³; Nm³/min in 10⁴ Nm³/h.
 LARGE_CONVERSIONS = _both_ways(10, 100, 1e3, 1e4, 1e5, 1e6, 24, 60, 3600, 35.3, 166.7)
 # Pounds in a kg, MJ in a kWh, kPa in a psi.
 SMALL_CONVERSIONS = _both_ways(2.205, 3.6, 6.895)
-TEMPERATURE_SCALES = [MixUp("given in °F", 1.8, 32), MixUp("given in kelvin", 1, 273.15)]
+TEMPERATURE_SCALES = [MixUp(1.8, 32, "°F"), MixUp(1, 273.15, "kelvin")]
 
 
-def check_new_data(frame: pd.DataFrame, since: datetime) -> list[Problem]:
-    """Compares the rows after `since` with those before. `frame` holds float signals on a UTC time index."""
-    problems: list[Problem] = []
+def check_new_data(frame: pd.DataFrame, since: datetime) -> list[WrongUnit]:
+    """Returns the stretches after `since` that are in another unit. `frame` holds float signals by UTC time."""
+    problems: list[WrongUnit] = []
     for name, column in frame.sort_index(kind="stable").items():
         # Zero is the same in every unit.
         values = column[np.isfinite(column) & (column != 0)]
@@ -78,7 +83,7 @@ def check_new_data(frame: pd.DataFrame, since: datetime) -> list[Problem]:
     return problems
 
 
-def _check_signal(name: str, earlier: Series, new: Series, optional: bool) -> Iterator[Problem]:
+def _check_signal(name: str, earlier: Series, new: Series, optional: bool) -> Iterator[WrongUnit]:
     """An `optional` signal is an addition that is sometimes left out, and so may also be cut to a tenth."""
     levels = earlier.rolling(SMOOTHING_ROWS).median()
     lowest, highest = levels.quantile([0.01, 0.99])
@@ -95,10 +100,9 @@ def _check_signal(name: str, earlier: Series, new: Series, optional: bool) -> It
             continue
         conversion = _explanation(name, stretch, earlier, lately)
         if conversion or level > BEYOND_DOUBT * levels.max():
-            cause = conversion.description if conversion else "given in another unit"
-            detail = f"{len(stretch)} values lie near {stretch.median():.4g} where {lately:.4g} is usual, as if {cause}"
             reported_until = stop
-            yield Problem(name, stretch.index[0].to_pydatetime(), stretch.index[-1].to_pydatetime(), detail)
+            start, end = stretch.index[0].to_pydatetime(), stretch.index[-1].to_pydatetime()
+            yield WrongUnit(name, start, end, len(stretch), float(stretch.median()), lately, conversion)
 
 
 def _stretches(side: "pd.Series[int]") -> Iterator[tuple[int, int]]:
@@ -111,6 +115,7 @@ def _stretches(side: "pd.Series[int]") -> Iterator[tuple[int, int]]:
 
 def _exact_edges(new: Series, first: int, stop: int, level: float, lately: float) -> tuple[int, int]:
     """Smoothing blurs a stretch's ends. Moves each to where the most rows are nearer `level` than `lately`."""
+    # A row on the usual side weighs a little more, so that a tie leaves it out.
     nearer = np.where((new > (level * lately) ** 0.5) == (level > lately), 1.0, -1.01)
     middle = (first + stop) // 2
     before, after = (np.concatenate([[0], votes.cumsum()]) for votes in (nearer[:middle][::-1], nearer[middle:]))

@@ -1,21 +1,44 @@
-"""Sensors that froze, went blank or appeared, in furnace hours or converter heats."""
+"""Sensors that froze, went blank or appeared, and single values that cannot be right."""
 
+from collections.abc import Container, Iterator
+from dataclasses import dataclass
 from datetime import datetime
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-FAULT_COLUMNS = ["signal", "problem", "count", "since", "detail"]
 SHORTEST_FAULT = 6
 HABIT_ROWS = 336
 MIN_HABIT_ROWS = 24
 SET_POINT_REPEATS = 0.35
 """A signal that repeats its last value more often than this is a set-point, or normally zero."""
 BY_CHANCE = 1e-6
+STEPPED_REPEATS = 0.15
+"""A control that repeats its last value more often than this is moved in steps, and rests between them."""
+FEWEST_USUAL_VALUES = 40
+FAR_FACTOR = 4
+"""A value this many times above, or below, all but 2% of a signal's values is a typo or a spike."""
+
+type Oddity = Literal["negative", "far too high", "zero or far too low"]
+
+
+@dataclass(frozen=True)
+class SensorFault:
+    """One kind of trouble with one signal."""
+
+    signal: str
+    kind: Literal["frozen", "frozen then blank", "blank", "new"]
+    count: int
+    """The rows affected."""
+    since: datetime
+    stuck_at: float | None = None
+    stuck_rows: int = 0
+    """Both are of the longest run."""
 
 
 def frozen_rows(values: "pd.Series[float]") -> "pd.Series[float]":
-    """How long each reading has been stuck, in rows, or 0. Judged from earlier rows only; blanks are skipped."""
+    """Returns for how many rows each reading has been stuck, or 0. Only earlier rows count, and blanks are skipped."""
     given = values.dropna()
     repeats = given.diff() == 0
     position = np.arange(len(given))
@@ -26,55 +49,71 @@ def frozen_rows(values: "pd.Series[float]") -> "pd.Series[float]":
     return pd.Series(np.where(stuck, length, 0.0), given.index).reindex(values.index, fill_value=0.0)
 
 
-def sensor_faults(frame: pd.DataFrame, since: datetime) -> pd.DataFrame:
-    """A row for each signal and problem seen from `since` on, in FAULT_COLUMNS.
+def sensor_faults(signals: pd.DataFrame, since: datetime, controls: Container[str] = ()) -> list[SensorFault]:
+    """Returns the faults seen from `since` on. One of the `controls` that rests at a set point has none.
 
-    `frame` is indexed by time, and its rows before `since` show each signal's habits. Of furnace hours, only
-    running ones count. `problem` is "frozen", "frozen then blank", "blank" or "new"; `count` is the rows affected,
-    and `since` the time of the first.
+    `signals` is indexed by time, and its rows before `since` show each signal's habits.
     """
-    if "state" in frame and not pd.api.types.is_numeric_dtype(frame["state"]):
-        frame = frame[frame["state"] == "running"].drop(columns=["band_low", "band_high"], errors="ignore")
-    times = pd.DatetimeIndex(frame.index)
-    first_recent = int((times < pd.Timestamp(since)).sum())
-    signals = frame.select_dtypes("number").reset_index(drop=True)
-    faults = [
-        (signal, problem, count, times[start], detail)
-        for signal in (signals if first_recent < len(times) else [])
-        for problem, count, start, detail in _faults(signals[signal], first_recent)
+    first_recent = int((signals.index < pd.Timestamp(since)).sum())
+    return [
+        fault
+        for name, values in signals.select_dtypes("number").items()
+        if first_recent < len(signals)
+        for fault in _faults(str(name), values, first_recent, name in controls)
     ]
-    table = pd.DataFrame(faults, columns=FAULT_COLUMNS)
-    return table.assign(count=table["count"].astype(int), since=pd.to_datetime(table["since"], utc=True))
 
 
-def _faults(values: "pd.Series[float]", first_recent: int) -> list[tuple[str, int, int, str]]:
-    """Problem, rows affected, position of the first, detail."""
+def _faults(name: str, values: "pd.Series[float]", first_recent: int, is_control: bool) -> Iterator[SensorFault]:
+    times, values = values.index, values.reset_index(drop=True)
     given = np.flatnonzero(values.notna())
     if not len(given):
-        return [("blank", len(values), 0, "has no readings at all")]
-    faults = []
+        yield SensorFault(name, "blank", len(values), times[0])
+        return
     if given[0] >= max(first_recent, MIN_HABIT_ROWS) and first_recent > 0:
-        faults.append(("new", len(given), int(given[0]), "has its first readings"))
+        yield SensorFault(name, "new", len(given), times[given[0]])
 
     # A signal that is given only now and then, such as a lab analysis, is not dead between its readings.
     blanks = len(values) - 1 - int(given[-1])
     usual_spacing = np.quantile(np.diff(given), 0.99) if len(given) > 1 else 1
     dead = blanks >= max(SHORTEST_FAULT, 3 * usual_spacing)
 
-    stuck = frozen_rows(values).to_numpy()[given].astype(int)
+    readings, stuck = values.to_numpy()[given], frozen_rows(values).to_numpy()[given].astype(int)
+    if is_control:
+        stepped = np.sum((np.diff(readings) == 0) & (stuck[1:] == 0)) > STEPPED_REPEATS * len(readings)
+        stuck[stuck > 0] *= np.array([not stepped and not _is_round(value) for value in readings[stuck > 0]], bool)
     run_ends = np.flatnonzero(stuck > np.append(stuck[1:], 0))
-    stuck_at_last = bool(stuck[-1]) and dead
-    if stuck_at_last:
-        detail = f"stuck at {values[given[-1]]:g} for {stuck[-1]} readings, then blank for {blanks}"
-        faults.append(("frozen then blank", int(stuck[-1]) + blanks, int(given[-stuck[-1]]), detail))
+    if dead and (rows := int(stuck[-1])):
+        yield SensorFault(name, "frozen then blank", rows + blanks, times[given[-rows]], readings[-1], rows)
         run_ends = run_ends[:-1]
     elif dead:
-        faults.append(("blank", blanks, int(given[-1]) + 1, f"blank for the last {blanks} readings"))
+        yield SensorFault(name, "blank", blanks, times[given[-1] + 1])
 
     run_ends = run_ends[(given[run_ends] >= first_recent) | (run_ends == len(given) - 1)]
     if len(run_ends):
-        longest = run_ends[stuck[run_ends].argmax()]
-        start = given[run_ends[0] - stuck[run_ends[0]] + 1]
-        detail = f"stuck at {values[given[longest]]:g} for {stuck[longest]} readings"
-        faults.append(("frozen", int(stuck[run_ends].sum()), int(start), detail))
-    return faults
+        longest, start = run_ends[stuck[run_ends].argmax()], given[run_ends[0] - stuck[run_ends[0]] + 1]
+        yield SensorFault(name, "frozen", int(stuck[run_ends].sum()), times[start], readings[longest], stuck[longest])
+
+
+def _is_round(value: float) -> bool:
+    """As a person would set it: 0, 4.2, 45.5 or 1,180, but not 1.62 or 5,598."""
+    return value == float(f"{value:.2g}") or (value == float(f"{value:.3g}") and (2 * value).is_integer())
+
+
+def odd_values(values: "pd.Series[float]", *, signed: bool) -> dict[Oddity, "pd.Series[bool]"]:
+    """Returns, for each way in which a heat's value can be at odds with the other heats', which values are.
+
+    A `signed` signal may be negative.
+    """
+    nonzero = values[values != 0].dropna()
+    if len(nonzero) < FEWEST_USUAL_VALUES:
+        return {}
+    low, lower_quartile, median, upper_quartile, high = nonzero.quantile([0.02, 0.25, 0.5, 0.75, 0.98])
+    is_steady = median > 3 * (upper_quartile - lower_quartile)
+    found: dict[Oddity, pd.Series[bool]] = {}
+    if not signed and (is_steady or (nonzero > 0).mean() > 0.9):
+        found["negative"] = values < 0
+    if high < FAR_FACTOR * median:
+        found["far too high"] = values > FAR_FACTOR * high
+    if low > median / FAR_FACTOR > 0 and (values == 0).sum() <= max(2, 0.02 * len(nonzero)):
+        found["zero or far too low"] = values.between(0, low / FAR_FACTOR)
+    return found

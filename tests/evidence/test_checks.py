@@ -23,24 +23,26 @@ def spoil(frame, signal, change, rows):
 
 
 WRONG_UNITS = {
-    "index tenfold": (FURNACE, "permeability", lambda x: x * 10, "multiplied by 10"),
-    "flow per hour": (FURNACE, "blast_flow_nm3_min", lambda x: x * 60, "multiplied by 60"),
-    "pressure in bar": (FURNACE, "blast_pressure_kpa", lambda x: x / 100, "divided by 100"),
-    "pressure in psi": (FURNACE, "top_pressure_kpa", lambda x: x / 6.895, "divided by 6.895"),
-    "blast in °F": (FURNACE, "blast_temp_c", lambda x: x * 1.8 + 32, "°F"),
-    "P tenfold": (HEATS, "p_pct", lambda x: x * 10, "multiplied by"),
-    "P as a fraction": (HEATS, "p_pct", lambda x: x / 100, "divided by"),
-    "lime in tonnes": (HEATS, "lime_kg", lambda x: x / 1000, "divided by 1,000"),
-    "blow in minutes": (HEATS, "blow_time_s", lambda x: x / 60, "divided by 60"),
+    "index tenfold": (FURNACE, "permeability", lambda x: x * 10, 10),
+    "flow per hour": (FURNACE, "blast_flow_nm3_min", lambda x: x * 60, 60),
+    "pressure in bar": (FURNACE, "blast_pressure_kpa", lambda x: x / 100, 1 / 100),
+    "pressure in psi": (FURNACE, "top_pressure_kpa", lambda x: x / 6.895, 1 / 6.895),
+    "blast in °F": (FURNACE, "blast_temp_c", lambda x: x * 1.8 + 32, 1.8),
+    "P tenfold": (HEATS, "p_pct", lambda x: x * 10, 10),
+    "P as a fraction": (HEATS, "p_pct", lambda x: x / 100, 1 / 100),
+    "lime in tonnes": (HEATS, "lime_kg", lambda x: x / 1000, 1 / 1000),
+    "blow in minutes": (HEATS, "blow_time_s", lambda x: x / 60, 1 / 60),
 }
 
 
 @pytest.mark.parametrize("rows", [8, 24])
-@pytest.mark.parametrize(("frame", "signal", "change", "words"), WRONG_UNITS.values(), ids=WRONG_UNITS)
-def test_a_night_in_the_wrong_unit_is_found_though_later_rows_are_right(frame, signal, change, words, rows):
+@pytest.mark.parametrize(("frame", "signal", "change", "factor"), WRONG_UNITS.values(), ids=WRONG_UNITS)
+def test_a_night_in_the_wrong_unit_is_found_though_later_rows_are_right(frame, signal, change, factor, rows):
     (problem,) = check_new_data(*spoil(frame, signal, change, rows))
     assert problem.signal == signal
-    assert words in problem.detail
+    # P varies so much between grades that only the direction is sure.
+    assert problem.mix_up.factor == pytest.approx(factor, rel=2 if signal == "p_pct" else 1e-9)
+    assert (problem.mix_up.factor > 1) == (factor > 1)
     # A wrong P and a right one of another grade can be alike, so an edge may take in one more row.
     assert problem.start in frame.index[-36:-34]
     assert problem.end in frame.index[-36 + rows : -34 + rows]

@@ -12,6 +12,7 @@ from db.readings import load_readings
 from plant.config import Converter, Furnace
 from plant.records import Batch
 from simulator.furnace import simulate_furnace
+from tasks.units import kind_of
 
 FURNACE = Furnace(name="高炉 '1'", timezone="Europe/Berlin")
 CONVERTER = Converter(name="BOF1")
@@ -56,10 +57,12 @@ def test_overlapping_pieces_in_any_order_equal_one_file(connection, seed):
     random = np.random.default_rng(seed)
     whole = simulate_furnace(START - timedelta(days=45), START, seed, step_min=20).dropna(how="all")
     other = Furnace(name="whole", timezone="Europe/Berlin")
-    store_batch(connection, other, Batch(whole), NOW)
+    kind_of(other).store(connection, Batch(whole), NOW)
     for start in random.permutation(range(0, len(whole), 700)):
         for columns in np.array_split(random.permutation(whole.columns), 2):
-            assert not store_batch(connection, FURNACE, Batch(whole.iloc[start : start + 900][columns]), NOW).corrected
+            assert (
+                not kind_of(FURNACE).store(connection, Batch(whole.iloc[start : start + 900][columns]), NOW).corrected
+            )
     assert counts(store_batch(connection, FURNACE, Batch(whole), NOW)) == (0, 0, 0, len(whole))
     query = "select * from tuyere.furnace_hours where furnace = :name order by hour"
     pieces, at_once = (
