@@ -38,7 +38,7 @@ class Heat:
     values: Floats
     """The signals that vary from heat to heat."""
     p_ppm: float = nan
-    part: int | None = None
+    file_ordinal: int | None = None
     """The last file of this batch that gave the heat."""
 
     def agreement(self, other: "Heat") -> tuple[int, int]:
@@ -73,7 +73,7 @@ class Matcher:
             row = rows[position]
             rivals = [heat for heat in self.bearing(row.key) if heat.may_be_of(row.vessel)]
             gap = min((abs(heat.tapped_at - row.tapped_at) for heat in rivals), default=timedelta.max)
-            return row.part, min(gap, MISTYPED_DATE), row.tapped_at
+            return row.file_ordinal, min(gap, MISTYPED_DATE), row.tapped_at
 
         keys = list(former_keys)
         for position in sorted(range(len(rows)), key=nearest_first):
@@ -86,7 +86,7 @@ class Matcher:
                 unused = (f"{row.key}{KEY_MARK}#{nth}" if nth > 1 else row.key for nth in count(1))
                 key = former or next(key for key in unused if key not in taken)
                 heats.append(heat := Heat(key, row.tapped_at, row.vessel, row.values))
-            heat.tapped_at, heat.vessel, heat.part = row.tapped_at, row.vessel or heat.vessel, row.part
+            heat.tapped_at, heat.vessel, heat.file_ordinal = row.tapped_at, row.vessel or heat.vessel, row.file_ordinal
             heat.p_ppm = heat.p_ppm if isnan(row.p_ppm) else row.p_ppm
             keys[position] = heat.key
         return keys
@@ -95,7 +95,7 @@ class Matcher:
         gap = abs(heat.tapped_at - row.tapped_at)
         if gap <= SAME_TAP_WITHIN and heat.may_be_of(row.vessel):
             return True
-        if heat.part == row.part:
+        if heat.file_ordinal == row.file_ordinal:
             return False
         shared, equal = heat.agreement(row)
         alike = equal >= 0.8 * shared
@@ -166,7 +166,7 @@ class Matcher:
         explained = {position: key for key, position in repeats.items() if 4 * len(repeats) >= len(contested)}
         for position in contested:
             heats = rivals[position]
-            beside = [heat for heat in heats if heat.part is not None and self.pulled_from is None]
+            beside = [heat for heat in heats if heat.file_ordinal is not None and self.pulled_from is None]
             open_heats = beside if len(beside) == 1 else [heat for heat in heats if isnan(heat.p_ppm)]
             doubt = Doubt.WHICH_VESSEL if len({heat.vessel for heat in heats}) > 1 else Doubt.WHICH_YEAR
             matches[position] = explained.get(position) or (open_heats[0].key if len(open_heats) == 1 else doubt)

@@ -46,12 +46,14 @@ def store_heats(connection: Connection, unit: Converter, rows: pd.DataFrame, arr
     if rows.empty:
         return changes
 
-    merged = rows.sort_values("part", kind="stable").groupby("heat_key").last().rename_axis("heat_id")
+    merged = rows.sort_values("file_ordinal", kind="stable").groupby("heat_key").last().rename_axis("heat_id")
     heats = _store_versions(connection, unit, merged, arrival, changes)
     if join_waiting(connection, unit, merged["heat_id"][merged["tapped_at"].notna()], arrival.now):
         # The rows that waited came earlier, so this batch corrects them.
         _store_versions(connection, unit, merged, arrival, Changes())
-    results = rows[["heat_key", "tapped_at", "lab_at", "part"]].assign(p_ppm=_p_ppm(rows), above=rows["p_above"])
+    results = rows[["heat_key", "tapped_at", "lab_at", "file_ordinal"]].assign(
+        p_ppm=_p_ppm(rows), above=rows["p_above"]
+    )
     results = choose_results(results, changes).join(heats["tapped_at"])
     first, corrected = store_results(connection, unit, results, arrival, changes)
     if arrival.pulled_from is not None:
@@ -85,14 +87,15 @@ def _completed(rows: pd.DataFrame, unit: Converter) -> pd.DataFrame:
     """The rows with every optional column, and NaN for "not given"."""
     texts = ["heat_key", "grade", *unit.categories]
     signals = [name for name in unit.measured if name in rows]
-    columns = dict.fromkeys(["heat_id", *TIMES, *texts, "p_pct", "p_above", "part", *signals])
+    columns = dict.fromkeys(["heat_id", *TIMES, *texts, "p_pct", "p_above", "file_ordinal", *signals])
+    rows = rows if "part" in unit.measured else rows.rename(columns={"part": "file_ordinal"})
     rows = rows.reset_index(drop=True).reindex(columns=list(columns))
     return rows.assign(
         **{name: pd.to_datetime(rows[name], utc=True, format="ISO8601").astype(UTC_TIME) for name in TIMES},
         **{name: rows[name].astype(str).replace("", None) for name in ["heat_id", *texts]},
         **{name: rows[name].astype(float) for name in {"p_pct", *signals}},
         p_above=rows["p_above"].eq(True),
-        part=rows["part"].fillna(0).astype(int),
+        file_ordinal=rows["file_ordinal"].fillna(0).astype(int),
     )
 
 
@@ -116,7 +119,7 @@ def match_rows(
     def as_heats(keys: Iterable[str], frame: pd.DataFrame, values: pd.DataFrame) -> list[Heat]:
         times = pd.DatetimeIndex(frame["tapped_at"]).to_pydatetime()
         columns = (keys, times, frame["vessel"], values.reindex(columns=telling).to_numpy(float), frame["p_ppm"])
-        return [Heat(*fields) for fields in zip(*columns, frame["part"], strict=True)]
+        return [Heat(*fields) for fields in zip(*columns, frame["file_ordinal"], strict=True)]
 
     def vessels(frame: pd.DataFrame) -> "pd.Series[str]":
         named = frame.reindex(columns=["vessel"] if "vessel" in unit.categories else []).reindex(columns=["vessel"])
@@ -129,12 +132,12 @@ def match_rows(
     stored = latest.heats.assign(
         vessel=vessels(latest.categories),
         p_ppm=latest_results(connection, unit, latest.heats.index)["p_ppm"],
-        part=None,
+        file_ordinal=None,
     )
     matcher = Matcher(keys_around, arrival.pulled_from)
     for heat in as_heats(stored.index, stored, latest.signals):
         matcher.bearing(heat.key).append(heat)
-    facts = rows[["heat_id", "tapped_at", "part"]].assign(
+    facts = rows[["heat_id", "tapped_at", "file_ordinal"]].assign(
         vessel=vessels(rows), p_ppm=_p_ppm(rows), when=rows["dated"].fillna(rows["lab_at"])
     )
     tapped = rows["tapped_at"].notna()

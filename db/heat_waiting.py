@@ -35,4 +35,4 @@ def take_waiting(
     for import_number, rows in groupby(taken, lambda row: row.import_number):
         frame = pd.DataFrame([row.cells for row in rows])
         # Rows that belong to no import came one after another, so each corrects those before it.
-        yield import_number, frame if import_number else frame.assign(part=range(len(frame)))
+        yield import_number, frame if import_number else frame.assign(file_ordinal=range(len(frame)))

@@ -26,9 +26,9 @@ def latest_results(connection: Connection, unit: Converter, keys: Iterable[str])
 def choose_results(rows: pd.DataFrame, changes: Changes) -> pd.DataFrame:
     """Returns by key the result that counts among a batch's rows: the latest analysis, or that of the latest file."""
     rows = rows[rows["p_ppm"].notna()]
-    last_dated_part = rows["part"].where(rows["lab_at"].notna()).groupby(rows["heat_key"]).transform("max")
-    rows = rows.assign(supersedes=rows["part"] > last_dated_part, from_lab=rows["tapped_at"].isna())
-    rank = ["supersedes", "lab_at", "part", "from_lab"]
+    last_dated_file = rows["file_ordinal"].where(rows["lab_at"].notna()).groupby(rows["heat_key"]).transform("max")
+    rows = rows.assign(supersedes=rows["file_ordinal"] > last_dated_file, from_lab=rows["tapped_at"].isna())
+    rank = ["supersedes", "lab_at", "file_ordinal", "from_lab"]
     rivals = rows.groupby(["heat_key", *rank], dropna=False)["p_ppm"].transform("nunique")
     rows = rows.assign(disputed=rivals > 1).sort_values(rank, na_position="first")
     chosen = rows.drop_duplicates("heat_key", keep="last").set_index("heat_key").rename_axis("heat_id")

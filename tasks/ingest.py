@@ -38,7 +38,7 @@ def import_files(
 
     with site.engine.connect() as connection:
         heats_stored = latest_time(connection, unit) is not None
-    batch = read_exports(paths, unit, options, heats_stored=heats_stored)
+    batch = read_exports(paths, unit, options, heats_stored=heats_stored, now=site.now)
     log.info("%s: %s %s rows", unit.name, "checking" if dry_run else "storing", f"{len(batch.rows):,}")
     with site.engine.connect() as connection, connection.begin() as transaction:
         lock_observations(connection, unit)
@@ -125,7 +125,13 @@ def pull(site: Site, unit: Furnace | Converter, *, deep: bool, whole: bool = Fal
         change = imports.settings_change(unit, last.settings)
         latest = None if whole or change else latest_time(connection, unit, site.now)
         latest = latest and min(latest, last.read_again_from or latest)
-        batch = pulling.pull(url.get_secret_value(), unit, latest, site.now, deep=deep)
+
+        def stored_times(start: datetime, end: datetime) -> pd.DatetimeIndex:
+            return snapshot(connection, unit, start, end).times
+
+        batch = pulling.pull(
+            url.get_secret_value(), unit, latest, site.now, deep=deep, stored_times=None if change else stored_times
+        )
         since = latest - (pulling.DEEP_OVERLAP if deep else pulling.OVERLAP) if latest else START_OF_TIME
         arrival = Arrival(site.now, PULLED, since)
         replaced = _replace(connection, site, unit, batch, arrival, last) if change and len(_times(batch)) else None

@@ -16,6 +16,7 @@ SET_POINT_REPEATS = 0.35
 BY_CHANCE = 1e-6
 STEPPED_REPEATS = 0.15
 """A control that repeats its last value more often than this is moved in steps, and rests between them."""
+OPTIONAL_ZEROS = 0.02
 FEWEST_USUAL_VALUES = 40
 FAR_FACTOR = 4
 """A value this many times above, or below, all but 2% of a signal's values is a typo or a spike."""
@@ -64,7 +65,7 @@ def sensor_faults(signals: pd.DataFrame, since: datetime, controls: Container[st
 
 
 def _faults(name: str, values: "pd.Series[float]", first_recent: int, is_control: bool) -> Iterator[SensorFault]:
-    times, values = values.index, values.reset_index(drop=True)
+    times, values = pd.DatetimeIndex(values.index).to_pydatetime(), values.reset_index(drop=True)
     given = np.flatnonzero(values.notna())
     if not len(given):
         yield SensorFault(name, "blank", len(values), times[0])
@@ -77,13 +78,16 @@ def _faults(name: str, values: "pd.Series[float]", first_recent: int, is_control
     usual_spacing = np.quantile(np.diff(given), 0.99) if len(given) > 1 else 1
     dead = blanks >= max(SHORTEST_FAULT, 3 * usual_spacing)
 
-    readings, stuck = values.to_numpy()[given], frozen_rows(values).to_numpy()[given].astype(int)
+    readings, stuck = values.to_numpy(float)[given], frozen_rows(values).to_numpy()[given].astype(int)
+    # An addition that is sometimes left out may also be left out for a while.
+    if np.mean((readings == 0) & (stuck == 0)) > OPTIONAL_ZEROS:
+        stuck[readings == 0] = 0
     if is_control:
         stepped = np.sum((np.diff(readings) == 0) & (stuck[1:] == 0)) > STEPPED_REPEATS * len(readings)
         stuck[stuck > 0] *= np.array([not stepped and not _is_round(value) for value in readings[stuck > 0]], bool)
     run_ends = np.flatnonzero(stuck > np.append(stuck[1:], 0))
     if dead and (rows := int(stuck[-1])):
-        yield SensorFault(name, "frozen then blank", rows + blanks, times[given[-rows]], readings[-1], rows)
+        yield SensorFault(name, "frozen then blank", rows + blanks, times[given[-rows]], float(readings[-1]), rows)
         run_ends = run_ends[:-1]
     elif dead:
         yield SensorFault(name, "blank", blanks, times[given[-1] + 1])
@@ -91,7 +95,9 @@ def _faults(name: str, values: "pd.Series[float]", first_recent: int, is_control
     run_ends = run_ends[(given[run_ends] >= first_recent) | (run_ends == len(given) - 1)]
     if len(run_ends):
         longest, start = run_ends[stuck[run_ends].argmax()], given[run_ends[0] - stuck[run_ends[0]] + 1]
-        yield SensorFault(name, "frozen", int(stuck[run_ends].sum()), times[start], readings[longest], stuck[longest])
+        yield SensorFault(
+            name, "frozen", int(stuck[run_ends].sum()), times[start], float(readings[longest]), stuck[longest]
+        )
 
 
 def _is_round(value: float) -> bool:
@@ -114,6 +120,6 @@ def odd_values(values: "pd.Series[float]", *, signed: bool) -> dict[Oddity, "pd.
         found["negative"] = values < 0
     if high < FAR_FACTOR * median:
         found["far too high"] = values > FAR_FACTOR * high
-    if low > median / FAR_FACTOR > 0 and (values == 0).sum() <= max(2, 0.02 * len(nonzero)):
+    if low > median / FAR_FACTOR > 0 and (values == 0).sum() <= max(2, OPTIONAL_ZEROS * len(nonzero)):
         found["zero or far too low"] = values.between(0, low / FAR_FACTOR)
     return found
