@@ -24,6 +24,7 @@ for command in (
     data.imports,
     data.undo_import,
     data.pull,
+    data.accept_change,
     running.run,
     running.backtest,
     planning.what_if,

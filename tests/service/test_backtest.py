@@ -1,12 +1,12 @@
 import pandas as pd
 import pytest
 
-from db.observations import store_batch
 from plant.records import Batch
 from simulator.converter import simulate_converter
 from simulator.furnace import simulate_furnace
 from tasks.backtesting import backtest
 from tasks.scoring import score
+from tasks.units import kind_of
 from tests.service.works import DAY, HOUR, START, TRAINED_AT, Works
 
 CUT = (TRAINED_AT - 10 * DAY).replace(minute=0)
@@ -43,12 +43,12 @@ def test_changing_the_future_changes_no_earlier_prediction(new_database, tmp_pat
         site = works.site()
         unit = site.plant.unit(name)
         with site.engine.begin() as connection:
-            store_batch(connection, unit, Batch(rows(altered)), site.now)
+            kind_of(unit).store(connection, Batch(rows(altered)), site.now)
             if altered:
                 # Corrections of the past that come only now.
                 past = rows(False).iloc[::3].copy()
                 past["permeability" if name == "BF1" else "end_temp_c"] *= 1.02
-                store_batch(connection, unit, Batch(past), site.now)
+                kind_of(unit).store(connection, Batch(past), site.now)
         backtest(site, unit, CUT, 5 * DAY)
         earlier.append(works.rows(query, CUT, MOMENT))
         later.append(works.rows(query, MOMENT + HOUR, TRAINED_AT))

@@ -4,7 +4,6 @@ import pandas as pd
 import pytest
 
 from db.heats import load_heats
-from db.observations import store_batch
 from models.common.promotion import SearchTrigger
 from plant.errors import InputError
 from plant.records import Batch
@@ -111,7 +110,7 @@ def test_a_night_in_the_wrong_unit_never_reaches_a_champion(works, mailbox, name
         rows = simulate_converter(START, site.now).query("tapped_at > @TRAINED_AT").copy()
     rows[signal] *= factor
     with site.engine.begin() as connection:
-        store_batch(connection, unit, Batch(rows), site.now)
+        kind_of(unit).store(connection, Batch(rows), site.now)
     assert isinstance(retrain(site, unit), Blocked)
     assert works.champions() == before
     assert any("data checks" in problem for problem in check_health(site).problems)
@@ -122,7 +121,7 @@ def test_a_night_in_the_wrong_unit_never_reaches_a_champion(works, mailbox, name
     rows = simulate_furnace(START, later.now) if name == "BF1" else simulate_converter(START, later.now)
     with later.engine.begin() as connection:
         is_new = (rows.index if name == "BF1" else rows["tapped_at"]) > site.now
-        store_batch(connection, unit, Batch(rows[is_new]), later.now)
+        kind_of(unit).store(connection, Batch(rows[is_new]), later.now)
         history = training_history(connection, kind_of(unit), later.now)
     assert (history[signal] if name == "BF1" else history.labs["p_ppm"]).dropna().gt(4).mean() > 0.99
     assert retrain(later, unit).action == "promoted"
@@ -161,7 +160,7 @@ def test_when_signals_change_the_old_and_new_models_each_score_with_their_own(wo
     unit = site.plant.unit("BOF1")
     with site.engine.begin() as connection:
         heats = load_heats(connection, unit, START, site.now).inputs
-        store_batch(connection, unit, Batch(heats[["heat_id"]].assign(**{"lance [m]": heats.index % 7})), site.now)
+        kind_of(unit).store(connection, Batch(heats[["heat_id"]].assign(**{"lance [m]": heats.index % 7})), site.now)
     assert score(site, unit).added
     assert plan_retrain(site, unit).trigger is SearchTrigger.SETTINGS_CHANGED
     assert retrain(site, unit).action == "promoted"
