@@ -63,6 +63,8 @@ services:
       TUYERE_SMTP_SECURITY: ${TUYERE_SMTP_SECURITY:-}
       TUYERE_SMTP_USER: ${TUYERE_SMTP_USER:-}
       TUYERE_SMTP_PASSWORD: ${TUYERE_SMTP_PASSWORD:-}
+      TUYERE_SMTP_CA_FILE: ${TUYERE_SMTP_CA_FILE:-}
+      TUYERE_SMTP_TIMEOUT_S: ${TUYERE_SMTP_TIMEOUT_S:-}
     volumes:
       - home:/data
       - { type: bind, source: ./plant.toml, target: /data/plant.toml, read_only: true }
