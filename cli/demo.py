@@ -52,8 +52,9 @@ def demo(
 
         call(retrain)
         advance(site, start, clock.now())
-        for flow in (score, shift_report, monthly_report):
-            call(flow)
+        call(score)
+        for flow in (shift_report, monthly_report):
+            call(flow, send=True)
     print(f"The data is simulated. To explore it: export TUYERE_HOME={shlex.quote(str(settings.home))}")
     if serve:
         from service.supervisor import supervise
@@ -77,7 +78,7 @@ def _enter_demo_home(mail_catcher: str | None) -> "Settings":
 
     own = read_settings()
     for name in list(os.environ):
-        if name.upper().startswith("TUYERE_") and not name.upper().startswith("TUYERE_UI_"):
+        if name.upper().startswith("TUYERE_") and not name.upper().startswith(("TUYERE_UI_", "TUYERE_PAGE_")):
             del os.environ[name]
     os.environ["TUYERE_HOME"] = str(own.demo_home)
     if mail_catcher:

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from datetime import datetime
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -37,15 +38,26 @@ def run(
     as_of: AsOf = None,
     unit: OnlyUnit = None,
     search: Annotated[bool, typer.Option("--search", help="retrain: choose the recipe anew.")] = False,
-    resend: Annotated[bool, typer.Option("--resend", help="Reports: email a period again.")] = False,
+    day: Annotated[datetime | None, typer.Option(formats=["%Y-%m-%d"], help="shift-report: the day it began.")] = None,
+    shift: Annotated[str | None, typer.Option(help="shift-report: the shift's name.")] = None,
+    month: Annotated[str | None, typer.Option(help="monthly-report: the month, as 2025-11.")] = None,
+    send: Annotated[bool, typer.Option("--send", help="Reports: email the recipients, once a period.")] = False,
+    resend: Annotated[bool, typer.Option("--resend", help="Reports: email the recipients again.")] = False,
+    send_to: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Reports: email this one address.")] = None,
 ) -> None:
-    """Run a flow now. A report covers the last period finished by --as-of."""
+    """Run a flow now. A report covers the period named, or the last one finished, and is emailed only if you ask."""
     from plant.errors import InputError
     from service import session
 
     site = session.site(as_of)
     site.units(unit)
-    options = {"as_of": None if site.is_present else site.as_of, "unit": unit, "search": search, "resend": resend}
+    period = {
+        "as_of": None if site.is_present else site.as_of,
+        "day": day and day.date(),
+        "shift": shift,
+        "month": month,
+    }
+    options = {**period, "unit": unit, "search": search, "send": send, "resend": resend, "send_to": send_to}
     given = {name: value for name, value in options.items() if value}
     with session.prefect_session(site.settings, MODULES[flow]):
         chosen = getattr(sys.modules[MODULES[flow]], flow.name)
@@ -73,23 +85,29 @@ def backtest(
 
 def call(flow: Callable[..., "Summary"], **parameters: Any) -> None:
     """Runs a flow and prints its summary, also when some of its units failed."""
+    from prefect import tags
+
     from cli.output import show_progress
-    from flows.run import FlowFailed
+    from flows.run import TAG, FlowFailed
 
     show_progress()
     try:
-        _print(flow(**parameters))
+        with tags(TAG):
+            summary = flow(**parameters)
     except FlowFailed as failure:
         _print(failure.summary)
+        failure.shell = " ".join(filter(None, dict.fromkeys(failure.summary.shell_advice)))
         raise
+    _print(summary, *summary.shell_advice)
 
 
-def _print(summary: "Summary") -> None:
-    from cli.output import frame_rows, print_table
+def _print(summary: "Summary", *advice: str) -> None:
+    from cli.output import print_table
+    from templates.cells import frame_rows
 
-    for note in summary.notes:
-        print(note)
+    for verdict in summary.verdicts:
+        print(verdict)
     for title, table in summary.tables.items():
         print_table(title, *frame_rows(table))
-    for path in summary.paths:
-        print(path)
+    for line in filter(None, dict.fromkeys([*summary.notes, *advice, *summary.reports])):
+        print(line)

@@ -12,15 +12,16 @@ def sql(
     query: Annotated[str, typer.Argument(help="One SELECT on the views of schema tuyere.", show_default=False)],
 ) -> None:
     """Run a read-only query. Piped, it writes CSV."""
-    from cli.output import print_table, write_csv
+    from cli.output import print_table
     from db.readers import read_only_query
     from service import session
+    from templates.cells import write_csv
 
     site = session.site()
     with read_only_query(site.engine, query, site.plant.timezone) as cursor:
         columns = [column.name for column in cursor.description or ()]
         if not sys.stdout.isatty():
-            write_csv(columns, cursor)
+            write_csv(sys.stdout, columns, cursor)
             return
         print_table("", columns, cursor.fetchmany(ROWS_ON_SCREEN))
         if cursor.rowcount > ROWS_ON_SCREEN:

@@ -18,9 +18,18 @@ def status() -> None:
         if service
         else "The service is not running.\n"
     )
-    print_table("Units", ["unit", "latest data", "champion", "trained until", "recipe"], health.units)
-    if health.runs:
-        print_table("Last runs", ["step", "unit", "at", "outcome"], health.runs)
+    local, units = site.plant.local, []
+    for unit in health.units:
+        units.append([unit.name, unit.latest and local(unit.latest)])
+        if model := unit.champion:
+            units[-1] += [
+                f"{model.id}{' (pinned)' * model.pinned}",
+                local(model.trained_until),
+                model.recipe["summary"],
+            ]
+    print_table("Units", ["unit", "latest data", "champion", "trained until", "recipe"], units)
+    if runs := [(run.step, run.unit, local(run.finished_at), "failed" if run.error else "ok") for run in health.runs]:
+        print_table("Last runs", ["step", "unit", "at", "outcome"], runs)
     if health.problems:
         print("\n  ".join(["Unhealthy:", *health.problems]))
         raise typer.Exit(1)

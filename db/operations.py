@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import Connection, text
+from sqlalchemy import Connection, func, select
+from sqlalchemy.dialects.postgresql import insert
 
 from db.latest import END_OF_TIME as END_OF_TIME
 from db.latest import latest_time as latest_time
+from db.tables.operations import issued_reports, step_outcomes
 
 
 @dataclass(frozen=True)
@@ -19,29 +21,41 @@ class Outcome:
 
 
 def record_outcome(connection: Connection, step: str, unit: str, error: str | None, now: datetime) -> Outcome:
-    statement = """insert into step_outcomes values (:step, :unit, :now, :error, :since)
-                   on conflict (step, unit) do update set finished_at = excluded.finished_at, error = excluded.error,
-                       failing_since = case when excluded.error is not null
-                                       then coalesce(step_outcomes.failing_since, excluded.failing_since) end
-                   returning *"""
-    values = {"step": step, "unit": unit, "now": now, "error": error, "since": now if error else None}
-    return Outcome(*connection.execute(text(statement), values).one())
+    """Stores how a step went, and returns that with the start of its present run of failures."""
+    statement = insert(step_outcomes).values(
+        step=step, unit=unit, finished_at=now, error=error, failing_since=now if error else None
+    )
+    since = func.coalesce(step_outcomes.c.failing_since, now) if error else None
+    update = {"finished_at": now, "error": error, "failing_since": since}
+    statement = statement.on_conflict_do_update(index_elements=["step", "unit"], set_=update)
+    return Outcome(**connection.execute(statement.returning(step_outcomes)).mappings().one())
 
 
 def outcomes(connection: Connection) -> list[Outcome]:
-    return [Outcome(*row) for row in connection.execute(text("select * from step_outcomes order by step, unit"))]
+    """Returns the latest outcome of every step and unit."""
+    query = select(step_outcomes).order_by(step_outcomes.c.step, step_outcomes.c.unit)
+    return [Outcome(**row) for row in connection.execute(query).mappings()]
+
+
+def last_finished(connection: Connection, step: str) -> datetime | None:
+    """Returns when the step last ended, however it went, or None if it never ran."""
+    return max((outcome.finished_at for outcome in outcomes(connection) if outcome.step == step), default=None)
 
 
 def record_report(
     connection: Connection, kind: str, period_end: datetime, path: str, verdict: str, now: datetime
-) -> bool:
-    """Says whether this is the period's first report."""
-    statement = "insert into issued_reports values (:kind, :end, :now, :path, :verdict) on conflict do nothing"
-    values = {"kind": kind, "end": period_end, "now": now, "path": path, "verdict": verdict}
-    return bool(connection.execute(text(statement), values).rowcount)
+) -> None:
+    """Notes that the period's report went to its recipients, unless an earlier one did."""
+    row = insert(issued_reports).values(kind=kind, period_end=period_end, issued_at=now, path=path, verdict=verdict)
+    connection.execute(row.on_conflict_do_nothing())
 
 
 def reported_periods(connection: Connection, kind: str) -> dict[datetime, datetime]:
-    """When each period's first report was issued, by the period's end."""
-    query = text("select period_end, issued_at from issued_reports where kind = :kind")
-    return {row.period_end: row.issued_at for row in connection.execute(query, {"kind": kind})}
+    """Returns when each period's first report was issued, by the period's end."""
+    rows = connection.execute(select(issued_reports).where(issued_reports.c.kind == kind))
+    return {row.period_end: row.issued_at for row in rows}
+
+
+def sent_verdicts(connection: Connection) -> dict[str, str]:
+    """Returns the verdict of each report that went to its recipients, by the name of its file."""
+    return {row.path.rpartition("/")[2]: row.verdict for row in connection.execute(select(issued_reports))}

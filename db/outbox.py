@@ -28,6 +28,14 @@ class Message:
     attachment: bytes | None = None
 
 
+@dataclass(frozen=True)
+class Undelivered:
+    recipient: str
+    subject: str
+    detail: str
+    is_pending: bool
+
+
 def queue(connection: Connection, message: Message, recipients: Iterable[str]) -> bool:
     """Queues the message unless its key is known, and returns whether it did."""
     rows = [{"message_key": message.key, "recipient": address, "status": "pending"} for address in set(recipients)]
@@ -66,9 +74,20 @@ def record_attempt(
     connection.execute(update(messages).where(messages.c.key == key, ~awaited).values(attachment=None))
 
 
-def undelivered(connection: Connection, failed_since: datetime) -> list[tuple[str, str, str]]:
-    """Returns the recipient, subject and cause of each delivery that waits, or that failed lately."""
-    failed = (deliveries.c.status == "failed") & (deliveries.c.last_attempt_at >= failed_since)
-    query = select(deliveries.c.recipient, messages.c.subject, deliveries.c.detail).select_from(_ADDRESSED)
-    rows = connection.execute(query.where(_IS_PENDING | failed).order_by(messages.c.created_at))
-    return [(row.recipient, row.subject, row.detail) for row in rows]
+def has_untried(connection: Connection) -> bool:
+    """Returns whether some delivery has not had its first attempt."""
+    return bool(connection.scalar(select(exists().where(_IS_PENDING, deliveries.c.attempts == 0))))
+
+
+def undelivered(connection: Connection, failed_since: datetime) -> list[Undelivered]:
+    """Returns each delivery that waits, and each that failed lately if nothing has reached its recipient since."""
+    later = deliveries.alias()
+    reached = exists().where(
+        later.c.recipient == deliveries.c.recipient,
+        later.c.status == "sent",
+        later.c.last_attempt_at > deliveries.c.last_attempt_at,
+    )
+    failed = (deliveries.c.status == "failed") & (deliveries.c.last_attempt_at >= failed_since) & ~reached
+    query = select(deliveries.c.recipient, messages.c.subject, deliveries.c.detail, _IS_PENDING.label("is_pending"))
+    rows = connection.execute(query.select_from(_ADDRESSED).where(_IS_PENDING | failed).order_by(messages.c.created_at))
+    return [Undelivered(**row) for row in rows.mappings()]

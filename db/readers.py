@@ -12,6 +12,7 @@ from sqlalchemy import Connection, Engine
 from db.driver import driver
 from db.views import READER_ROLE, grant_reader
 from plant.errors import InputError, ServiceError
+from plant.zones import set_session_zone
 
 LONGEST_NAME_BYTES = 63
 
@@ -22,9 +23,8 @@ def read_only_query(engine: Engine, query: str, timezone: str) -> Iterator[psyco
     with engine.connect() as connection:
         session = driver(connection)
         session.execute("set transaction read only")
-        session.execute(
-            "select set_config('timezone', %s, true), set_config('search_path', 'tuyere, public', true)", (timezone,)
-        )
+        session.execute("set local search_path = tuyere, public")
+        set_session_zone(session, timezone, for_transaction=True)
         # The role may not exist, or not be this user's to take. The transaction only reads either way.
         with (
             suppress(psycopg.errors.InsufficientPrivilege, psycopg.errors.InvalidParameterValue),

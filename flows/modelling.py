@@ -6,65 +6,75 @@ from typing import Annotated
 from pydantic import Field
 
 from db.engine import exclusive
-from flows.forms import AsOf, UnitName
-from flows.run import Run, operational_flow, running
+from flows.forms import AnyUnit, AsOf
+from flows.run import Run, running, watched_flow
 from flows.summary import Summary
-from flows.workers import fitting_runner
 from tasks import steps
 
 
-@operational_flow("score")
-def score(as_of: AsOf = None, unit: UnitName = None) -> Summary:
-    """Pull new rows from the plant's tables, and predict every hour and heat that has no prediction."""
+@watched_flow("score")
+def score(unit: AnyUnit = None, as_of: AsOf = None) -> Summary:
+    """The hourly run: pull new rows, predict them, email a furnace's warning, and say how each unit stands."""
     with running("score", as_of) as run:
         pull_units(run, unit, deep=False)
         score_units(run, unit)
+        run.send_email()
     return run.summary
 
 
-@operational_flow("retrain")
+@watched_flow("retrain")
 def retrain(
-    as_of: AsOf = None,
-    unit: UnitName = None,
+    unit: AnyUnit = None,
     search: Annotated[bool, Field(description="Choose regimes, features and parameters anew.")] = False,
+    as_of: AsOf = None,
 ) -> Summary:
-    """Check the data, refit and validate each unit's model, derive its windows, and decide on promotion."""
+    """Refit each unit's present recipe on the latest data. The new model serves if it passes its checks."""
     with running("retrain", as_of) as run:
         pull_units(run, unit, deep=False)
         retrain_units(run, unit, search=search)
+        run.send_email()
     return run.summary
 
 
 def pull_units(run: Run, only: str | None, *, deep: bool) -> None:
+    """Reads the new rows of each unit that has a table."""
     for unit in run.site.units(only):
-        if unit.table and run.site.is_present:
-            run.attempt("pull", unit.name, partial(steps.pull, run.site, unit, deep=deep))
+        pull = partial(steps.pull, run.site, unit, deep=deep)
+        if unit.table and run.site.is_present and (pulled := run.attempt("pull", unit.name, pull)):
+            run.summary.notes.append(f"{unit.name}: {pulled}")
 
 
 def score_units(run: Run, only: str | None) -> None:
+    """Predicts what has no prediction."""
     for unit in run.site.units(only):
-        run.attempt("score", unit.name, partial(steps.score, run.site, unit))
+        if scored := run.attempt("score", unit.name, partial(steps.score, run.site, unit)):
+            run.summary.notes.append(f"{unit.name}: {scored.sentence}")
 
 
 def retrain_units(run: Run, only: str | None, *, search: bool) -> None:
-    """Units are fitted side by side. A second retrain waits, then finds nothing left to do."""
+    """Fits the units side by side. A second retrain waits, then finds nothing left to do."""
     # Imported here, so that the hourly run does not pay for it.
+    from flows.workers import fit_all
     from tasks import training_steps
+    from tasks.checking import Blocked
     from tasks.fitting import FitRequest
+    from tasks.training import Unchanged
 
-    site = run.site
-    with exclusive(site.engine, "retrain"), fitting_runner(site.settings) as runner:
+    site, requests = run.site, []
+    with exclusive(site.engine, "retrain"):
         # Planning and storing import libraries too, so neither may overlap the fitting threads.
-        plans = [
-            run.attempt("retrain", unit.name, partial(training_steps.plan, site, unit, search=search), final=False)
-            for unit in site.units(only)
-        ]
-        orders = [plan for plan in plans if isinstance(plan, FitRequest)]
-        futures = [runner.submit(training_steps.fit, {"request": order}) for order in orders]
-        results = [
-            run.attempt("retrain", order.kind.unit.name, future.result, final=False)
-            for order, future in zip(orders, futures, strict=True)
-        ]
-        for order, result in zip(orders, results, strict=True):
-            if result:
-                run.attempt("retrain", order.kind.unit.name, partial(training_steps.store, site, order, result))
+        for unit in site.units(only):
+            plan = partial(training_steps.plan, site, unit, search=search)
+            match run.attempt("retrain", unit.name, plan, final=False):
+                case FitRequest() as request:
+                    requests.append(request)
+                case Unchanged() | Blocked() as outcome:
+                    run.succeed("retrain", unit.name)
+                    run.summary.verdicts.append(f"{unit.name}: {outcome.sentence}")
+        for request, future in zip(requests, fit_all(run, requests), strict=True):
+            name = request.kind.unit.name
+            result = run.attempt("retrain", name, future.result, final=False)
+            if result and (
+                stored := run.attempt("retrain", name, partial(training_steps.store, site, request, result))
+            ):
+                run.summary.verdicts.append(f"{name}: {stored.sentence}")

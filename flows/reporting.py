@@ -1,44 +1,99 @@
 """The flows that issue reports."""
 
+from datetime import date
 from functools import partial
+from typing import Annotated
 
-from flows.forms import AsOf, OnlyIfDue, Resend
+from pydantic import Field, TypeAdapter, ValidationError
+
+from flows.forms import AsOf, OnlyIfDue, choice
 from flows.modelling import pull_units, score_units
-from flows.run import Run, operational_flow, running
+from flows.run import Run, running, watched_flow
 from flows.summary import Summary
+from plant.config import Address
+from plant.errors import InputError
+from plant.shifts import Period
 from tasks import steps
-from tasks.reporting import Kind
-from tasks.timetable import is_due
+from tasks.reporting import Sending, check_period
+from tasks.timetable import FINISHED_BY, ReportKind, as_reported, is_due, named_month, named_shift
+
+Send = Annotated[bool, Field(description="Email it to the plant file's recipients, unless they have had this period.")]
+Resend = Annotated[bool, Field(description="Email it to the recipients even if they have had this period.")]
+SendTo = Annotated[str | None, Field(description="Email it to this one address.")]
 
 
-@operational_flow("shift-report")
-def shift_report(as_of: AsOf = None, resend: Resend = False, only_if_due: OnlyIfDue = False) -> Summary:
-    """Render and email the report of the last finished shift."""
+@watched_flow("shift-report")
+def shift_report(
+    day: Annotated[date | None, Field(description="The day on which the shift began. Empty means the latest.")] = None,
+    shift: Annotated[str | None, choice("shifts", "Empty means the last finished shift.")] = None,
+    send_to: SendTo = None,
+    send: Send = False,
+    resend: Resend = False,
+    as_of: AsOf = None,
+    only_if_due: OnlyIfDue = False,
+) -> Summary:
+    """File the PDF of a shift. The schedule emails it; a report made by hand is emailed only if you ask."""
     with running("shift-report", as_of) as run:
+        period = named_shift(run.site, day, shift)
+        run.site = as_reported(run.site, "shift", period)
         # The last heats and lab results of a shift can come after the hourly pull.
         for unit in run.site.units():
             if unit.table and run.site.is_present:
                 pull_units(run, unit.name, deep=False)
                 score_units(run, unit.name)
-        report(run, "shift", resend=resend, only_if_due=only_if_due)
+        _report_as_asked(run, "shift", period, send_to, send=send, resend=resend, only_if_due=only_if_due)
+        run.send_email()
     return run.summary
 
 
-@operational_flow("monthly-report")
-def monthly_report(as_of: AsOf = None, resend: Resend = False, only_if_due: OnlyIfDue = False) -> Summary:
-    """Render and email the report of the last finished month."""
+@watched_flow("monthly-report")
+def monthly_report(
+    month: Annotated[str | None, choice("months", "Empty means the last finished month.")] = None,
+    send_to: SendTo = None,
+    send: Send = False,
+    resend: Resend = False,
+    as_of: AsOf = None,
+    only_if_due: OnlyIfDue = False,
+) -> Summary:
+    """File the PDF of a month. The schedule emails it; a report made by hand is emailed only if you ask."""
     with running("monthly-report", as_of) as run:
-        report(run, "monthly", resend=resend, only_if_due=only_if_due)
+        period = named_month(run.site, month)
+        run.site = as_reported(run.site, "monthly", period)
+        _report_as_asked(run, "monthly", period, send_to, send=send, resend=resend, only_if_due=only_if_due)
+        run.send_email()
     return run.summary
 
 
-def report(run: Run, kind: Kind, *, resend: bool = False, only_if_due: bool) -> None:
-    if only_if_due and not is_due(run.site, kind):
+def _report_as_asked(
+    run: Run, kind: ReportKind, period: Period, send_to: str | None, *, send: bool, resend: bool, only_if_due: bool
+) -> None:
+    if only_if_due and run.site.is_present:
+        report_if_due(run, kind)
         return
+    try:
+        address = TypeAdapter(Address).validate_python(send_to.strip()) if send_to else None
+    except ValidationError:
+        raise InputError(f"{send_to!r} is not an email address. Give one, such as name@example.com.") from None
+    report(run, kind, period, Sending.AGAIN if resend else Sending.ONCE if send else Sending.NO, address)
+
+
+def report_if_due(run: Run, kind: ReportKind) -> None:
+    """Issues the scheduled report, if its time has come and its recipients have not had it."""
+    if run.site.is_present and is_due(run.site, kind):
+        report(run, kind, FINISHED_BY[kind](run.site.plant, run.site.now), Sending.SCHEDULED)
+
+
+def report(
+    run: Run, kind: ReportKind, period: Period, sending: Sending = Sending.NO, address: str | None = None
+) -> None:
+    """Files one period's report, and queues its email if that is asked for."""
+    site, summary = run.site, run.summary
+    check_period(site, period, to_send=sending is not Sending.NO or address is not None)
     if kind == "monthly":
-        for unit in run.site.units():
-            run.attempt("model pages", unit.name, partial(steps.prepare_model_pages, run.site, unit))
-    if issued := run.attempt(f"{kind} report", "", partial(steps.issue_report, run.site, kind, resend=resend)):
-        path, notes = issued
-        run.summary.paths.append(path)
-        run.summary.notes += notes
+        for unit in site.units():
+            run.attempt("model pages", unit.name, partial(steps.prepare_model_pages, site, unit))
+    if issued := run.attempt(f"{kind} report", "", partial(steps.issue_report, site, kind, period, sending, address)):
+        summary.verdicts.append(f"{issued.title}. {issued.filed.report.verdict}")
+        summary.reports.append(issued.filed.path)
+        summary.notes += issued.notes
+        summary.shell_advice += issued.shell_advice

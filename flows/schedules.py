@@ -1,101 +1,81 @@
-"""The deployments and their schedules."""
+"""The deployments: their forms, their schedules, and the lanes in which they run."""
 
-from datetime import UTC, datetime, timedelta
+from dataclasses import dataclass
+from datetime import timedelta
 from typing import Any, cast
-from uuid import UUID
 
-from prefect import Flow, get_client, serve
-from prefect.automations import Automation
-from prefect.client.schemas.filters import DeploymentFilter, DeploymentFilterTags, FlowRunFilter
-from prefect.client.schemas.objects import StateType
+from prefect import Flow
 from prefect.deployments.runner import RunnerDeployment
-from prefect.events.actions import ChangeFlowRunState
-from prefect.events.schemas.automations import EventTrigger, Posture
 from prefect.schedules import Cron, Schedule
 from prefect.types.entrypoint import EntrypointType
 
+from flows import questions
+from flows.forms import Choices, form_field
 from flows.modelling import retrain, score
 from flows.nightly import catch_up, nightly
 from flows.reporting import monthly_report, shift_report
-from flows.studies import backtest, what_if
+from flows.run import TAG
+from flows.studies import backtest
+from plant import clock
 from plant.config import Plant
+from tasks.timetable import Job, times_of_day
 
-TAG = "tuyere"
-RUNS_AT_ONCE = 4
-SILENT_FOR = timedelta(minutes=3)
-AT_START = "at-start"
-CRASH_RULE = "Mark silent runs as crashed"
+CATCH_UP_AFTER_MIN = 45
+SEARCH = (
+    "Choose each unit's regimes, features and parameters anew, then refit. The present recipe stays unless it is "
+    "beaten. The nightly run does this weekly; start it yourself after a change in practice."
+)
 
 
-def deployments(plant: Plant) -> list[RunnerDeployment]:
-    """A schedule is only a prompt: each run asks the database what is due, so one fired twice or never does no harm."""
-    times = plant.schedules
+@dataclass(frozen=True)
+class Lane:
+    """Deployments that share some slots. Prefect's runner knows no priorities, so each lane has a runner of its own."""
 
-    def hourly(minute: int) -> Schedule:
+    slots: int
+    deployments: list[RunnerDeployment]
+
+
+def lanes(plant: Plant, choices: Choices) -> dict[str, Lane]:
+    """Returns the lanes by name.
+
+    A schedule is only a prompt: each run asks the database what is due, so one fired twice or never does no harm.
+    """
+
+    def hourly(minute: int) -> list[Schedule]:
         # In UTC, because an hourly cron in local time skips the repeated autumn hour.
-        offset_min = (datetime.now(plant.zone).utcoffset() or timedelta()) // timedelta(minutes=1)
-        return Cron(f"{(minute - offset_min) % 60} * * * *", timezone="UTC", slug="hourly")
+        offset_min = (clock.now().astimezone(plant.zone).utcoffset() or timedelta()) // timedelta(minutes=1)
+        return [Cron(f"{(minute - offset_min) % 60} * * * *", timezone="UTC", slug="hourly")]
 
-    def daily(slug: str, hour: int, minute: int, day: str = "*") -> Schedule:
-        cron = f"{minute % 60} {(hour + minute // 60) % 24} {day} * *"
-        return Cron(cron, timezone=plant.timezone, slug=slug, parameters={"only_if_due": True})
+    def due(job: Job) -> list[Schedule]:
+        return [
+            Cron(
+                f"{at.minute} {at.hour} {'1' if job == 'monthly' else '*'} * *",
+                timezone=plant.timezone,
+                slug=f"shift-{number}" if job == "shift" else job,
+                parameters={"only_if_due": True},
+            )
+            for number, at in enumerate(times_of_day(plant, job), 1)
+        ]
 
-    after_shifts = [
-        daily(f"shift-{number}", start.hour, start.minute + times.shift_report_delay_min)
-        for number, start in enumerate(plant.shifts.values(), 1)
-    ]
-    return [
-        _deploy(score, [hourly(times.score_minute)]),
-        _deploy(shift_report, after_shifts),
-        _deploy(nightly, [daily("nightly", times.nightly.hour, times.nightly.minute)]),
-        _deploy(monthly_report, [daily("monthly", times.monthly_report.hour, times.monthly_report.minute, day="1")]),
-        _deploy(catch_up, [hourly(times.score_minute + 45)]),
-        _deploy(retrain, []),
-        _deploy(retrain, [], name="search", parameters={"search": True}),
-        _deploy(backtest, []),
-        _deploy(what_if, []),
-    ]
+    def deploy(flow: Flow[..., Any], schedules: list[Schedule] | None = None, **options: Any) -> RunnerDeployment:
+        options = {"name": flow.name, "tags": [TAG], "paused": False, "schedules": schedules or [], **options}
+        deployment = cast(RunnerDeployment, flow.to_deployment(entrypoint_type=EntrypointType.MODULE_PATH, **options))
+        # Prefect takes a form from the flow's signature alone, and has no public way to add choices to it.
+        form = deployment._parameter_openapi_schema
+        form.properties = {name: form_field(name, field, choices) for name, field in form.properties.items()}
+        return deployment
 
-
-def _deploy(flow: Flow[..., Any], schedules: list[Schedule], **options: Any) -> RunnerDeployment:
-    options = {"name": flow.name, "tags": [TAG], "paused": False, "schedules": schedules, **options}
-    return cast(RunnerDeployment, flow.to_deployment(entrypoint_type=EntrypointType.MODULE_PATH, **options))
-
-
-def serve_schedules(plant: Plant) -> None:
-    served = deployments(plant)
-    ids = {deployment.name: cast(UUID, deployment.apply()) for deployment in served}
-    _crash_silent_runs()
-    with get_client(sync_client=True) as client:
-        # Runs that piled up during an outage give way to one catch-up.
-        late = FlowRunFilter.model_validate(
-            {"state": {"type": {"any_": ["SCHEDULED"]}}, "expected_start_time": {"before_": datetime.now(UTC)}}
-        )
-        ours = DeploymentFilter(tags=DeploymentFilterTags(all_=[TAG]))
-        while piled := [
-            run
-            for run in client.read_flow_runs(flow_run_filter=late, deployment_filter=ours)
-            if run.auto_scheduled or run.name == AT_START
-        ]:
-            for run in piled:
-                client.delete_flow_run(run.id)
-        for name in ("score", "catch-up"):
-            client.create_flow_run_from_deployment(ids[name], name=AT_START)
-    serve(*served, pause_on_shutdown=False, print_starting_message=False, limit=RUNS_AT_ONCE, query_seconds=3)
+    minute = plant.schedules.score_minute
+    search = deploy(retrain, name="search", parameters={"search": True}, description=SEARCH)
+    return {
+        "forecasts": Lane(2, [deploy(score, hourly(minute))]),
+        "reports": Lane(2, [deploy(shift_report, due("shift")), deploy(monthly_report, due("monthly"))]),
+        "nights": Lane(2, [deploy(nightly, due("nightly")), deploy(catch_up, hourly(minute + CATCH_UP_AFTER_MIN))]),
+        "studies": Lane(2, [deploy(retrain), search, deploy(backtest)]),
+        "questions": Lane(2, [deploy(flow) for flow in questions.FLOWS]),
+    }
 
 
-def _crash_silent_runs() -> None:
-    """A run killed together with its runner would otherwise show as running for ever."""
-    with get_client(sync_client=True) as client:
-        if client.read_automations_by_name(CRASH_RULE):
-            return
-    trigger = EventTrigger(
-        after={"prefect.flow-run.Running", "prefect.flow-run.heartbeat"},
-        expect={f"prefect.flow-run.{event}" for event in ("heartbeat", "Completed", "Failed", "Cancelled", "Crashed")},
-        match={"prefect.resource.id": "prefect.flow-run.*"},
-        for_each={"prefect.resource.id"},
-        posture=Posture.Proactive,
-        within=SILENT_FOR,
-    )
-    crash = ChangeFlowRunState(state=StateType.CRASHED, message="The run stopped sending heartbeats.")
-    Automation(name=CRASH_RULE, trigger=trigger, actions=[crash]).create()
+def deployments(plant: Plant, choices: Choices | None = None) -> list[RunnerDeployment]:
+    """Returns the deployments of all lanes."""
+    return [deployment for lane in lanes(plant, choices or {}).values() for deployment in lane.deployments]

@@ -7,7 +7,10 @@ from pathlib import Path
 
 import pandas as pd
 
+from tasks.answers import Answer
 from tasks.site import Site
+from templates.cells import frame_rows, readable
+from templates.sentences import say
 
 MOST_ROWS = 200
 # The UI draws a wider table over its side panel.
@@ -18,39 +21,56 @@ COLUMN_WIDTH_CHARACTERS = 26
 
 @dataclass
 class Summary:
-    notes: list[str] = field(default_factory=list)
-    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
-    paths: list[Path] = field(default_factory=list)
+    """Its parts stand in the order in which a reader meets them."""
+
     failures: list[str] = field(default_factory=list)
+    verdicts: list[str] = field(default_factory=list)
+    reports: list[Path] = field(default_factory=list)
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    shell_advice: list[str] = field(default_factory=list)
+    """Only the command prints these. The UI's reader may have no shell."""
 
-    def markdown(self, flow_name: str, site: Site) -> str:
-        plant = site.plant
-        label = " (simulated data)" if plant.simulated else ""
-        lines = [f"# {flow_name}", f"{_plain(plant.name)}{label}, as of {plant.local(site.as_of)} plant time.", ""]
-        lines += [f"- **{_plain(failure)}**" for failure in self.failures]
-        lines += [f"- {_plain(note)}" for note in [*self.notes, *self.paths]]
+    def add(self, answer: Answer) -> None:
+        """Takes in an answer's sentences and tables."""
+        self.verdicts += [answer.verdict, *(item.text for item in answer.attention)]
+        self.tables |= answer.tables
+        self.notes += answer.notes
+
+    def markdown(self, site: Site | None) -> str:
+        """Returns the artifact's text. There is no site if the plant file or the database could not be opened."""
+        blocks = [f"**{_escaped(failure)}**" for failure in self.failures] + list(map(_escaped, self.verdicts))
+        for path in self.reports if site else []:
+            blocks.append(f"[Open {_escaped(path.name)}]({site and site.settings.page_address}/reports/{path.name})")
         for title, table in self.tables.items():
-            lines += ["", f"## {_plain(title)}"]
-            if len(table) > MOST_ROWS:
-                lines += ["", f"The first {MOST_ROWS} of {len(table):,} rows."]
-            for part in _narrow_parts(table.head(MOST_ROWS).map(_plain)):
-                header = [_plain(name.replace("_", " ")) for name in part.columns]
-                rows = [header, ["---"] * len(header), *part.to_numpy()]
-                lines += ["", *(f"| {' | '.join(row)} |" for row in rows)]
-        return "\n".join(lines)
+            blocks += _table_blocks(title, table) if not table.empty else []
+        blocks += map(_escaped, dict.fromkeys(self.notes))
+        if site:
+            blocks.append(f"*{_escaped(say('service.made_by', plant=site.plant, as_of=site.as_of))}*")
+        return "\n\n".join(blocks)
 
 
-def _plain(value: object) -> str:
+def _table_blocks(title: str, table: pd.DataFrame) -> Iterator[str]:
+    yield f"### {_escaped(title)}"
+    if len(table) > MOST_ROWS:
+        yield f"The first {MOST_ROWS} of {len(table):,} rows."
+    columns, cells = frame_rows(table.head(MOST_ROWS))
+    for part in _narrow_parts(
+        pd.DataFrame([[_escaped(readable(cell)) for cell in row] for row in cells], None, columns)
+    ):
+        rows = [list(map(_escaped, part.columns)), ["---"] * len(part.columns), *part.to_numpy()]
+        yield "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def _escaped(text: str) -> str:
     """Text that Markdown shows as it is."""
-    shown = format(value, ".4g" if abs(value) < 1000 else ".0f") if isinstance(value, float) else str(value)
-    return re.sub(r"([\\`*_\[\]<>|&!#~])", r"\\\1", " ".join(shown.split()))
+    return re.sub(r"([\\`*_\[\]<>|&!#~])", r"\\\1", " ".join(text.split()))
 
 
 def _narrow_parts(table: pd.DataFrame) -> Iterator[pd.DataFrame]:
     """The columns in groups that fit the page, each led by the first column."""
     widths = {
-        name: 2 + min(max(map(len, [*name.split("_"), *table[name]])), COLUMN_WIDTH_CHARACTERS)
-        for name in table.columns
+        name: 2 + min(max(map(len, [*name.split(), *table[name]])), COLUMN_WIDTH_CHARACTERS) for name in table.columns
     }
     first, *others = widths
     group = [first]

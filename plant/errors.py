@@ -6,6 +6,14 @@ import sys
 class TuyereError(Exception):
     """The message names the cause and, where there is one, the remedy."""
 
+    def __init__(self, reason: str, shell: str = "") -> None:
+        """`shell` is advice that needs a shell, such as a command to run. A browser shows the reason without it."""
+        super().__init__(reason, shell)
+        self.reason, self.shell = reason, shell
+
+    def __str__(self) -> str:
+        return f"{self.reason} {self.shell}".rstrip()
+
 
 class PlantFileError(TuyereError):
     """A mistake in plant.toml."""

@@ -80,6 +80,11 @@ class Settings(BaseSettings):
         return self.home / "reports"
 
     @property
+    def mail_marker(self) -> Path:
+        """Exists if `tuyere serve` last started with a mail server, for the sake of commands that lack its settings."""
+        return self.home / "serves-with-mail"
+
+    @property
     def demo_home(self) -> Path:
         return self.home / "demo"
 

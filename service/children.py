@@ -77,10 +77,9 @@ def _prefect_app(*, with_ui: bool) -> Any:
 def _run_child(role: str, *arguments: str) -> None:
     threading.Thread(target=_end_with_parent, args=(os.dup(0),), daemon=True).start()
     if role == "schedules":
-        from flows.schedules import serve_schedules
-        from plant.settings import read_settings
+        from flows.runners import serve_schedules
 
-        serve_schedules(read_settings().plant())
+        serve_schedules()
         return
     # Building an app makes many long-lived objects, which the collector would walk again and again.
     gc.disable()

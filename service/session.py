@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from plant.errors import ServiceError
 from plant.settings import Settings, read_settings
-from service.postgres import database_url
+from service.postgres import configured_url, database_url
 from service.system import file_lock, make_home
 
 if TYPE_CHECKING:
@@ -21,15 +21,16 @@ if TYPE_CHECKING:
 STOP_PATIENCE_S = 60
 
 
-def connected_settings() -> Settings:
-    """Starts the private database if need be, and leaves its URL where flows and child processes look for it."""
-    settings = read_settings()
+def connected_settings(given: Settings | None = None) -> Settings:
+    """Returns the settings with the database's URL, which it also leaves where flows and children look for it."""
+    settings = given or read_settings()
     make_home(settings.home)
     os.environ.update(TUYERE_HOME=str(settings.home), TUYERE_DATABASE_URL=database_url(settings))
     return read_settings()
 
 
 def site(as_of: str | None = None) -> "Site":
+    """Returns the site as of a time or now, with its private database started if need be."""
     from tasks.site import open_site
 
     # A mistake in the plant file is reported before anything is started.
@@ -86,7 +87,7 @@ def prefect_session(settings: Settings, module: str) -> Iterator[None]:
         connect(shared_url)
         yield
         return
-    server = start_server(settings, database_url(settings), with_ui=False, meanwhile=connect)
+    server = start_server(settings, configured_url(settings), with_ui=False, meanwhile=connect)
     try:
         yield
     finally:

@@ -1,7 +1,6 @@
-"""The supervisor behind `tuyere serve`: it keeps Postgres, the Prefect server and the schedules running."""
+"""The supervisor behind `tuyere serve`: it keeps Postgres, the Prefect server, the schedules and the page running."""
 
 import json
-import logging
 import os
 import signal
 import subprocess
@@ -10,95 +9,104 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
+from typing import Literal
 
-import psycopg
-from sqlalchemy.exc import DBAPIError
-
+from db import outbox
 from db.engine import open_database
-from db.outbox import Message
 from plant import clock
 from plant.config import Plant
-from plant.errors import ServiceError, TuyereError
+from plant.errors import ServiceError
 from plant.settings import Settings
-from reports.email import compose, smtp_session
 from service import children
-from service.postgres import database_url
+from service.alerts import Trouble
+from service.cluster import stop_if_set_up_otherwise
+from service.postgres import configured_url
 from service.prefect_server import answers, client_environment, start_server
 from service.session import connected_settings
 from service.system import file_lock, make_home, write_private
-from tasks.site import Site
+from tasks.mail import deliver
+from tasks.site import Site, log, open_site
 from tasks.watchdog import report_stall
 
-CHECK_EVERY_S = 2
-ALERT_AFTER_S = 300
-log = logging.getLogger("tuyere")
+CHECK_EVERY_S = 5
+WATCH_EVERY = timedelta(minutes=1)
+
+type Role = Literal["server", "schedules", "page"]
 
 
 @dataclass
 class Service:
     settings: Settings
     """As the user gave them, so that a private database is known to be ours to restart."""
-    plant: Plant
-    """The last plant file that loaded."""
+    plant: Plant | None
+    """The last plant file that loaded. A service that is only the Prefect server has none."""
     api_url: str = ""
-    server: subprocess.Popen[bytes] | None = None
-    runner: subprocess.Popen[bytes] | None = None
+    processes: dict[Role, subprocess.Popen[bytes]] = field(default_factory=dict)
     started_at: datetime = field(default_factory=clock.now)
-    trouble_since: float | None = None
-    alerted: set[str] = field(default_factory=set)
+    watched_at: datetime | None = None
+    trouble: Trouble | None = None
 
-    def revive(self, *, with_schedules: bool) -> None:
-        """Starts whatever is not running, and applies changed schedules."""
-        url = database_url(self.settings)
-        engine = open_database(url)
-        engine.connect().close()
-        if self.settings.prefect_url and with_schedules:
+    def revive(self) -> None:
+        """Starts whatever is not running."""
+        if self.settings.database_url is None:
+            stop_if_set_up_otherwise(self.settings)
+        url = configured_url(connected_settings(self.settings))
+        open_database(url).connect().close()
+        if self.settings.prefect_url and self.plant:
             self.api_url = self.settings.prefect_url
-            if self.runner is None and not answers(self.api_url):
+            if "schedules" not in self.processes and not answers(self.api_url):
                 raise ServiceError(f"No Prefect server answers at {self.api_url} (TUYERE_PREFECT_URL).")
-        elif self.server is None or self.server.poll() is not None:
+        elif not self._runs("server"):
             started = start_server(self.settings, url, with_ui=True)
-            self.api_url, self.server = started.api_url, started.process
-        if not with_schedules:
+            self.api_url, self.processes["server"] = started.api_url, started.process
+        if self.plant is None:
             return
-        earlier, self.plant = self.plant, self.settings.plant()
-        rescheduled = any(
-            getattr(earlier, key) != getattr(self.plant, key) for key in ("schedules", "shifts", "timezone")
-        )
-        now = clock.now()
-        stalled = report_stall(Site(self.settings, self.plant, engine, now, now), self.started_at)
-        if self.runner is None or self.runner.poll() is not None or rescheduled or stalled:
-            if self.runner:
-                log.info("Restarting the schedules")
-                children.end(self.runner, patience_s=10)
+        if self.settings.plant() != self.plant or not self.watched_at or clock.now() - self.watched_at > WATCH_EVERY:
+            self._watch(open_site())
+        if not self._runs("schedules"):
+            self._end("schedules")
             environment = client_environment(self.settings, self.api_url)
-            self.runner = children.spawn(["schedules"], environment, self.settings.home, None)
+            self.processes["schedules"] = children.spawn(["schedules"], environment, self.settings.home, None)
+
+    def _watch(self, site: Site) -> None:
+        """Restarts schedules that have stalled, and sends the email that has no flow to send it."""
+        self.plant, self.watched_at = site.plant, site.now
+        if report_stall(site, self.started_at):
+            log.info("Restarting the schedules")
+            self._end("schedules")
+        with site.engine.connect() as connection:
+            has_untried = outbox.has_untried(connection)
+        if has_untried:
+            deliver(site)
 
     def note_trouble(self, cause: str) -> None:
-        """With the database or the plant file broken no flow can raise an alert, so this one goes out directly."""
-        if self.trouble_since is None:
-            self.trouble_since = time.monotonic()
+        """Logs why the service cannot run, and tells the administrators if that lasts."""
+        if self.trouble is None:
+            self.trouble = Trouble(clock.now())
             log.error("%s", cause)
-        if time.monotonic() - self.trouble_since < ALERT_AFTER_S or not self.settings.smtp_host:
-            return
-        message = Message("service", "alert", clock.now(), "The service cannot run", f"{cause}\n")
-        for address in set(self.plant.email.administrators) - self.alerted:
-            with suppress(OSError), smtp_session(self.settings) as session:
-                session.send_message(compose(message, self.plant, address))
-                self.alerted.add(address)
+        if self.plant:
+            self.trouble.alert(cause, self.settings, self.plant, clock.now())
 
     def stop(self) -> None:
-        for child in (self.runner, self.server):
-            if child:
-                children.end(child, patience_s=10)
+        """Ends the children, the Prefect server last."""
+        self._end("schedules")
+        self._end("page")
+        self._end("server")
+
+    def _runs(self, role: Role) -> bool:
+        return role in self.processes and self.processes[role].poll() is None
+
+    def _end(self, role: Role) -> None:
+        if process := self.processes.pop(role, None):
+            children.end(process, patience_s=10)
 
 
 def supervise(
     settings: Settings, *, with_schedules: bool = True, each_check: Callable[[], object] | None = None
 ) -> None:
     """Runs until SIGTERM or SIGINT."""
-    service = Service(settings, settings.plant() if with_schedules else Plant(name="", timezone="UTC"))
+    service = Service(settings, settings.plant() if with_schedules else None)
     make_home(settings.home)
     stopping = threading.Event()
     with ExitStack() as stack:
@@ -108,23 +116,23 @@ def supervise(
             signal.signal(number, lambda *_: stopping.set())
         for name in [name for name in os.environ if name.startswith("PREFECT_")]:
             del os.environ[name]
-        connected_settings()
-        service.revive(with_schedules=with_schedules)
+        if settings.smtp_host:
+            settings.mail_marker.touch()
+        elif with_schedules:
+            settings.mail_marker.unlink(missing_ok=True)
+        service.revive()
         write_private(settings.home / "serve.json", json.dumps([os.getpid(), service.api_url]))
         login = "TUYERE_UI_AUTH" if settings.ui_auth else settings.home / "ui-login"
-        print(
-            f"The UI is at {service.api_url.removesuffix('/api')}; its login is in {login}",
-            flush=True,
-        )
+        print(f"The UI is at {service.api_url.removesuffix('/api')}; its login is in {login}", flush=True)
         while not stopping.wait(CHECK_EVERY_S):
             try:
-                service.revive(with_schedules=with_schedules)
+                service.revive()
                 if each_check:
                     each_check()
-            except (TuyereError, DBAPIError, psycopg.Error) as cause:
-                service.note_trouble(str(cause))
+            except Exception as cause:
+                service.note_trouble(str(cause) or repr(cause))
             else:
-                service.trouble_since, service.alerted = None, set()
+                service.trouble = None
 
 
 def _claim_home(settings: Settings, stack: ExitStack) -> None:

@@ -1,60 +1,63 @@
 """The installation's state, as `tuyere status` shows it."""
 
-from dataclasses import dataclass, field
-from datetime import timedelta
+from dataclasses import dataclass
+from datetime import datetime, timedelta
 
 from db import registry
 from db.latest import latest_time
-from db.operations import outcomes
+from db.operations import Outcome, outcomes
 from db.outbox import undelivered
+from db.registry import ModelRecord
 from tasks.feeds import feed_fault
 from tasks.site import Site
 from tasks.timetable import NIGHT, is_due
+from templates.sentences import say
 
 OVERDUE_AFTER = timedelta(hours=3)
 FAILED_MAIL_SHOWN_FOR = timedelta(days=7)
+# Any other step, such as a check, is shown only while it fails.
+ALWAYS_SHOWN = ("pull", "score", "retrain", "model pages", "shift report", "monthly report", NIGHT)
 
 
-@dataclass
+@dataclass(frozen=True)
+class UnitHealth:
+    name: str
+    latest: datetime | None
+    champion: ModelRecord | None
+
+
+@dataclass(frozen=True)
 class Health:
-    units: list[tuple[object, ...]] = field(default_factory=list)
-    """Unit, latest data, champion, trained until, recipe."""
-    runs: list[tuple[object, ...]] = field(default_factory=list)
-    """Step, unit, when it last ran, outcome."""
-    problems: list[str] = field(default_factory=list)
+    units: list[UnitHealth]
+    runs: list[Outcome]
+    problems: list[str]
 
 
 def check_health(site: Site) -> Health:
-    health, plant = Health(), site.plant
+    """Returns each unit's data and champion, the last run of each step, and all that needs someone's attention."""
+    plant, units, problems = site.plant, [], []
     with site.engine.connect() as connection:
         for unit in site.units():
-            latest = latest_time(connection, unit, site.now)
+            champion = registry.champion(connection, unit.name)
+            units.append(UnitHealth(unit.name, latest_time(connection, unit, site.now), champion))
             if fault := feed_fault(connection, plant, unit, site.now):
-                health.problems.append(f"{unit.name}: {fault.sentence}")
-            row: tuple[object, ...] = (unit.name, latest and plant.local(latest))
-            if champion := registry.champion(connection, unit.name):
-                name = f"{champion.id} (pinned)" if champion.pinned else champion.id
-                row += (name, plant.local(champion.trained_until), champion.recipe["summary"])
-            else:
-                health.problems.append(f"{unit.name}: There is no model. Run `tuyere run retrain`.")
-            health.units.append(row)
-        # A unit or table that left the plant file cannot fail any longer.
-        steps = [
-            outcome
-            for outcome in outcomes(connection)
-            if outcome.unit in ("", *plant.units) and (outcome.step != "pull" or plant.unit(outcome.unit).table)
+                problems.append(f"{unit.name}: {fault.sentence}")
+            if champion is None:
+                problems.append(f"{unit.name}: {say('service.no_model')}")
+        # A unit, table or address that left the plant file cannot fail any longer. Feeds were judged above, as of now.
+        runs = [
+            run
+            for run in outcomes(connection)
+            if run.unit in ("", *plant.units)
+            and (run.step != "pull" or plant.unit(run.unit).table)
+            and (run.step in ALWAYS_SHOWN or (run.error and run.step != "feed"))
         ]
+        addresses = {*plant.email.administrators, *(recipient.address for recipient in plant.email.recipients)}
         mail = undelivered(connection, site.now - FAILED_MAIL_SHOWN_FOR)
-    for outcome in steps:
-        if outcome.step != "feed" and (outcome.error or not outcome.step.endswith((" flow", " checks"))):
-            health.runs.append(
-                (outcome.step, outcome.unit, plant.local(outcome.finished_at), "failed" if outcome.error else "ok")
-            )
-            if outcome.error:
-                health.problems.append(f"{outcome.unit} {outcome.step}: {outcome.error}".strip())
-    if any(outcome.step == NIGHT for outcome in steps) and is_due(site, "nightly", OVERDUE_AFTER):
-        health.problems.append("The nightly run is overdue. Is `tuyere serve` running?")
-    health.problems += [
-        f"Undelivered to {recipient}: {subject} ({cause or 'not tried yet'})" for recipient, subject, cause in mail
+    problems += [f"{run.unit} {run.step}: {run.error}".strip() for run in runs if run.error]
+    if any(run.step == NIGHT for run in runs) and is_due(site, "nightly", OVERDUE_AFTER):
+        problems.append(say("service.night_overdue"))
+    problems += [
+        say("service.undelivered", mail=each) for each in mail if each.is_pending or each.recipient in addresses
     ]
-    return health
+    return Health(units, runs, problems)

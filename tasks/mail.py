@@ -1,7 +1,7 @@
 """Queues alerts, each once, and delivers whatever is queued."""
 
 import hashlib
-import smtplib
+from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from sqlalchemy import Connection
@@ -9,16 +9,33 @@ from sqlalchemy import Connection
 from db import outbox
 from db.engine import exclusive
 from db.operations import record_outcome
-from db.outbox import Message, Status
+from db.outbox import Message
 from models.permeability.warnings import WARNING_H
 from plant import clock
-from reports.email import compose, smtp_session
+from reports.email import compose
 from tasks.site import Site
+from tasks.smtp import Attempt, Sender
+from templates.sentences import say
 
 RETRY_FOR = timedelta(days=3)
 # A warning would mislead after the hours that it looks ahead.
 WARNING_STANDS_FOR = timedelta(hours=WARNING_H)
-REFUSALS = (smtplib.SMTPRecipientsRefused, smtplib.SMTPResponseException, smtplib.SMTPNotSupportedError)
+
+
+@dataclass(frozen=True)
+class Delivery:
+    recipient: str
+    attempt: Attempt
+
+    @property
+    def sentence(self) -> str:
+        return say("service.delivery", recipient=self.recipient, attempt=self.attempt)
+
+
+def alert(connection: Connection, site: Site, occasion: str, subject: str, *paragraphs: str) -> None:
+    """Queues an email to the administrators, once for each occasion."""
+    message = Message(f"alert {occasion}", "alert", site.now, subject, "\n\n".join(paragraphs) + "\n")
+    outbox.queue(connection, message, site.plant.email.administrators)
 
 
 def note_outcome(
@@ -29,59 +46,47 @@ def note_outcome(
         return
     outcome = record_outcome(connection, step, unit, error, site.now)
     if error and outcome.failing_since:
-        subject = f"{unit} {step} needs attention".strip()
-        more = "This email repeats daily" if daily else "You get no further email"
-        key = f"alert {step} {unit} {outcome.failing_since.isoformat()}" + (f" {site.now:%F}" if daily else "")
-        message = Message(
-            key, "alert", site.now, subject, f"{error}\n\n{more} until this has worked again. See `tuyere status`.\n"
-        )
-        outbox.queue(connection, message, site.plant.email.administrators)
+        occasion = f"{step} {unit} {outcome.failing_since.isoformat()}" + (f" {site.now:%F}" if daily else "")
+        subject = say("service.needs_attention", unit=unit, step=step)
+        alert(connection, site, occasion, subject, error, say("service.until_mended", daily=daily))
 
 
-def deliver(site: Site) -> list[str]:
-    """Tries each waiting delivery once, recording it at once, and says what happened."""
-    notes = []
+def deliver(site: Site) -> list[Delivery]:
+    """Tries each waiting delivery once, recording it at once, and returns how each went."""
+    sender, deliveries = Sender(site.settings), []
     with exclusive(site.engine, "mail"):
         with site.engine.connect() as connection:
             waiting = outbox.pending(connection)
-        outage = ""
+        if not site.settings.smtp_host and site.settings.mail_marker.exists():
+            return [Delivery(to, Attempt("pending", say("service.left_to_service"))) for _, to in waiting]
         for message, recipient in waiting:
-            status: Status = "pending"
             age = site.now - message.created_at
-            try:
-                if message.kind == "warning" and age > WARNING_STANDS_FOR:
-                    status, detail = "failed", "the warning is out of date"
-                elif outage:
-                    detail = outage
-                else:
-                    status, detail = _send(site, message, recipient)
-            except OSError as error:
-                detail = f"{type(error).__name__}: {error}"
-                # Every other message would wait for its time-out too, or repeat a login until the account locks.
-                if not isinstance(error, REFUSALS) or isinstance(error, smtplib.SMTPAuthenticationError):
-                    outage = detail
-            if status == "pending" and age > RETRY_FOR:
-                status = "failed"
+            if message.kind == "warning" and age > WARNING_STANDS_FOR:
+                attempt = Attempt("failed", say("service.warning_expired"))
+            elif site.settings.smtp_host:
+                attempt = sender.send(compose(message, site.plant, recipient))
+            else:
+                attempt = _save(site, message, recipient)
+            if attempt.status == "pending" and age > RETRY_FOR:
+                attempt = replace(attempt, status="failed")
+            deliveries.append(Delivery(recipient, attempt))
             with site.engine.begin() as connection:
-                outbox.record_attempt(connection, message.key, recipient, status, detail, clock.now())
-            outcome = {
-                "sent": "sent",
-                "saved": f"no mail server is set, so it is saved as {detail}",
-                "pending": f"not delivered, and will be retried ({detail})",
-                "failed": f"given up ({detail})",
-            }
-            notes.append(f"Email to {recipient}: {outcome[status]}")
-    return notes
+                outbox.record_attempt(connection, message.key, recipient, attempt.status, attempt.detail, clock.now())
+                if attempt.status == "failed" and message.kind != "alert":
+                    subject, body = say("service.undeliverable", recipient=recipient), deliveries[-1].sentence
+                    alert(
+                        connection, site, f"undeliverable {recipient} {site.now:%G-%V}", subject, message.subject, body
+                    )
+    return deliveries
 
 
-def _send(site: Site, message: Message, recipient: str) -> tuple[Status, str]:
+def _save(site: Site, message: Message, recipient: str) -> Attempt:
     email = compose(message, site.plant, recipient)
-    if site.settings.smtp_host:
-        with smtp_session(site.settings) as session:
-            session.send_message(email)
-        return "sent", ""
     identity = hashlib.sha256(email["Message-ID"].encode()).hexdigest()[:8]
     path = site.settings.reports_folder / "outbox" / f"{message.created_at:%Y-%m-%d}-{message.kind}-{identity}.eml"
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(email.as_bytes())
-    return "saved", str(path)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(email.as_bytes())
+    except OSError as error:
+        return Attempt("pending", str(error))
+    return Attempt("saved", str(path))

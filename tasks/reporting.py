@@ -1,11 +1,11 @@
-"""Issues reports: renders a period, files the PDF, and queues its email once."""
+"""Issues reports: renders a period, files the PDF and, on schedule or when asked, queues its email."""
 
-import os
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from enum import Enum, auto
 from pathlib import Path
-from typing import Literal
 
 from db import outbox
 from db.engine import exclusive
@@ -13,73 +13,124 @@ from db.latest import latest_time
 from db.operations import record_report, reported_periods
 from db.outbox import Message
 from plant.config import Unit
-from plant.shifts import Period, last_month, last_shift, shifts_ending
+from plant.errors import InputError
+from plant.shifts import Period, last_month, shifts_ending
 from reports.document import Report
 from reports.occasion import Occasion
+from tasks.filing import extract_path, file_pdf, next_revision, report_path
 from tasks.site import Site, log
+from tasks.timetable import FINISHED_BY, ReportKind, as_reported
 from tasks.units import kind_of
-
-type Kind = Literal["shift", "monthly"]
+from templates.sentences import say
 
 # Of a longer outage, only this much is reported shift by shift.
 LONGEST_CATCH_UP = timedelta(days=14)
-FINISHED_BY = {"shift": last_shift, "monthly": last_month}
 
 
-def issue_report(site: Site, kind: Kind, *, resend: bool = False) -> tuple[Path, list[str]]:
-    """The last finished period's PDF, and notes. Periods missed in an outage are filed too, and named in its email."""
-    period = _last_period(site, kind)
+class Sending(Enum):
+    """Whether a report goes to the plant file's recipients."""
+
+    NO = auto()
+    SCHEDULED = auto()
+    """If the period has gone to them before, no report is made at all."""
+    ONCE = auto()
+    AGAIN = auto()
+
+
+@dataclass(frozen=True)
+class Filed:
+    period: Period
+    revision: int
+    path: Path
+    report: Report
+
+
+@dataclass
+class Issued:
+    title: str
+    filed: Filed
+    notes: list[str] = field(default_factory=list)
+    shell_advice: list[str] = field(default_factory=list)
+
+
+def issue_report(
+    site: Site, kind: ReportKind, period: Period, sending: Sending = Sending.NO, address: str | None = None
+) -> Issued | None:
+    """Returns the filed report, or None if a schedule asks for one that has gone out. `address` gets a copy.
+
+    When a report goes to its recipients, the periods that an outage missed are filed too, and named in its email.
+    """
     with exclusive(site.engine, f"{kind} report"):
         with site.engine.connect() as connection:
             reported = reported_periods(connection, kind)
-        missed = {earlier: _file(site, kind, earlier) for earlier in _missed(site, kind, period, reported)}
-        path, report = _file(site, kind, period)
-        sends = resend or period.end not in reported or bool(missed)
-        messages = (
-            _messages(site, kind, period, path, report, missed, resend or period.end in reported) if sends else []
-        )
+        is_new = period.end not in reported
+        if sending is Sending.SCHEDULED and not is_new:
+            return None
+        sends = sending is Sending.AGAIN or (is_new and sending is not Sending.NO)
+        earlier = _missed(site, kind, period, reported) if sends and is_new else []
+        missed = [_file(as_reported(site, kind, each), kind, each) for each in earlier]
+        filed = _file(site, kind, period)
+        audiences = _audiences(site, kind) if sends else defaultdict(set)
+        has_recipients = bool(audiences)
+        if address:
+            audiences[tuple(site.plant.units)].add(address)
+        messages = [(_message(site, kind, filed, units, missed), to) for units, to in audiences.items()]
         with site.engine.begin() as connection:
-            for done, (done_path, done_report) in {**missed, period: (path, report)}.items():
-                record_report(connection, kind, done.end, str(done_path), done_report.headline, site.now)
+            for done in [*missed, filed] if sends else []:
+                record_report(connection, kind, done.period.end, str(done.path), done.report.headline, site.now)
             for message, recipients in messages:
                 outbox.queue(connection, message, recipients)
-    notes = [report.verdict, *_where_the_data_is(site, kind, period)]
+    issued = Issued(_title(site, kind, filed), filed)
+    _point_to_data(site, kind, issued)
     if missed:
-        notes.append(f"Also filed {len(missed)} earlier reports that were missed.")
-    if not sends:
-        notes.append("This period was reported before, so nothing is emailed. To send it again, add --resend.")
-    elif not messages:
-        notes.append(f"The plant file lists no recipient of {kind} reports, so nothing is emailed.")
-    return path, notes
+        issued.notes.append(f"{say('service.missed', count=len(missed))} {', '.join(old.path.name for old in missed)}")
+    if sends and not has_recipients:
+        issued.notes.append(say("service.no_recipients", kind=kind))
+    elif not sends and not address:
+        issued.notes.append(say("service.only_filed" if sending is Sending.NO else "service.sent_before"))
+        issued.shell_advice.append(f"To email it, add {'--send' if is_new else '--resend'} or --send-to ADDRESS.")
+    return issued
 
 
-def _last_period(site: Site, kind: Kind) -> Period:
-    return FINISHED_BY[kind](site.plant, site.as_of)
+def check_period(site: Site, period: Period, *, to_send: bool) -> None:
+    """Refuses a past period from before the plant's data, and one without data that is to be emailed."""
+    if site.is_present:
+        return
+    if _latest(site, site.as_of) is None:
+        raise InputError(say("service.before_data", moment=site.plant.local(site.as_of)))
+    if to_send and not _has_data(site, period):
+        raise InputError(f"{_no_data(site)} Nothing is emailed.")
 
 
-def _where_the_data_is(site: Site, kind: Kind, period: Period) -> list[str]:
-    """For a period with no data at all, the command that reports the last one that has some."""
-    with site.engine.connect() as connection:
+def render(kind: ReportKind, occasion: Occasion, units: Sequence[Unit]) -> Report:
+    """Returns the report of these units. It only reads the database."""
+    from reports.monthly import monthly_report
+    from reports.shift import shift_report
 
-        def latest(until: datetime) -> datetime | None:
-            return max(filter(None, (latest_time(connection, unit, until) for unit in site.units())), default=None)
-
-        def has_data(span: Period) -> bool:
-            return (latest(span.end) or span.start) > span.start
-
-        if has_data(period) or (newest := latest(site.now)) is None:
-            return []
-        full = FINISHED_BY[kind](site.plant, newest)
-        # Data that began within its last period fills none.
-        ends = (FINISHED_BY[kind](site.plant, newest + timedelta(hours=hours)).end for hours in range(1, 32 * 24))
-        end = full.end if has_data(full) else next(end for end in ends if end > full.end)
-    note = f"This period has no data. The latest is from {site.plant.local(newest)}."
-    if end <= site.now:
-        note += f" To report on it: tuyere run {kind}-report --as-of '{end.astimezone(site.plant.zone):%Y-%m-%d %H:%M}'"
-    return [note]
+    if kind == "shift":
+        return shift_report(occasion, [kind_of(unit).shift_pages(occasion) for unit in units])
+    return monthly_report(occasion, [kind_of(unit).month_pages(occasion) for unit in units])
 
 
-def _missed(site: Site, kind: Kind, period: Period, reported: dict[datetime, datetime]) -> list[Period]:
+def _render(site: Site, kind: ReportKind, period: Period, revision: int, units: Sequence[Unit]) -> Report:
+    log.info("rendering the %s report from %s", kind, site.plant.local(period.start))
+    # One snapshot, so that a retrain or pull under way cannot make two pages disagree.
+    with site.engine.connect().execution_options(isolation_level="REPEATABLE READ") as connection:
+        return render(kind, Occasion(connection, site.plant, period, site.as_of, revision), units)
+
+
+def _file(site: Site, kind: ReportKind, period: Period) -> Filed:
+    revision = next_revision(site, kind, period)
+    report, path = _render(site, kind, period, revision, site.units()), report_path(site, kind, period, revision)
+    file_pdf(path, report.pdf)
+    return Filed(period, revision, path, report)
+
+
+def _title(site: Site, kind: ReportKind, filed: Filed) -> str:
+    return say("service.title", kind=kind, period=filed.period, plant=site.plant, revision=filed.revision)
+
+
+def _missed(site: Site, kind: ReportKind, period: Period, reported: dict[datetime, datetime]) -> list[Period]:
     """Unreported periods since the last report that was issued in its own time, not long afterwards."""
     timely = [end for end, issued_at in reported.items() if issued_at - end < timedelta(hours=period.hours + 8)]
     if not timely or not site.is_present:
@@ -93,71 +144,53 @@ def _missed(site: Site, kind: Kind, period: Period, reported: dict[datetime, dat
     return [period for period in earlier if period.end not in reported]
 
 
-def _render(site: Site, kind: Kind, period: Period, units: Sequence[Unit]) -> Report:
-    log.info("rendering the %s report from %s", kind, site.plant.local(period.start))
-    # One snapshot, so that a retrain or pull under way cannot make two pages disagree.
-    with site.engine.connect().execution_options(isolation_level="REPEATABLE READ") as connection:
-        as_of = (
-            site.as_of
-            if period == _last_period(site, kind)
-            else period.end + timedelta(minutes=site.plant.schedules.shift_report_delay_min)
-        )
-        return render(kind, Occasion(connection, site.plant, period, min(as_of, site.as_of)), units)
+def _audiences(site: Site, kind: ReportKind) -> defaultdict[tuple[str, ...], set[str]]:
+    """The recipients, by the units that they asked for."""
+    plant, audiences = site.plant, defaultdict[tuple[str, ...], set[str]](set)
+    for recipient in plant.email.recipients:
+        if names := tuple(name for name in plant.units if recipient.address in plant.email.addresses(kind, name)):
+            audiences[names].add(recipient.address)
+    return audiences
 
 
-def render(kind: Kind, occasion: Occasion, units: Sequence[Unit]) -> Report:
-    """Returns the report of these units. It only reads the database."""
-    from reports.monthly import monthly_report
-    from reports.shift import shift_report
-
-    if kind == "shift":
-        return shift_report(occasion, [kind_of(unit).shift_pages(occasion) for unit in units])
-    return monthly_report(occasion, [kind_of(unit).month_pages(occasion) for unit in units])
-
-
-def _file(site: Site, kind: Kind, period: Period) -> tuple[Path, Report]:
-    report = _render(site, kind, period, site.units())
-    stamp = period.start.astimezone(site.plant.zone).strftime("%Y-%m-%d-%H%M" if kind == "shift" else "%Y-%m")
-    path = site.settings.reports_folder / f"{kind}-{stamp}.pdf"
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_suffix(".draft")
-    with draft.open("wb") as handle:
-        handle.write(report.pdf)
-        os.fsync(handle.fileno())
-    return draft.replace(path), report
+def _message(site: Site, kind: ReportKind, filed: Filed, names: tuple[str, ...], missed: list[Filed]) -> Message:
+    report, is_whole, title = filed.report, len(names) == len(site.plant.units), _title(site, kind, filed)
+    if not is_whole:
+        report = _render(site, kind, filed.period, filed.revision, [site.plant.unit(name) for name in names])
+        file_pdf(extract_path(filed.path, names), report.pdf)
+    body = [f"{title}.", report.verdict]
+    if kind == "monthly" and report.actions:
+        body.append("\n- ".join([say("service.actions"), *report.actions]))
+    if missed:
+        lines = (f"{old.path.name}: {old.report.headline}" if is_whole else old.path.name for old in missed)
+        body.append("\n".join([say("service.missed", count=len(missed)), *lines]))
+    key = f"{kind} {filed.period.end.isoformat()} {', '.join(names)} at {site.now.isoformat()}"
+    subject, text = f"{title}: {report.headline}", "\n\n".join(body) + "\n"
+    return Message(key, kind, site.now, subject, text, filed.path.name, report.pdf)
 
 
-def _messages(
-    site: Site,
-    kind: Kind,
-    period: Period,
-    path: Path,
-    whole: Report,
-    missed: dict[Period, tuple[Path, Report]],
-    again: bool,
-) -> list[tuple[Message, list[str]]]:
-    """One for each set of units that someone asked for."""
-    plant = site.plant
-    audiences: dict[tuple[str, ...], list[str]] = defaultdict(list)
-    for address in sorted({recipient.address for recipient in plant.email.recipients}):
-        if names := tuple(name for name in plant.units if address in plant.email.addresses(kind, name)):
-            audiences[names].append(address)
-    title = f"Shift {period.name} from {plant.local(period.start)}" if kind == "shift" else period.name
-    messages = []
-    for names, addresses in audiences.items():
-        is_whole = len(names) == len(plant.units)
-        report = whole if is_whole else _render(site, kind, period, [plant.unit(name) for name in names])
-        body = [f"{title}.", report.verdict]
-        if missed:
-            body.append(f"The service missed {len(missed)} earlier reports. They are now in {path.parent}:")
-            body.append(
-                "\n".join(f"{file.name}: {old.headline}" if is_whole else file.name for file, old in missed.values())
-            )
-        key = f"{kind} {period.end.isoformat()} {', '.join(names)}" + (
-            f" again {site.now.isoformat()}" if again else ""
-        )
-        message = Message(
-            key, kind, site.now, f"{title}: {report.headline}", "\n\n".join(body) + "\n", path.name, report.pdf
-        )
-        messages.append((message, addresses))
-    return messages
+def _latest(site: Site, until: datetime) -> datetime | None:
+    with site.engine.connect() as connection:
+        return max(filter(None, (latest_time(connection, unit, until) for unit in site.units())), default=None)
+
+
+def _has_data(site: Site, period: Period) -> bool:
+    return (_latest(site, period.end) or period.start) > period.start
+
+
+def _no_data(site: Site) -> str:
+    newest = _latest(site, site.now)
+    return say("service.no_data", latest=newest and site.plant.local(newest))
+
+
+def _point_to_data(site: Site, kind: ReportKind, issued: Issued) -> None:
+    """For a period with no data at all, adds the command that reports the last one that has some."""
+    if _has_data(site, issued.filed.period) or (newest := _latest(site, site.now)) is None:
+        return
+    full = FINISHED_BY[kind](site.plant, newest)
+    # Data that began within its last period fills none.
+    ends = (FINISHED_BY[kind](site.plant, newest + timedelta(hours=hours)).end for hours in range(1, 32 * 24))
+    end = full.end if _has_data(site, full) else next(end for end in ends if end > full.end)
+    issued.notes.append(_no_data(site))
+    if end <= site.now:
+        issued.shell_advice.append(f"To report on it: tuyere run {kind}-report --as-of '{site.plant.local(end)}'")

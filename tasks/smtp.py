@@ -44,6 +44,7 @@ class Sender:
 
 
 def _hand_over(session: smtplib.SMTP, email: EmailMessage) -> Attempt:
+    reply: bytes | str
     try:
         session.send_message(email)
     except smtplib.SMTPRecipientsRefused as refusal:
@@ -77,7 +78,9 @@ def _session(settings: Settings) -> Iterator[smtplib.SMTP]:
         if settings.smtp_security == "starttls":
             session.starttls(context=trust)
         if settings.smtp_user:
-            _log_in(session, settings.smtp_user, settings.smtp_password.get_secret_value() if settings.smtp_password else "")
+            _log_in(
+                session, settings.smtp_user, settings.smtp_password.get_secret_value() if settings.smtp_password else ""
+            )
         yield session
         # What the server accepted stays accepted, however the goodbye goes.
         with suppress(OSError):

@@ -10,7 +10,7 @@ from tasks import ingest, mail, model_pages, planning, reporting, scoring
 
 
 def step[**Arguments, Result](function: Callable[Arguments, Result], run_name: str) -> Callable[Arguments, Result]:
-    """Runs `function` as a task, with its arguments quoted: Prefect would otherwise walk and copy every frame."""
+    """Returns `function` as a task, with its arguments quoted: Prefect would otherwise walk and copy every frame."""
     as_task: Callable[..., Any] = task(task_run_name=run_name)(function)
 
     def call(*arguments: Arguments.args, **options: Arguments.kwargs) -> Result:

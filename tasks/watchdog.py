@@ -1,24 +1,38 @@
-"""Notices that the hourly run has stopped coming, which no run can report itself."""
+"""Notices that the hourly or the nightly run has stopped coming, which no run can report itself."""
 
 from datetime import datetime, timedelta
 
-from db.operations import outcomes
+from db.engine import open_database
+from db.operations import last_finished
+from plant import clock
+from plant.errors import ServiceError
+from plant.settings import read_settings
 from tasks.mail import deliver, note_outcome
 from tasks.site import Site
+from tasks.timetable import NIGHT
+from templates.sentences import say
 
-STALLED_AFTER = timedelta(hours=3)
-# Every hourly run records this step, however it ends, and so clears the alert.
-HOURLY_STEP = "score flow"
+# For each job, the step that shows it to have ended, and how long it may go without. A day has one night.
+WATCHED = {"hourly": ("score flow", timedelta(hours=3)), "nightly": (NIGHT, timedelta(hours=36))}
+
+
+def bare_site() -> Site:
+    """Returns the site as of now without bringing stored rows into line with the plant file, which could fail."""
+    settings, now = read_settings(), clock.now()
+    if settings.database_url is None:
+        raise ServiceError("TUYERE_DATABASE_URL is not set. Set it, or start flows through the `tuyere` command.")
+    return Site(settings, settings.plant(), open_database(settings.database_url.get_secret_value()), now, now)
 
 
 def report_stall(site: Site, serving_since: datetime) -> bool:
-    """Tells the administrators, and says so, if no hourly run has ended for too long."""
-    with site.engine.begin() as connection:
-        ends = [outcome.finished_at for outcome in outcomes(connection) if outcome.step == HOURLY_STEP]
-        latest = max([serving_since, *ends])
-        if site.now - latest < STALLED_AFTER:
-            return False
-        error = f"No hourly run has finished since {site.plant.local(latest)}. See the output of `tuyere serve`."
-        note_outcome(connection, site, HOURLY_STEP, "", error)
-    deliver(site)
-    return True
+    """Tells the administrators if no hourly or nightly run has ended for too long, and returns whether it did."""
+    for job, (step, patience) in WATCHED.items():
+        with site.engine.begin() as connection:
+            latest = max(serving_since, last_finished(connection, step) or serving_since)
+            if site.now - latest < patience:
+                continue
+            # The job's next run records the same step, and so clears the alert.
+            note_outcome(connection, site, step, "", say("service.stalled", job=job, since=site.plant.local(latest)))
+        deliver(site)
+        return True
+    return False

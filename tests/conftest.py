@@ -54,3 +54,16 @@ def engine(database_url):
     engine = open_database(database_url)
     yield engine
     engine.dispose()
+
+
+@pytest.fixture(scope="session")
+def trained_url(new_database, tmp_path_factory):
+    """The database of the simulated works, with a champion for each unit. Copy it before you change it."""
+    from tasks.training import retrain
+    from tests.service.works import TRAINED_AT, Works
+
+    works = Works(tmp_path_factory.mktemp("trained"), new_database())
+    site = works.advance(TRAINED_AT)
+    for unit in site.units():
+        retrain(site, unit)
+    return works.url

@@ -12,7 +12,7 @@ import pytest
 import trustme
 
 from service.programs import SERVER, installed_versions
-from tests.service.conftest import copy_of_works, mailbox, prefect, served, trained_url, works  # noqa: F401
+from tests.service.conftest import copy_of_works, mailbox, prefect, served, works  # noqa: F401
 from tests.service.works import free_port
 
 PROGRAMS = Path(os.environ.get("OUTSIDE_PROGRAMS", "/nonexistent"))

@@ -10,6 +10,7 @@ from plant.records import Batch
 from plant.settings import Settings
 from tasks.reporting import issue_report
 from tasks.site import Site
+from tasks.timetable import FINISHED_BY
 
 PLANT = parse_plant('name = "Test Works"\ntimezone = "Europe/Berlin"\n[furnaces.BF1]\n')
 NOW = datetime(2025, 3, 3, 12, tzinfo=UTC)
@@ -28,7 +29,8 @@ def test_an_empty_report_names_the_as_of_that_has_data(new_database, tmp_path, k
         store_batch(connection, PLANT.unit("BF1"), Batch(pd.DataFrame({"permeability": 25.0}, times)), NOW)
 
     def notes(moment):
-        return " ".join(issue_report(Site(Settings(home=tmp_path), PLANT, engine, NOW, moment), kind)[1])
+        site = Site(Settings(home=tmp_path), PLANT, engine, NOW, moment)
+        return " ".join(issue_report(site, kind, FINISHED_BY[kind](PLANT, moment)).shell_advice)
 
     assert f"tuyere run {kind}-report --as-of '{as_of}'" in notes(NOW)
     assert "--as-of" not in notes(datetime.fromisoformat(as_of).replace(tzinfo=PLANT.zone))

@@ -4,19 +4,9 @@ from db.engine import open_database
 from plant.settings import Settings
 from service import children
 from service.prefect_server import start_server
-from tasks.training import retrain
-from tests.service.works import TRAINED_AT, Mailbox, Works
+from tests.service.works import Mailbox, Works
 
 AUTH = "tests:not-a-secret"
-
-
-@pytest.fixture(scope="session")
-def trained_url(new_database, tmp_path_factory):
-    works = Works(tmp_path_factory.mktemp("trained"), new_database())
-    site = works.advance(TRAINED_AT)
-    for unit in site.units():
-        retrain(site, unit)
-    return works.url
 
 
 @pytest.fixture(scope="session")

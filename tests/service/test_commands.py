@@ -5,7 +5,6 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from distributed import LocalCluster
 
 from db.readers import read_only_query
 from flows.summary import Summary
@@ -61,7 +60,7 @@ def test_piped_sql_is_csv_with_full_precision_offsets_and_no_formulas(works):
 
 @pytest.mark.parametrize("query", EXAMPLES, ids=range(len(EXAMPLES)))
 def test_the_documented_queries_run(works, query):
-    with read_only_query(works.site().engine, query, "UTC") as cursor:
+    with read_only_query(works.site().engine, query.replace("now()", f"'{TRAINED_AT}'::timestamptz"), "UTC") as cursor:
         # A month of data need not hold a warning, a window or an email.
         assert cursor.fetchall() or re.search("warnings|windows|deliveries|data_quality", query)
 
@@ -76,22 +75,6 @@ def test_what_if_takes_a_campaign_file_and_a_furnace_setting(works):
     forecasts = list(csv.DictReader(works.run("what-if", "BF1", "coal_injection_t_h=33").splitlines()))
     assert [row["horizon_h"] for row in forecasts] == ["0", "1", "2", "4", "8"]
     assert datetime.fromisoformat(forecasts[0]["issued_at"]) <= TRAINED_AT
-
-
-def test_two_dask_workers_give_the_same_models_as_threads(copy_of_works, prefect):
-    query = """select unit, segment, rmse from tuyere.model_metrics where is_champion and stage = 'validation'
-               union all select unit, signal, mean_abs_shap from tuyere.shap_summaries where is_champion
-               order by 1, 2, 3"""
-    results = []
-    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster:
-        for scheduler in ("", cluster.scheduler_address):
-            works = copy_of_works()
-            works.environment |= {**prefect, "TUYERE_DASK_SCHEDULER": scheduler}
-            works.advance(TRAINED_AT + DAY)
-            assert works.run("run", "retrain").count("promoted") == 2
-            results.append(works.rows(query))
-        assert cluster.scheduler.n_tasks >= 2
-    assert results[0] == results[1]
 
 
 def test_a_planned_reline_leaves_todays_what_if_alone(works):
@@ -116,8 +99,8 @@ def test_the_documented_plant_file_loads():
 
 
 def test_a_summary_splits_a_wide_table_and_keeps_text_as_text(works):
-    table = pd.DataFrame({"plan": [1], "o2_nm3": [12345.6], **{f"text_{n}": ["a | <b> " * 9] for n in range(3)}})
-    lines = Summary(tables={"wide": table}).markdown("what-if", works.site()).splitlines()
+    table = pd.DataFrame({"plan": [1], "o2 nm3": [12345.6], **{f"text {n}": ["a | <b> " * 9] for n in range(3)}})
+    lines = Summary(tables={"wide": table}).markdown(works.site()).splitlines()
     assert [line for line in lines if line.startswith("| plan")] == [
         "| plan | o2 nm3 | text 0 | text 1 |",
         "| plan | text 2 |",

@@ -9,8 +9,8 @@ import psycopg
 import pytest
 
 from service.cluster import find_cluster
-from tasks.reporting import issue_report
-from tasks.timetable import note_night_done
+from tasks.reporting import Sending, issue_report
+from tasks.timetable import named_shift, note_night_done
 from tests.conftest import remove_cluster
 from tests.service.works import DAY, TRAINED_AT, Works, wait_for
 
@@ -45,7 +45,7 @@ def test_a_retrain_killed_while_storing_leaves_the_champion_and_two_at_once_make
     printed = sorted(process.communicate()[0] for process in both)
     assert [process.returncode for process in both] == [0, 0]
     assert "promoted" in printed[0]
-    assert "nothing has changed" in printed[1]
+    assert "Nothing has changed" in printed[1]
     assert served.value(SERVICE_MODELS, "BOF1") == 2
 
 
@@ -61,33 +61,28 @@ def test_a_score_killed_while_storing_loses_no_hour(served):
 
 def test_a_send_killed_half_way_reaches_everyone_once(served, mailbox):
     served.edit_plant("recipients = [", 'recipients = [{ address = "second@example.com" }, ')
-    process = served.start("run", "shift-report")
+    process = served.start("run", "shift-report", "--send")
     mailbox.before_accepting = lambda: bool(mailbox.messages) and (process.kill() or True)
     assert process.wait(180) == -signal.SIGKILL
     mailbox.before_accepting = None
-    served.run("run", "shift-report")
+    served.run("run", "shift-report", "--send")
     assert sorted(message["To"] for message in mailbox.messages) == ["control@example.com", "second@example.com"]
 
 
 def test_two_missed_days_give_one_retrain_every_hour_scored_and_one_email(served, mailbox):
     last_run = served.advance(TRAINED_AT + DAY)
-    issue_report(last_run, "shift")
+    issue_report(last_run, "shift", named_shift(last_run, None, None), Sending.SCHEDULED)
     note_night_done(last_run)
     served.rows("delete from tuyere_store.deliveries")
-    served.rows(
-        """insert into tuyere_store.issued_reports
-           select 'monthly', date_trunc('month', now(), 'Europe/Berlin'), now(), '', ''"""
-    )
-    served.edit_plant("[email]", "[schedules]\nshift_report_delay_min = 0\n[email]")
+    served.rows("insert into tuyere_store.issued_reports values ('monthly', '2026-03-01 00:00+01', now(), '', '')")
     served.advance()
     for _ in range(2):
         served.run("run", "catch-up")
     assert [served.value(SERVICE_MODELS, unit) for unit in ("BF1", "BOF1")] == [2, 2]
     assert served.value(UNSCORED, TRAINED_AT, TRAINED_AT) == 0
     [report] = [message for message in mailbox.messages if "Shift" in message["Subject"]]
-    filed = len(list(served.home.glob("reports/shift-*.pdf")))
-    assert filed in (7, 8)
-    assert f"missed {filed - 2} earlier reports" in report.get_body().get_content()
+    assert len(list(served.home.glob("reports/shift-*.pdf"))) == 7
+    assert "missed 5 earlier reports" in report.get_body().get_content()
     assert "Healthy" in served.run("status")
 
 
@@ -100,6 +95,15 @@ def test_one_units_failure_does_not_stop_the_other_and_is_emailed_once(served, m
     [alert] = mailbox.to("admin@example.com")
     assert "public.gone" in alert.get_content()
     assert "public.gone" in served.run("status", exits=1)
+
+
+def test_a_crash_reaches_the_administrators(served, mailbox):
+    served.advance()
+    with stuck_at(served, "permeability_predictions", "run", "score") as process:
+        process.send_signal(signal.SIGTERM)
+        wait_for(lambda: mailbox.messages)
+    process.communicate()
+    assert "The run crashed" in mailbox.to("admin@example.com")[0].get_content()
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 import email
 import email.policy
 import ssl
-from datetime import datetime
+from datetime import timedelta
 
 import pytest
 import trustme
@@ -9,10 +9,11 @@ from aiosmtpd.smtp import AuthResult
 
 from db import outbox
 from db.outbox import Message
-from plant.shifts import plant_time
+from plant.errors import InputError
+from plant.settings import read_settings
+from service.alerts import Trouble
+from tasks.health import check_health
 from tasks.mail import deliver, note_outcome
-from tasks.reporting import issue_report
-from tasks.timetable import is_due, note_night_done
 from tests.service.works import DAY, HOUR, TRAINED_AT, Mailbox, Works
 
 ADDRESSES = ["a@example.com", "b@example.com"]
@@ -37,10 +38,10 @@ def server(empty):
         mailbox.stop()
 
 
-def queue(works, subject="Verdict"):
+def queue(works, subject="Verdict", addresses=ADDRESSES):
     site = works.site()
     with site.engine.begin() as connection:
-        outbox.queue(connection, Message("k", "shift", site.now, subject, "P₂O₅ 炉", "r.pdf", b"%PDF"), ADDRESSES)
+        outbox.queue(connection, Message(subject, "shift", site.now, subject, "P₂O₅ 炉", "r.pdf", b"%PDF"), addresses)
     return site
 
 
@@ -53,7 +54,8 @@ def certified(ca_file):
 
 
 def statuses(works):
-    return [status for (status,) in works.rows("select status from tuyere.report_deliveries order by recipient")]
+    query = "select status from tuyere.report_deliveries where kind <> 'alert' order by recipient"
+    return [status for (status,) in works.rows(query)]
 
 
 @pytest.mark.parametrize("security", ["starttls", "tls"])
@@ -64,7 +66,7 @@ def test_tls_is_verified_before_the_password_is_sent(empty, server, tmp_path, se
         security, authenticator=lambda *args: logins.append(args[-1].password) or AuthResult(success=True), **tls
     )
     empty.environment |= {"TUYERE_SMTP_USER": "u", "TUYERE_SMTP_PASSWORD": "secret"}
-    assert "CERTIFICATE_VERIFY_FAILED" in deliver(queue(empty, "Verdict\r\nBcc: c@example.com"))[0]
+    assert "CERTIFICATE_VERIFY_FAILED" in deliver(queue(empty, "Verdict\r\nBcc: c@example.com"))[0].sentence
     assert (logins, mailbox.messages) == ([], [])
 
     empty.environment["TUYERE_SMTP_CA_FILE"] = str(tmp_path / "ca.pem")
@@ -79,13 +81,13 @@ def test_tls_is_verified_before_the_password_is_sent(empty, server, tmp_path, se
 
 def test_a_server_without_tls_gets_nothing_by_default(empty, server):
     mailbox = server("starttls")
-    assert "STARTTLS" in deliver(queue(empty))[0]
+    assert "STARTTLS" in deliver(queue(empty))[0].sentence
     assert mailbox.messages == []
 
 
 def test_a_refused_recipient_is_retried_without_resending_to_the_other(empty, server):
     mailbox = server()
-    mailbox.refused.add(ADDRESSES[0])
+    mailbox.refused[ADDRESSES[0]] = "450 mailbox busy"
     deliver(queue(empty))
     assert statuses(empty) == ["pending", "sent"]
     assert "Undelivered to a@example.com" in empty.run("status", exits=1)
@@ -104,11 +106,14 @@ def test_an_outage_is_retried_for_three_days(empty, server, outage, final):
     mailbox.start()
     deliver(empty.site(site.now + outage))
     assert statuses(empty) == [final, final]
-    assert len(mailbox.messages) == (2 if final == "sent" else 0)
+    # The administrator hears of each recipient who was given up.
+    assert [message["To"] for message in mailbox.messages] == (
+        ADDRESSES if final == "sent" else ["admin@example.com"] * 2
+    )
 
 
 def test_with_no_server_the_message_is_saved(empty):
-    assert "no mail server is set" in deliver(queue(empty))[0]
+    assert "no mail server is set" in deliver(queue(empty))[0].sentence
     saved = [
         email.message_from_bytes(path.read_bytes(), policy=email.policy.default) for path in empty.home.rglob("*.eml")
     ]
@@ -125,33 +130,6 @@ def test_the_administrator_hears_once_of_each_run_of_failures(empty, server):
     assert len(mailbox.to("admin@example.com")) == 2
 
 
-def test_a_run_fired_twice_as_the_clocks_go_back_is_done_once(empty):
-    empty.edit_plant("[email]", '[schedules]\nnightly = "02:30"\n[email]')
-    first, second = (empty.site(datetime.fromisoformat(f"2026-10-25T02:30+0{offset}:00")) for offset in (2, 1))
-    assert is_due(first, "nightly")
-    note_night_done(first)
-    assert not is_due(second, "nightly")
-    morning = empty.site(plant_time("2026-10-25 06:15", first.plant.zone))
-    assert is_due(morning, "shift")
-    issue_report(morning, "shift")
-    assert not is_due(morning, "shift")
-    issue_report(morning, "shift")
-    assert len(statuses(empty)) == 1
-
-
-def test_recipients_get_their_own_units_and_a_rerun_sends_only_when_asked(works, mailbox):
-    works.edit_plant("recipients = [", 'recipients = [{ address = "bof@example.com", units = ["BOF1"] }, ')
-    for minutes, resend, expected in [(0, False, 1), (1, False, 1), (2, True, 2)]:
-        site = works.site(TRAINED_AT + HOUR / 60 * minutes)
-        path, _ = issue_report(site, "shift", resend=resend)
-        deliver(site)
-        assert [len(mailbox.to(f"{name}@example.com")) for name in ("bof", "control")] == [expected] * 2
-    own, whole = (mailbox.to(f"{name}@example.com")[-1] for name in ("bof", "control"))
-    assert "BF1" not in own.get_body().get_content() + own["Subject"]
-    assert "BF1" in whole.get_body().get_content()
-    assert next(whole.iter_attachments()).get_content() == path.read_bytes()
-
-
 def test_a_wrong_password_is_tried_once_a_run(empty, server, tmp_path):
     context, logins = certified(tmp_path / "ca.pem"), []
     server(
@@ -160,7 +138,7 @@ def test_a_wrong_password_is_tried_once_a_run(empty, server, tmp_path):
         authenticator=lambda *args: logins.append(args[1]) or AuthResult(success=False, handled=False),
     )
     empty.environment |= {"TUYERE_SMTP_USER": "u", "TUYERE_SMTP_CA_FILE": str(tmp_path / "ca.pem")}
-    assert all("SMTPAuthenticationError" in note for note in deliver(queue(empty)))
+    assert all("SMTPAuthenticationError" in note.sentence for note in deliver(queue(empty)))
     assert (len(set(logins)), statuses(empty)) == (1, ["pending", "pending"])
 
 
@@ -170,3 +148,66 @@ def test_a_warning_is_not_sent_once_it_is_out_of_date(empty, server):
         outbox.queue(connection, Message("k", "warning", site.now - 5 * HOUR, "Tight", ""), ADDRESSES)
     deliver(site)
     assert (mailbox.messages, statuses(empty)) == ([], ["failed", "failed"])
+
+
+def test_a_final_refusal_is_not_repeated_and_is_forgotten_once_mail_arrives(empty, server):
+    mailbox, control = server(), ["control@example.com"]
+    mailbox.refused[control[0]] = "550 no such mailbox"
+    deliver(queue(empty, "First", control))
+    deliver(empty.site())
+    assert empty.rows("select status, attempts from tuyere.report_deliveries where kind = 'shift'") == [("failed", 1)]
+    assert "550 no such mailbox" in mailbox.to("admin@example.com")[0].get_content()
+    assert "Undelivered to control" in check_health(empty.site()).problems[-1]
+    mailbox.refused.clear()
+    deliver(queue(empty, "Second", control))
+    assert not any("Undelivered" in problem for problem in check_health(empty.site()).problems)
+
+
+def test_an_address_with_an_umlaut_in_its_domain_needs_no_smtputf8(empty, server):
+    mailbox = server(enable_SMTPUTF8=False)
+    deliver(queue(empty, addresses=["ops@hüttenwerk.example"]))
+    assert [message["To"] for message in mailbox.messages] == ["ops@xn--httenwerk-q9a.example"]
+
+
+@pytest.mark.parametrize("withheld", ["LOGIN", "PLAIN"])
+def test_a_password_need_not_be_ascii(empty, server, tmp_path, withheld):
+    server(
+        "starttls",
+        tls_context=certified(tmp_path / "ca.pem"),
+        authenticator=lambda *args: AuthResult(success=args[-1] == (b"u", "Grüße§1".encode()), handled=False),
+        auth_exclude_mechanism=[withheld],
+    )
+    empty.environment |= {"TUYERE_SMTP_USER": "u", "TUYERE_SMTP_CA_FILE": str(tmp_path / "ca.pem")}
+    empty.environment["TUYERE_SMTP_PASSWORD"] = "Grüße§2"
+    assert not any("Grüße" in delivery.sentence for delivery in deliver(queue(empty)))
+    empty.environment["TUYERE_SMTP_PASSWORD"] = "Grüße§1"
+    assert [delivery.attempt.status for delivery in deliver(empty.site())] == ["sent", "sent"]
+
+
+def test_a_ui_login_that_prefect_cannot_compare_is_refused_and_not_quoted(monkeypatch):
+    monkeypatch.setenv("TUYERE_UI_AUTH", "tuyere:Grüße")
+    with pytest.raises(InputError, match=r"TUYERE_UI_AUTH.*ASCII") as error:
+        read_settings()
+    assert "Grüße" not in str(error.value)
+
+
+def test_a_shell_without_the_mail_settings_leaves_email_to_the_service(empty):
+    empty.settings().mail_marker.touch()
+    assert "the service will send it" in deliver(queue(empty))[0].sentence
+    assert statuses(empty) == ["pending", "pending"]
+
+
+def test_the_supervisors_own_alert_waits_half_an_hour_after_a_refused_login_and_goes_once(empty, server, tmp_path):
+    logins, accepts = [], []
+    mailbox = server(
+        "starttls",
+        tls_context=certified(tmp_path / "ca.pem"),
+        authenticator=lambda *args: logins.append(minute) or AuthResult(success=bool(accepts), handled=False),
+    )
+    empty.environment |= {"TUYERE_SMTP_USER": "u", "TUYERE_SMTP_CA_FILE": str(tmp_path / "ca.pem")}
+    site, trouble = empty.site(), Trouble(TRAINED_AT)
+    for minute in range(180):
+        accepts += [True] * (minute == 60)
+        trouble.alert("The database is down.", site.settings, site.plant, TRAINED_AT + timedelta(minutes=minute))
+    assert sorted(set(logins)) == [5, 35, 65]
+    assert [message.get_content().strip() for message in mailbox.messages] == ["The database is down."]

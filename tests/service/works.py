@@ -8,13 +8,15 @@ import socket
 import subprocess
 import sys
 import time
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from unittest.mock import patch
 
 import psycopg
 from aiosmtpd.controller import Controller
 
+from plant import clock
 from plant.settings import Settings
 from simulator.plant_file import PLANT_FILE
 from tasks.simulated import advance
@@ -22,8 +24,12 @@ from tasks.site import open_site
 
 HOUR, DAY = timedelta(hours=1), timedelta(days=1)
 TUYERE = Path(sys.executable).with_name("tuyere")
+# The works' clock starts at NOW with the test session, and runs on from there.
+NOW = datetime(2026, 3, 12, 10, 20, tzinfo=UTC)
+BEHIND = datetime.now(UTC) - NOW
+SET_BACK = {"PYTHONPATH": str(Path(__file__).with_name("clock")), "CLOCK_BEHIND_S": str(BEHIND.total_seconds())}
 # The first models are three days old, so that tests can move forward and still stay in the past.
-TRAINED_AT = datetime.now(UTC).replace(minute=5, second=0, microsecond=0) - 3 * DAY
+TRAINED_AT = NOW.replace(minute=5) - 3 * DAY
 START = TRAINED_AT.replace(minute=0) - 30 * DAY
 PLANT = f"""{PLANT_FILE}
 [email]
@@ -66,8 +72,9 @@ class Works:
         return Settings(home=self.home, database_url=self.url, **options)
 
     def site(self, now=None, as_of=None):
-        site = open_site(settings=self.settings())
-        return replace(site, now=now or site.now, as_of=as_of or now or site.now)
+        now = now or datetime.now(UTC) - BEHIND
+        with patch.object(clock, "now", lambda: now):
+            return open_site(as_of, self.settings())
 
     def advance(self, now=None):
         site = self.site(now)
@@ -89,6 +96,7 @@ class Works:
     def start(self, *arguments, **options):
         environment = {
             **os.environ,
+            **SET_BACK,
             "TUYERE_HOME": str(self.home),
             "TUYERE_DATABASE_URL": self.url or "",
             **self.environment,
@@ -111,7 +119,7 @@ class Mailbox:
     """A real SMTP server on loopback that keeps what it accepts."""
 
     def __init__(self, **options):
-        self.port, self.options, self.messages, self.refused = free_port(), options, [], set()
+        self.port, self.options, self.messages, self.refused = free_port(), options, [], {}
         self.before_accepting = None
         self.controller = None
 
@@ -133,7 +141,7 @@ class Mailbox:
 
     async def handle_RCPT(self, server, session, envelope, address, options):
         if address in self.refused:
-            return "450 mailbox busy"
+            return self.refused[address]
         envelope.rcpt_tos.append(address)
         return "250 OK"
 
