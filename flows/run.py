@@ -68,6 +68,7 @@ class Run:
 
     def fail(self, step: str, unit: str, cause: Exception) -> None:
         """Records a failure, and queues the administrators' email. A study's refusal is only for whoever asked."""
+        _pass_on_interruption(cause)
         is_watched = self.is_operational and self.site.is_present
         if isinstance(cause, InputError) and not is_watched:
             _refuse(self.summary, cause)
@@ -124,6 +125,14 @@ def describe(cause: BaseException) -> str:
     if isinstance(cause, DBAPIError):
         return f"the database said: {cause.orig}"
     return cause.reason if isinstance(cause, TuyereError) else f"{type(cause).__name__}: {cause}"
+
+
+def _pass_on_interruption(cause: BaseException | None) -> None:
+    """A signal that arrives in mid-query comes out as a database error, and must still end the run."""
+    while cause:
+        if not isinstance(cause, Exception):
+            raise cause
+        cause = cause.__context__
 
 
 def _refuse(summary: Summary, cause: TuyereError) -> None:

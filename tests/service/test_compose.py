@@ -8,7 +8,7 @@ from pathlib import Path
 
 import yaml
 
-from tests.service.works import Works, free_port, wait_for
+from tests.service.works import SET_BACK, Works, free_port, wait_for
 
 SERVICES = yaml.safe_load((Path(__file__).parents[2] / "docker-compose.yml").read_text())["services"]
 
@@ -38,7 +38,9 @@ def test_the_server_and_the_service_become_healthy_side_by_side(works, tmp_path)
             container.environment |= {"TUYERE_DATABASE_URL": works.url, "TUYERE_UI_PORT": port}
             processes.append(container.start(*service["command"][1:], stderr=None))
             assert "The UI is at" in processes[-1].stdout.readline()
-            environment = {**os.environ, **container.environment, "TUYERE_HOME": str(container.home), "no_proxy": "*"}
+            environment = (
+                os.environ | SET_BACK | container.environment | {"TUYERE_HOME": str(container.home), "no_proxy": "*"}
+            )
             _, program, *arguments = map(here, service["healthcheck"]["test"])
             subprocess.run([Path(sys.executable).with_name(program), *arguments], env=environment, check=True)
         wait_for(lambda: works.value("select count(*) from tuyere.permeability_predictions where origin = 'live'"))
