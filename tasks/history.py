@@ -37,8 +37,9 @@ def training_history[History](connection: Connection, kind: UnitKind[Any, Histor
     unit = kind.unit
     latest = latest_time(connection, unit, known_by)
     if latest is None:
-        remedy = "Choose a later time" if latest_time(connection, unit) else f"Run `tuyere import {unit.name} FILE…`"
-        raise NotEnoughData(f"there is no data to train on. {remedy}.")
+        if latest_time(connection, unit):
+            raise NotEnoughData("there is no data to train on. Choose a later time.")
+        raise NotEnoughData("there is no data to train on.", f"Run `tuyere import {unit.name} FILE…`.")
     return load_history(connection, kind, latest - timedelta(days=unit.training_days), known_by)
 
 

@@ -32,7 +32,7 @@ def score(site: Site, unit: Unit) -> Scored:
     with site.engine.begin() as connection:
         latest = latest_time(connection, unit, site.as_of)
         if latest is None:
-            raise NotEnoughData(f"there is no data. Run `tuyere import {unit.name} FILE…`.")
+            raise NotEnoughData("there is no data.", f"Run `tuyere import {unit.name} FILE…`.")
         fault = feed_fault(connection, site.plant, unit, site.as_of)
         note_outcome(connection, site, "feed", unit.name, fault.sentence if fault else None)
     record, model = serving_model(site, kind)

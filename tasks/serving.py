@@ -34,7 +34,7 @@ def serving_model(site: Site, kind: AnyKind) -> tuple[ModelRecord, Model]:
         record = registry.model_known_at(connection, kind.unit.name, site.as_of)
         if record is None:
             option = "" if site.is_present else f' --as-of "{site.plant.local(site.as_of)}"'
-            raise NotEnoughData(f"there is no model yet. Run `tuyere run retrain{option}`.")
+            raise NotEnoughData("there is no model yet. A retrain makes one.", f"Run `tuyere run retrain{option}`.")
         try:
             return record, open_model(connection, kind, record)
         except UnloadableModel as error:
