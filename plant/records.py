@@ -58,7 +58,7 @@ class Batch:
 
     - `dated`: any other time that tells which year's heat such a row belongs to;
     - `p_above`: whether `p_pct` is only a lower bound, as from ">0.05";
-    - `part`: the place of the row's file in the import. A later file corrects an earlier one.
+    - `file_ordinal`: the place of the row's file in the import. A later file corrects an earlier one.
     """
     remarks: list[Remark] = field(default_factory=list)
     whole_until: datetime | None = None

@@ -7,23 +7,28 @@ from datetime import datetime
 import numpy as np
 import pandas as pd
 
-from plant.config import Furnace, Unit
+from plant.config import Converter, Unit
+from plant.errors import InputError
 from plant.records import Remark
 from plant.sources.cells import Cells, Grid, Integers, Mask, Notes, distinct, quoted
 from plant.sources.diagnosis import refusal
 from plant.sources.historians import Tall
 from plant.sources.keys import KeyReader
-from plant.sources.layout import LAB_SIGNALS, Layout, match_names
+from plant.sources.layout import Layout, match_names
 from plant.sources.limits import MAX_VALUES, refuse_past
 from plant.sources.magnitudes import Measured, convert_and_check
 from plant.sources.options import ReadOptions
-from plant.sources.quality import bad_marks, declared_marks, is_code, quality_key, usual_mark
+from plant.sources.quality import bad_marks, declared_marks, quality_key, usual_mark
 from plant.sources.values import SignalCells, measure
-from plant.sources.vocabulary import split_unit
+from plant.sources.vocabulary import meaning, plain, split_unit
 
 _MOST_QUALITY_CODES = 8
 _USUAL_MARK_SHARE = 0.8
 """A pull goes on with a quality column's commonest mark for good, if that many rows have it."""
+
+
+class NoKnownTags(InputError):
+    """A tall source has nothing for the unit, which is no fault in one sheet among several."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +63,7 @@ class GridReader:
         if layout.problems:
             raise refusal(grid, layout, unit, layout.problems)
         self.notes = Notes(grid.source)
-        if unread := layout.unread:
+        if unread := [name for name in layout.unread if not _names_samples(name, layout, unit)]:
             self.notes.say(f"not read, being neither known nor listed: {quoted(unread, 60)}", count=len(unread))
         if repeated := [name for name in layout.header.repeated if name in unread]:
             self.notes.say(f"a repeated header, not read: {quoted(repeated)}", count=len(repeated))
@@ -113,7 +118,7 @@ class GridReader:
         if unknown := [tag for number, tag in enumerate(tags) if tag and number not in numbers]:
             if not known:
                 problem = f"None of its tags is known or listed: {quoted(unknown, 10)}. `tuyere init` drafts the list."
-                raise refusal(self.grid, self.layout, self.unit, [problem])
+                raise NoKnownTags(*refusal(self.grid, self.layout, self.unit, [problem]).args)
             self.notes.say(f"tags not read, being neither known nor listed: {quoted(unknown, 60)}", count=len(unknown))
         self.keys.kept &= np.isin(self.tag_numbers, list(numbers))
         for at in tall.codes:
@@ -143,8 +148,6 @@ class GridReader:
             column, (marks, places) = self.layout.header.names[at], distinct(self.body.columns[at].as_text())
             counts = +Counter(dict(zip(marks, np.bincount(places[self.keys.kept], minlength=len(marks)), strict=True)))
             declared = declared_marks(column, self.unit)
-            if not declared and not may_judge(column, counts, self.layout, self.unit):
-                continue
             found = bad_marks(column, counts, declared, self.layout.tall is not None or judged is not None)
             if found is None:
                 unclear.append((column, counts, np.array(marks, object)[places]))
@@ -167,12 +170,9 @@ class GridReader:
         return bad if bad.any() else None
 
 
-def may_judge(column: str, marks: Counter[str], layout: Layout, unit: Unit) -> bool:
-    """Returns whether a column can be about quality. Beside heats, "quality" is a grade and "status" a stage."""
-    if isinstance(unit, Furnace) or "valid" in column.casefold():
-        return True
-    has_only_results = "tapped_at" not in layout.keys and layout.signals.keys() <= LAB_SIGNALS
-    return has_only_results and ("qualit" not in column.casefold() or any(map(is_code, marks)))
+def _names_samples(column: str, layout: Layout, unit: Unit) -> bool:
+    declared = isinstance(unit, Converter) and plain(column) == plain(unit.sample_column or "")
+    return bool(layout.samples) and (declared or meaning(column) == "sample")
 
 
 def joined_values(grid: Grid, layout: Layout, tall: Tall, columns: dict[int, Cells], unit: Unit) -> Cells:

@@ -114,9 +114,9 @@ def _keys(unit: UnitDraft) -> list[Proposal]:
             proposal = Proposal(key, column, doubt=f"taken for {key} from its cells" if key in found.guessed else "")
             if key == "tapped_at" and found in unit.labs:
                 proposal = replace(proposal, signal="lab_at", doubt="taken for the time when the lab reported P")
-            if key in unit.kind.key_columns and all(each.column != column for each in keys.values()):
+            if key in (*unit.kind.key_columns, "vessel") and all(each.column != column for each in keys.values()):
                 keys.setdefault(proposal.signal, proposal)
-    return [keys[key] for key in unit.kind.key_columns if key in keys]
+    return [keys[key] for key in (*unit.kind.key_columns, "vessel") if key in keys]
 
 
 def _gaps(unit: UnitDraft, known: set[str]) -> Iterator[str]:

@@ -11,6 +11,8 @@ from plant.sources.dates import looks_like_day, looks_like_moment
 from plant.sources.vocabulary import meaning, plain, split_unit
 from plant.units import is_unit
 
+_UNIX_TIME = re.compile(r"1\d{9}(\d{3})?([.,]\d+)?")
+
 
 @dataclass(frozen=True)
 class Header:
@@ -36,8 +38,12 @@ class Header:
 
     @cached_property
     def time_columns(self) -> list[int]:
-        """The columns that hold dates, with or without a time of day."""
-        return self.holding(lambda text: looks_like_moment(text) or looks_like_day(text))
+        """The columns that hold dates, with or without a time of day, or Unix times under a name that says so."""
+        dates = self.holding(lambda text: looks_like_moment(text) or looks_like_day(text))
+        counts = [
+            at for at in self.holding(_UNIX_TIME.fullmatch) if re.search("time|epoch|unix|stamp", self.names[at], re.I)
+        ]
+        return dates or counts
 
     def holds(self, position: int, kind: Callable[[str], object]) -> bool:
         """Returns whether most of the column's first cells are of the kind."""

@@ -17,10 +17,12 @@ from plant.sources.checking import GridReader, Part, Series
 from plant.sources.duplicates import collapse
 from plant.sources.keys import read_texts
 from plant.sources.layout import LAB_SIGNALS
-from plant.sources.samples import sample_labels, turndown_labels
+from plant.sources.samples import choose_sample_column, sample_labels, turndown_labels
 
 _TIMES = ("tapped_at", "lab_at", "dated")
 _RESULT = ["p_pct", "p_above", "lab_at"]
+_SOONEST_RESTART = pd.Timedelta(days=20)
+"""No plant starts its heat numbers again sooner than each month."""
 _MANY_SHARED_NUMBERS = 10
 """More heats than this with two tap times are no slip of the hand."""
 
@@ -34,7 +36,7 @@ def read_heats(reader: GridReader, unit: Converter) -> Part:
         columns["tapped_at"] = keys.times(layout.keys["tapped_at"], reader.now)
     columns |= keys.lab_times()
     foreign = _leave_other_vessels(reader, unit, columns)
-    if "sample" in layout.keys:
+    if layout.samples:
         series = _turndown_only(reader, unit, series, columns)
     kept = np.flatnonzero(keys.kept)
     rows = pd.DataFrame({name: values[kept] for name, values in columns.items()}, reader.body.rows[kept])
@@ -101,11 +103,22 @@ def _turndown_only(
     reader: GridReader, unit: Converter, series: dict[str, Series], columns: dict[str, NDArray[Any]]
 ) -> dict[str, Series]:
     """Returns the series without the analyses of other samples than the turndown sample."""
-    position, kept = reader.layout.keys["sample"], reader.keys.kept
-    column = reader.layout.header.names[position]
-    labels = sample_labels(read_texts(reader.body.columns[position]), columns["heat_id"])
+    layout, kept = reader.layout, reader.keys.kept
+    candidates = {at: sample_labels(read_texts(reader.body.columns[at]), columns["heat_id"]) for at in layout.samples}
+    # A number may come again next year or in another vessel, and then is another heat.
+    heats = pd.DataFrame({key: columns[key] for key in ("heat_id", "vessel", "tapped_at") if key in columns})
+    for key in [key for key in ("lab_at", "dated") if key in columns][-1:]:
+        heats["month"] = columns[key].astype("datetime64[M]").astype(np.int64)
+    identities = heats.groupby(list(heats), dropna=False).ngroup().to_numpy()[kept]
+    named = [*layout.header.named(unit.sample_column), *layout.header.meaning("sample")]
+    position = choose_sample_column(
+        {at: each[kept] for at, each in candidates.items()}, named, identities, by_variety=True
+    )
+    if position is None:
+        return series
+    column, labels = layout.header.names[position], candidates[position]
     kinds = sorted(set(labels[kept]) - {""})
-    counted = turndown_labels(labels[kept], columns["heat_id"][kept], unit.turndown_samples)
+    counted = turndown_labels(labels[kept], identities, unit.turndown_samples)
     if counted is None or (not counted and kinds and not reader.excerpt):
         problem = (
             f"Column {column!r} tells the samples {quoted(kinds, 10)} apart, and nothing says which was taken at "
@@ -160,9 +173,10 @@ def _without_disputed_taps(
     heat = (~(gaps <= SAME_TAP_WITHIN)).cumsum()
     disputed = heat.isin(heat[gaps.between(pd.Timedelta(0), SAME_TAP_WITHIN, "right")]).sort_index().to_numpy()
     numbers = heats["heat_id"][disputed].unique().tolist()
-    if len(numbers) > _MANY_SHARED_NUMBERS and "vessel" not in heats and disputed.mean() > 0.1:
+    shared = keys["number"][gaps.between(pd.Timedelta(0), _SOONEST_RESTART, "right")].unique().tolist()
+    if "vessel" not in heats and len(shared) > max(_MANY_SHARED_NUMBERS, keys["number"].nunique() / 10):
         problem = (
-            f"{len(numbers):,} heat numbers, such as {quoted(numbers[:3])}, have more than one tap time, as when "
+            f"{len(shared):,} heat numbers, such as {quoted(shared[:3])}, have more than one tap time, as when "
             f"two vessels "
             f"count their own heats. Name the column that tells them apart under [converters.{unit.name}.signals]: "
             f'vessel = "…"'
@@ -190,12 +204,12 @@ def _collapsed(heats: pd.DataFrame, places: NDArray[np.int64], notes: Notes) -> 
 def heats_batch(parts: Sequence[Part], unit: Converter) -> Batch:
     """Returns the batch of these merged parts, in which a later part corrects an earlier one."""
     notes = Notes(parts[0].source, [remark for part in parts for remark in part.remarks])
-    rows = pd.concat([part.rows.assign(part=number) for number, part in enumerate(parts)], ignore_index=True)
+    rows = pd.concat([part.rows.assign(file_ordinal=number) for number, part in enumerate(parts)], ignore_index=True)
     if foreign := [part.foreign_heats for part in parts if part.foreign_heats is not None]:
         rows = _without_foreign_results(rows, pd.concat(foreign), notes)
     texts = ["grade", *(name for name in unit.categories if name in rows)]
     signals = [name for name in unit.measured if name in rows and name != "p_pct"]
-    rows = rows.reindex(columns=["heat_id", *_TIMES, *texts, "part", "p_above", "p_pct", *signals])
+    rows = rows.reindex(columns=["heat_id", *_TIMES, *texts, "file_ordinal", "p_above", "p_pct", *signals])
     rows = rows.assign(
         **{name: pd.to_datetime(rows[name], utc=True).dt.as_unit("us") for name in _TIMES},
         **{name: rows[name].astype("str").fillna("") for name in ("heat_id", *texts)},

@@ -1,5 +1,6 @@
 """Finds the column that holds each thing that a unit needs."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -8,13 +9,15 @@ from plant.sources.cells import Grid, quoted
 from plant.sources.dates import looks_like_clock, looks_like_day
 from plant.sources.header import Header, find_header
 from plant.sources.historians import Tall, find_tall, own_time_columns
-from plant.sources.quality import quality_columns
-from plant.sources.samples import sample_column
+from plant.sources.quality import declared_marks, is_code, is_verdict, quality_columns
+from plant.sources.samples import sample_candidates
 from plant.sources.vocabulary import meaning, plain, split_unit
 from plant.sources.zones import names_utc
 
 LAB_SIGNALS = {"p_pct", "end_carbon_pct", "oxygen_activity_ppm", "end_temp_c"}
 """What a file of lab results may hold."""
+_VESSEL = re.compile(r"(bof|ld|kv|conv[a-z]*|konv[a-z]*|vessel)[-_ #]*\d|\d[#号]转?炉", re.IGNORECASE)
+"""What plants call their vessels."""
 
 
 @dataclass
@@ -23,7 +26,7 @@ class Layout:
 
     header: Header
     keys: dict[str, int] = field(default_factory=dict)
-    """The unit's keys and categories; also `sample`, `zone`, and `dated` for any time that dates a lab result."""
+    """The unit's keys and categories; also `zone`, and `dated` for any time that dates a lab result."""
     days: dict[int, int] = field(default_factory=dict)
     """The date column of each column that holds only the time of day."""
     signals: dict[str, int] = field(default_factory=dict)
@@ -32,13 +35,15 @@ class Layout:
     """The time column of each other column, where every tag has its own."""
     quality: dict[int, int | None] = field(default_factory=dict)
     """Each quality column, with the column that it judges, or with None for the whole row."""
+    samples: list[int] = field(default_factory=list)
+    """The columns of which one may name each row's lab sample. Only the whole of them tells."""
     ignored: list[int] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
 
     @property
     def positions(self) -> list[int]:
         """The columns that are read."""
-        read = {*self.keys.values(), *self.days.values(), *self.signals.values()}
+        read = {*self.keys.values(), *self.days.values(), *self.signals.values(), *self.samples}
         read |= {self.own_times[at] for at in self.signals.values() if at in self.own_times}
         read |= {at for at, judged in self.quality.items() if judged is None or judged in read}
         tall = [self.tall.tag, *self.tall.values, self.tall.unit, *self.tall.codes] if self.tall else []
@@ -52,7 +57,7 @@ class Layout:
     @property
     def unread(self) -> list[str]:
         """The names of the columns that have no purpose."""
-        taken = self.taken
+        taken = self.taken - {*self.samples}
         return [name for position, name in enumerate(self.header.names) if name and position not in taken]
 
 
@@ -110,10 +115,13 @@ def find_layout(grid: Grid, unit: Unit) -> Layout:
     # The lab and the shop seldom use the same headers, and each of these changes what the other columns mean.
     for key in ("heat_id", "vessel", "zone"):
         if key in ("zone", *unit.key_columns, *unit.categories):
-            _assume(layout, key, header.meaning(key))
+            _assume(layout, key, header.meaning(key) or (vessel_columns(header) if key == "vessel" else []))
     layout.quality = quality_columns(header, unit, layout.taken)
     if not layout.signals and "tapped_at" not in layout.keys:
         _find_tall(layout, unit)
+    for at in () if layout.tall or declared_marks("state", unit) else header.named("state"):
+        if layout.quality.get(at, at) is None:  # alone in a wide table, it is the state of the plant
+            del layout.quality[at]
     if isinstance(unit, Converter):
         _complete_converter(layout, unit)
     elif layout.own_times:
@@ -123,6 +131,11 @@ def find_layout(grid: Grid, unit: Unit) -> Layout:
     for key in layout.keys.keys() & {"time", "tapped_at", "lab_at"}:
         _pair_day_and_clock(layout, key)
     return layout
+
+
+def vessel_columns(header: Header) -> list[int]:
+    """Returns the columns whose cells are named like vessels, such as LD1 and LD2."""
+    return header.holding(_VESSEL.fullmatch)
 
 
 def _assume(layout: Layout, key: str, positions: list[int]) -> None:
@@ -147,7 +160,8 @@ def _find_tall(layout: Layout, unit: Unit) -> None:
         header, unit, layout.taken, lambda tag: plain(tag) in columns or meaning(tag) in unit.catalogue
     )
     if layout.tall:
-        layout.own_times, layout.quality = {}, dict.fromkeys(layout.quality)
+        verdicts = [at for at in header.holding(is_verdict) if at not in layout.taken]
+        layout.own_times, layout.quality = {}, dict.fromkeys([*layout.quality, *verdicts])
 
 
 def _complete_converter(layout: Layout, unit: Converter) -> None:
@@ -156,8 +170,16 @@ def _complete_converter(layout: Layout, unit: Converter) -> None:
     if layout.signals.keys() - LAB_SIGNALS:
         _assume_time(layout, "tapped_at", header.meaning("tapped_at", "time", "date"))
     if "heat_id" in layout.keys and ("p_pct" in layout.signals or layout.tall):
-        sample = sample_column(header, unit, layout.keys["heat_id"], layout.taken)
-        layout.keys |= {} if sample is None else {"sample": sample}
+        layout.samples = sample_candidates(header, unit, layout.taken)
+    # Beside heats, "quality" is often the grade and "status" a stage of the work.
+    only_results = "tapped_at" not in layout.keys and layout.signals.keys() <= LAB_SIGNALS
+    layout.quality = {
+        at: judged
+        for at, judged in layout.quality.items()
+        if "valid" in (name := plain(header.names[at]))
+        or declared_marks(header.names[at], unit)
+        or (only_results and ("qualit" not in name or header.holds(at, lambda cell: is_code(cell) or is_verdict(cell))))
+    }
     if not layout.keys.keys() & {"tapped_at", "lab_at"}:
         times = [at for at in header.time_columns if at not in layout.taken]
         _assume(layout, "dated", [at for at in header.meaning("lab_at", "tapped_at") if at in times][:1] or times[:1])

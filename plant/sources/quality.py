@@ -8,13 +8,15 @@ from plant.config import Unit
 from plant.sources.header import Header
 from plant.sources.vocabulary import plain, split_unit
 
-_TRUE_IS_GOOD = "validity|valid|gültigkeit|gültig|good"
+_TRUE_IS_GOOD = "validity|valid|gültigkeit|gültig|good|ok"
 _TRUE_IS_BAD = "invalid|questionable|bad|error"
 _MARKER = (
     rf"(?:opc|data|tag|value|var|is|signal|result|sample|lab|point)*"
-    rf"(?:{_TRUE_IS_BAD}|{_TRUE_IS_GOOD}|quality|qualität|qual|status|flags?|qc|质量|状态|качество|статус)"
+    rf"(?:{_TRUE_IS_BAD}|{_TRUE_IS_GOOD}|quality|qualität|güte|qual|status|state|flags?|qc|质量|状态|качество|статус)"
     r"(?:code|detail|flag|id|text|string|word|bits?|码)*"
 )
+_VALUE_ENDING = "(value|val|pv)$"
+_SURELY_GOOD = re.compile("good|gut", re.IGNORECASE)
 _GOOD_WORD = re.compile(r"good|ok$|valid|gut|gültig|g$|正常|良好|好|хорош")
 _BAD_WORD = re.compile(
     r"bad|b$|nok$|not|invalid|error|fail|fault|uncertain|question|suspect|stale|offline|comm|io|timeout|reject|void"
@@ -26,24 +28,24 @@ _OPC_GOOD, _OPC_UNCERTAIN, _OPC_UA_UNCERTAIN = 192, 64, 1 << 30
 
 def quality_columns(header: Header, unit: Unit, taken: Collection[int]) -> dict[int, int | None]:
     """Returns each quality column with the column that it judges, or with None if it judges the whole row."""
-    forms = [re.sub("(value|val|pv)$", "", plain(split_unit(name)[0])) for name in header.names]
-    owners = {form: at for at, form in enumerate(forms) if form}
+    forms = [re.sub(_VALUE_ENDING, "", plain(split_unit(name)[0])) for name in header.names]
+    owners = {form: at for at, form in enumerate(forms) if form and not re.fullmatch(_MARKER, plain(header.units[at]))}
     found: dict[int, int | None] = {}
     for at, name in enumerate(map(plain, header.names)):
         if at in taken:
             continue
         if re.fullmatch(rf"({_MARKER}|q)\d*", name):
             found[at] = None
-        elif parts := re.fullmatch(rf"(.+?)(?:{_MARKER}|q)|{_MARKER}(.+)", name):
-            owner = owners.get(parts[1] or parts[2], owners.get(re.sub("(value|val|pv)$", "", parts[1] or parts[2])))
-            found |= {} if owner is None else {at: owner}
-        if at not in found and (
-            declared_marks(header.names[at], unit) or header.holds(at, lambda cell: cell.casefold() == "good")
-        ):
+        else:
+            stems = (re.fullmatch(pattern, name) for pattern in (rf"(.+?)(?:{_MARKER}|q)", rf"(?:{_MARKER}|q)(.+)"))
+            judged = [owners.get(re.sub(_VALUE_ENDING, "", stem[1])) for stem in stems if stem]
+            if others := [owner for owner in judged if owner not in (None, at)]:
+                found[at] = others[0]
+        if at not in found and (declared_marks(header.names[at], unit) or header.holds(at, _SURELY_GOOD.fullmatch)):
             found[at] = None
     # The same header after each of several columns speaks of the one before it.
-    stems = {at: re.sub(r"\d", "", forms[at]) for at, owner in found.items() if owner is None}
-    return found | {at: at - 1 for at, stem in stems.items() if list(stems.values()).count(stem) > 1}
+    repeats = {at: re.sub(r"\d", "", forms[at]) for at, owner in found.items() if owner is None}
+    return found | {at: at - 1 for at, stem in repeats.items() if list(repeats.values()).count(stem) > 1}
 
 
 def quality_key(column: str) -> str:
@@ -87,6 +89,11 @@ def bad_marks(column: str, marks: Collection[str], declared: Collection[str], ju
 def is_code(mark: str) -> bool:
     """Returns whether a mark is a number or a flag, whose meaning differs from one system to the next."""
     return bool(re.fullmatch(r"-?\d+", _form(mark)))
+
+
+def is_verdict(mark: str) -> bool:
+    """Returns whether a mark is a word for a good reading."""
+    return bool(_GOOD_WORD.fullmatch(_form(mark)))
 
 
 def usual_mark(counts: Counter[str]) -> tuple[str, float]:

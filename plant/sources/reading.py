@@ -13,7 +13,7 @@ from plant.errors import InputError
 from plant.loading import suggestion
 from plant.records import Batch, Remark
 from plant.sources.cells import Grid, quoted
-from plant.sources.checking import GridReader, Part
+from plant.sources.checking import GridReader, NoKnownTags, Part
 from plant.sources.delimited import open_delimited
 from plant.sources.diagnosis import is_readable, missing_columns, refusal
 from plant.sources.heats import heats_batch, merge_heats, read_heats, read_labels, with_signals
@@ -111,20 +111,23 @@ def _sheets(path: Path, unit: Unit, options: ReadOptions) -> Sheets:
 
 def read_file(name: str, sheets: Sheets, unit: Furnace | Converter, options: ReadOptions, now: datetime) -> Part:
     """Returns the rows of every sheet that has the unit's data: there may be one a month, or one for the lab."""
-    readers = (GridReader(grid, layout, unit, options, now) for grid, layout in sheets if is_readable(layout, unit))
-    parts = [read_readings(reader) if isinstance(unit, Furnace) else read_heats(reader, unit) for reader in readers]
+    parts, unread, errors = [], [], []
+    for grid, layout in sheets:
+        try:
+            if is_readable(layout, unit):
+                reader = GridReader(grid, layout, unit, options, now)
+                parts.append(read_readings(reader) if isinstance(unit, Furnace) else read_heats(reader, unit))
+                continue
+        except NoKnownTags as error:
+            errors.append(error)
+        unread += [grid.source.removeprefix(f"{name}, ")] if layout.header.names else []
     if not parts:
         grid, layout = max(sheets, key=lambda found: (len(found[1].positions), len(found[1].header.names)))
-        raise refusal(grid, layout, unit, [*layout.problems, *missing_columns(layout, unit)])
+        raise errors[0] if errors else refusal(grid, layout, unit, [*layout.problems, *missing_columns(layout, unit)])
     merged = merge_readings(parts, unit, later_wins=False) if isinstance(unit, Furnace) else merge_heats(parts, unit)
     if not len(merged.rows):
         reasons = "".join(f" Row {each.rows[0]}: {each.reason}." for each in merged.remarks if each.rows_set_aside)
         raise InputError(f"{name} has no rows to import below its header.{reasons}")
-    for grid, layout in sheets:
-        if layout.header.names and not is_readable(layout, unit):
-            sheet = grid.source.removeprefix(f"{name}, ")
-            reason = (
-                f"{sheet} is not read: it lacks {unit.key_columns[0]} or any signal that {unit.name} knows or lists"
-            )
-            merged.remarks.append(Remark(name, reason))
+    reason = f"is not read: it lacks {unit.key_columns[0]} or any signal that {unit.name} knows or lists"
+    merged.remarks.extend(Remark(name, f"{sheet} {reason}") for sheet in unread)
     return merged

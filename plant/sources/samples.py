@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Collection
+from typing import Any
 
 import pandas as pd
+from numpy.typing import NDArray
 
 from plant.config import Converter
 from plant.identity import folded, plain_number
@@ -11,30 +13,45 @@ from plant.sources.cells import Texts
 from plant.sources.header import Header, is_word
 from plant.sources.vocabulary import words
 
-_TURNDOWN = re.compile(r"turn ?down|\btd\d?\b|end ?point|end of blow|\beob\b|blasende|终点|倒炉|повалк")
+_TURNDOWN = re.compile(r"turn ?down|\b(td|ep)\d?\b|end ?point|end of blow|\beob\b|blasende|终点|倒炉|повалк")
 _AT_THE_CONVERTER = re.compile(r"\b(bof|bos|ld|converter|konverter|eaf|tap)\d?\b|转炉|炉内|конвертер")
 _AT_ANOTHER_STAGE = re.compile(
-    r"hot ?metal|\b(hm|iron|lf|rh|ccm|slab|slag|product|after)\d?\b|torpedo|desul|in ?blow|mid ?blow|ladle|tundish|cast"
+    r"hot ?metal|\b(hm|iron|lf|rh|ccm?|slab|slag|product|after)\d?\b"
+    r"|torpedo|desul|in ?blow|mid ?blow|ladle|tundish|cast"
     r"|mou?ld|roheisen|pfanne|verteiler|铁水|钢包|精炼|中包|连铸|成品|炉后|чугун|ковш"
 )
 _MOST_KINDS = 20
 """A column with more different labels than this numbers the samples, and does not tell their kind."""
 
 
-def sample_column(header: Header, unit: Converter, heat_id: int, taken: Collection[int]) -> int | None:
-    """Returns the column that tells a heat's samples apart: as declared, else by its labels, else by its name."""
+def sample_candidates(header: Header, unit: Converter, taken: Collection[int]) -> list[int]:
+    """Returns the columns that may tell a heat's samples apart: the declared one, or else any with a few labels."""
     free = [at for at, name in enumerate(header.names) if name and at not in taken and at not in header.time_columns]
-
-    def tells_apart(at: int) -> bool:
-        pairs = {(row[heat_id], row[at]) for row in header.below if row[at]}
-        return len(pairs) > 1.5 * len({heat for heat, _ in pairs}) and len({label for _, label in pairs}) <= 8
-
-    texts = [at for at in free if header.holds(at, is_word)]
+    texts = [at for at in free if header.holds(at, is_word) and len(set(header.samples[at])) <= _MOST_KINDS]
     named = [at for at in header.meaning("sample") if at in free]
-    by_labels = [at for at in texts if any(_matching(_AT_ANOTHER_STAGE, header.samples[at]))]
-    by_labels = [at for at in by_labels if at in named or tells_apart(at)]
-    varied = [at for at in (*named, *texts) if tells_apart(at)]
-    return next(iter([*header.named(unit.sample_column), *by_labels, *varied, *named]), None)
+    return header.named(unit.sample_column) or list(dict.fromkeys([*named, *texts]))
+
+
+def choose_sample_column(
+    labels: dict[int, Texts], named: Collection[int], heats: NDArray[Any], *, by_variety: bool
+) -> int | None:
+    """Returns the column that names the stages of a heat's samples, or else one that is named as such.
+
+    With `by_variety`, a column of unfamiliar labels counts too if most heats have several of them.
+    """
+    labels_a_heat = {
+        at: pd.Series(texts)[texts != ""].groupby(heats[texts != ""]).nunique().mean()
+        if len(set(texts)) <= _MOST_KINDS
+        else 0
+        for at, texts in labels.items()
+    }
+    staged = [
+        at
+        for at, texts in labels.items()
+        if _matching(_AT_ANOTHER_STAGE, set(texts)) and (at in named or labels_a_heat[at] > 1.05)
+    ]
+    varied = [at for at in labels if labels_a_heat[at] > 1.5 and (by_variety or at in named)]
+    return next(iter([*staged, *varied, *(at for at in labels if at in named)]), None)
 
 
 def sample_labels(labels: Texts, heat_ids: Texts) -> Texts:
@@ -44,7 +61,7 @@ def sample_labels(labels: Texts, heat_ids: Texts) -> Texts:
     return pd.Series(kinds, dtype=object).to_numpy()
 
 
-def turndown_labels(labels: Texts, heat_ids: Texts, declared: Collection[str]) -> list[str] | None:
+def turndown_labels(labels: Texts, heats: NDArray[Any], declared: Collection[str]) -> list[str] | None:
     """Returns the labels of the turndown samples, or None where only the plant can say which they are."""
     kinds = sorted(set(labels))
     if declared:
@@ -55,7 +72,7 @@ def turndown_labels(labels: Texts, heat_ids: Texts, declared: Collection[str]) -
         return certain
     if len(likely := _matching(_AT_THE_CONVERTER, possible)) == 1:
         return likely
-    rows = pd.DataFrame({"heat": heat_ids, "label": labels}).drop_duplicates()
+    rows = pd.DataFrame({"heat": heats, "label": labels}).drop_duplicates()
     several_a_heat = rows[rows["label"].isin(possible) & (rows["label"] != "")]["heat"].duplicated().any()
     return None if several_a_heat and len(kinds) <= _MOST_KINDS else possible
 

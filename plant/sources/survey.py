@@ -1,5 +1,6 @@
 """A first look at an export that no plant file describes yet: what kind of unit, which keys, which columns."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,14 +12,14 @@ from plant.catalogue import CONVERTER_SIGNALS, FURNACE_SIGNALS
 from plant.config import Converter, Furnace, SourceColumn
 from plant.errors import InputError
 from plant.sources.cells import Body, Cells, Grid, Mask, Notes, distinct
-from plant.sources.checking import joined_values, may_judge
+from plant.sources.checking import joined_values
 from plant.sources.diagnosis import refusal
 from plant.sources.header import Header, find_header
 from plant.sources.keys import read_texts
 from plant.sources.layout import Layout, find_layout
 from plant.sources.options import ReadOptions
 from plant.sources.quality import is_code, quality_key
-from plant.sources.samples import sample_column, sample_labels, turndown_labels
+from plant.sources.samples import choose_sample_column, sample_candidates, sample_labels, turndown_labels
 from plant.sources.values import SignalCells, measure
 from plant.sources.vocabulary import furnace_meaning, meaning, recognise, split_unit
 from plant.sources.zones import names_utc
@@ -66,7 +67,8 @@ def relevant_sheets(grids: list[Grid]) -> list[Grid]:
 
     def has_unit(grid: Grid) -> bool:
         layout = find_layout(grid, Furnace(name=""))
-        return bool(layout.tall or {*map(furnace_meaning, layout.header.names)} & {"heat_id", *FURNACE_SIGNALS})
+        has_tags = layout.tall and (len(grids) == 1 or layout.tall.value_is_certain or layout.header.meaning("tag"))
+        return bool(has_tags or {*map(furnace_meaning, layout.header.names)} & {"heat_id", *FURNACE_SIGNALS})
 
     return list(filter(has_unit, grids)) or [max(grids, key=lambda grid: sum(map(len, find_header(grid).samples)))]
 
@@ -86,10 +88,9 @@ def survey(grid: Grid, options: ReadOptions) -> Survey:
     )
     layout = find_layout(grid, unit)
     layout.problems.clear()
-    layout.keys = {key: at for key, at in (layout.keys | keys).items() if key not in (*unit.categories, "dated")}
-    if isinstance(unit, Converter) and "heat_id" in keys and "sample" not in layout.keys and "p_pct" not in familiar:
-        sample = sample_column(header, unit, keys["heat_id"], layout.taken)
-        layout.keys |= {} if sample is None else {"sample": sample}
+    layout.keys = {key: at for key, at in (layout.keys | keys).items() if key not in ("crew", "lance", "dated")}
+    if isinstance(unit, Converter) and "heat_id" in keys and not layout.samples and not familiar:
+        layout.samples = sample_candidates(header, unit, layout.taken)
     columns = layout.keys | ({"tag": layout.tall.tag, "value": layout.tall.values[0]} if layout.tall else {})
     names = {key: header.names[at] for key, at in columns.items() if header.names[at]}
     found = Survey(grid, kind, names, guessed, [name for name in header.repeated if name in layout.unread])
@@ -106,6 +107,9 @@ def _find_keys(header: Header, kind: Kind) -> tuple[dict[str, int], set[str]]:
 
     keys = {key: max(named, key=variety) for key in kind.key_columns if (named := header.meaning(key))}
     guessed = set()
+    if kind is Converter and "grade" not in keys:
+        grades = [at for at in header.named("quality", "qualität") if header.holds(at, re.compile(r"[A-Z].*\d").search)]
+        keys |= {"grade": grades[0]} if grades else {}
     main_time = "time" if kind is Furnace else "tapped_at"
     times = [position for position in header.time_columns if position not in keys.values()]
     if main_time not in keys and times:
@@ -129,7 +133,7 @@ def _counted(cells: Cells) -> Counter[str]:
 def _count_marks(found: Survey, layout: Layout, body: Body, unit: Furnace | Converter) -> None:
     for at in layout.quality:
         column, marks = layout.header.names[at], _counted(body.columns[at])
-        if marks and all(map(is_code, marks)) and may_judge(column, marks, layout, unit):
+        if marks and all(map(is_code, marks)):
             found.quality_codes.setdefault(quality_key(column), Counter()).update(marks)
     if isinstance(unit, Converter) and "grade" in layout.keys:
         found.grades = _counted(body.columns[layout.keys["grade"]])
@@ -137,11 +141,17 @@ def _count_marks(found: Survey, layout: Layout, body: Body, unit: Furnace | Conv
 
 def _turndown_rows(found: Survey, layout: Layout, body: Body) -> Mask:
     """Returns the rows of turndown samples, or all rows where that is unknown."""
-    if "sample" not in layout.keys:
+    if not layout.samples:
         return np.ones(len(body.rows), bool)
     heat_ids = read_texts(body.columns[layout.keys["heat_id"]])
-    labels = sample_labels(read_texts(body.columns[layout.keys["sample"]]), heat_ids)
-    found.samples, found.turndown_samples = sorted(set(labels) - {""}), turndown_labels(labels, heat_ids, ())
+    candidates = {at: sample_labels(read_texts(body.columns[at]), heat_ids) for at in layout.samples}
+    taps = [read_texts(body.columns[at]) for at in layout.header.meaning("tapped_at")]
+    heats = pd.factorize(pd.MultiIndex.from_arrays([heat_ids, *taps]))[0]
+    position = choose_sample_column(candidates, layout.header.meaning("sample"), heats, by_variety=False)
+    if position is None:
+        return np.ones(len(body.rows), bool)
+    labels, layout.keys["sample"], found.keys["sample"] = candidates[position], position, layout.header.names[position]
+    found.samples, found.turndown_samples = sorted(set(labels) - {""}), turndown_labels(labels, heats, ())
     return pd.Index(labels).isin(found.turndown_samples or list(labels))
 
 

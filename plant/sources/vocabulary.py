@@ -52,14 +52,16 @@ _WORDS = {
     "top_gas_h2_pct": "h2, gas h2, gichtgas h2, 煤气h2",
     # Converters
     "crew": "team, shift crew, shift team, crew id, crew no, mannschaft, schichtgruppe, 班组, 班别, бригада",
-    "vessel": "vessel no, vessel id, vessel number, converter, converter no, converter id, converter number, bof, "
+    "vessel": "aggregat, ld no, "
+    "vessel no, vessel id, vessel number, converter, converter no, converter id, converter number, bof, "
     "bof no, konverter, konverter nr, gefäß, 炉座, 炉座号, 转炉号, конвертер",
     "lance": "lance no, lance id, lance number, lanze, lanze nr, 氧枪号, 枪号",
     "heat_id": "heat, heat no, heat nr, heat number, heat num, melt, melt id, melt no, schmelze, schmelzennummer, "
     "schmelze nr, colada, corrida, coulée, 炉号, 炉次, 炉次号, 熔炼号, плавка, номер плавки",
     "tapped_at": "tap time, tapping time, tapped, tap datetime, tap start, tap end, abstich, abstichzeit, 出钢时间, "
     "出钢时刻, 出钢开始时间, время выпуска",
-    "grade": "steel grade, grade code, güte, stahlgüte, stahlsorte, grado, 钢号, 牌号, 钢种, марка, марка стали",
+    "grade": "steel quality, "
+    "steel grade, grade code, güte, stahlgüte, stahlsorte, grado, 钢号, 牌号, 钢种, марка, марка стали",
     "lab_at": "lab time, analysis time, analysed at, analyzed at, reported at, result time, analysezeit, 化验时间, "
     "分析时间, время анализа",
     "p_pct": "p, end p, final p, tap p, turndown p, steel p, p end, p final, phosphor, "

@@ -49,7 +49,7 @@ def test_heats_and_lab_results_come_as_rows_of_their_own(read, lab):
         ["101", "X52"],
         ["102", ""],
     ]
-    assert results(batch, "part") == [["102", 0.012, 1], ["99", 0.02, 1]]
+    assert results(batch, "file_ordinal") == [["102", 0.012, 1], ["99", 0.02, 1]]
 
 
 def test_a_result_above_the_measuring_range_is_a_lower_bound(read):
@@ -91,6 +91,18 @@ def test_only_the_turndown_sample_counts(read, lab, settings):
 def test_samples_of_unknown_kinds_stop_the_import(read, lab):
     with pytest.raises(InputError, match=r"sample_column = .*turndown_samples"):
         read(lab, kind="converter")
+
+
+def test_samples_may_be_sorted_by_their_kind(read):
+    rows = (f"{heat},{label},{p}\n" for label, p in (("HM", 0.09), ("EP", 0.011)) for heat in range(1, 121))
+    assert read("heat_id,Pos,p_pct\n" + "".join(rows), kind="converter").rows["p_pct"].tolist() == [0.011] * 120
+
+
+def test_last_years_analyst_is_not_another_kind_of_sample(read):
+    rows = (
+        f"{heat},{year}-01-31 13:00,{name},0.011\n" for year, name in ((2023, "AB"), (2024, "CD")) for heat in (1, 2)
+    )
+    assert read("heat_id,lab_at,Analyst,p_pct\n" + "".join(rows), kind="converter").rows["p_pct"].count() == 4
 
 
 def test_a_heat_with_a_row_for_each_sample_is_one_heat_even_without_a_turndown_sample(read):

@@ -51,6 +51,13 @@ SHAPES = {
     .assign(Q2="OK")
     .iloc[:, [0, 1, 3, 2, 4]]
     .set_axis(["Time", "Blast flow", "Quality", "Blast temperature", "Quality"], axis=1),
+    "a state in words": marked("Zustand", "OK", "Bad"),
+    "a prefix": marked("Q_Blast flow", 192, 0, SPOILT),
+    "a bracket": marked("Blast flow (quality)", 192, 0, SPOILT),
+    "a flag": marked("Blast flow OK", 1, 0, SPOILT),
+    "Unix time": CLEAN.assign(Time=CLEAN["Time"].astype("datetime64[ms]").astype(int) - 7_200_000).set_axis(
+        ["epoch_ms", "metric", "v"], axis=1
+    ),
     "tall under unknown names": CLEAN.set_axis(["Wann", "Kennung", "Zahl"], axis=1),
     "tall with tag numbers and units": CLEAN.assign(
         Kind=(CLEAN["Tag"] == "Blast flow") * 1, UOM=CLEAN["Tag"].map({"Blast flow": "Nm3/min"})
@@ -120,6 +127,15 @@ def test_a_tag_logged_at_its_own_times_is_still_checked_for_its_unit(read):
     rows = "2024-05-13 10:00,blast_flow_nm3_min,5600\n2024-05-13 10:07,blast_pressure_kpa,3.9\n"
     with pytest.raises(InputError, match='unit = "bar"'):
         read("time,tag,value\n" + rows)
+
+
+def test_a_sheet_that_only_looks_tall_does_not_stop_the_others(read):
+    casts = [["time", "Temperature", "Tap hole"], [datetime(2024, 5, 13, 10), 1505, "TH1"]]
+    batch = read({"Casts": casts, "Hours": [["time", "permeability"], [datetime(2024, 5, 13, 10), 17]]})
+    assert (batch.rows["permeability"].tolist(), [each.reason[:23] for each in batch.remarks]) == (
+        [17],
+        ["sheet Casts is not read"],
+    )
 
 
 def opened_in_excel(days, text_format):
