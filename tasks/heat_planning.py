@@ -1,23 +1,24 @@
-"""What-ifs for planned heats."""
+"""A converter's model, loaded once, and the plans that users give it."""
 
+from collections.abc import Mapping
+from datetime import datetime
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from sqlalchemy import Connection
 
 from db.model_store import load_table
-from models.advice.windows.adherence import heat_departures
-from models.common.contracts import Floats, Positions
+from db.registry import ModelRecord
+from models.common.contracts import Floats, Model
 from models.phosphorus.serving.planner import Planner
-from models.phosphorus.serving.plans import features_set_by
-from models.phosphorus.serving.predictor import Prepared
-from models.phosphorus.serving.similar import nearest
 from plant.config import Converter
 from plant.errors import InputError
-from plant.identity import heat_number
-from tasks.heat_reasons import worded
+from plant.identity import heat_number, plain_number
+from tasks.answers import Answer
+from tasks.heat_what_if import what_if
 from tasks.history import training_history
-from tasks.serving import serving_model
+from tasks.plans import Plans, known_spelling
 from tasks.site import Site
 from tasks.units import kind_of
 
@@ -25,94 +26,83 @@ MAX_PLANS = 2000
 
 
 class HeatPlanning:
-    """A converter's model, heats and windows, loaded once for any number of questions."""
+    """The converter's `Desk`."""
 
-    def __init__(self, site: Site, unit: Converter) -> None:
-        self.record, model = serving_model(site, kind_of(unit))
-        with site.engine.connect() as connection:
-            heats = training_history(connection, kind_of(unit), site.as_of)
-            self.windows = load_table(connection, "windows", self.record.id)
+    def __init__(self, connection: Connection, site: Site, unit: Converter, record: ModelRecord, model: Model) -> None:
+        heats = training_history(connection, kind_of(unit), site.as_of)
         # A plan is for the next heat, which an event dated further ahead does not touch.
         self.unit = unit.model_copy(update={"events": tuple(each for each in unit.events if each.at <= site.as_of)})
-        self.site, self.planner = site, Planner.of(model, heats, self.unit)
+        self.plant, self.record, self.planner = site.plant, record, Planner.of(model, heats, self.unit)
+        self.windows = load_table(connection, "windows", record.id)
 
-    def tables(self, given: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """Returns a row a plan, and the heats like each."""
-        plans = self._checked(given)
-        planned = self.planner.estimate(plans, explain=True)
-        rows = self.planner.state.rows(planned.estimates, planned.spread, plans["grade"], self.unit)
-        like = self.like(planned.estimates.heats, plans)
-        checks = heat_departures(self.windows, self.planner.complete(plans), rows["segment"], self.unit)
-        broken = checks[~checks["inside"]]
-        outside = [
-            f"{each.label} {each.value:.5g} is outside {each.low:.5g}–{each.high:.5g}" for each in broken.itertuples()
-        ]
-        names = like["heat_id"] + like["actual_ppm"].map(" ({:.0f} ppm)".format)
-        return pd.DataFrame(
-            {
-                "plan": plans.index + 1,
-                **given.filter(["heat_id"]),
-                "grade": plans["grade"],
-                "regime": rows["segment"],
-                **rows[["predicted", "lower", "upper"]].add_suffix("_ppm"),
-                "limit_ppm": rows["limit_ppm"],
-                "chance_within_limit": 1 - rows["chance_over_limit"],
-                "unfamiliar": rows["unfamiliar"],
-                "reasons": worded(rows["reasons"], self.unit),
-                "broken_windows": _joined(outside, broken["row"], plans.index, "; "),
-                "similar_cases": _joined(names.tolist(), like["plan"] - 1, plans.index, ", "),
-            }
-        ), like
+    def choices(self) -> dict[str, list[str]]:
+        """Returns the grades and the other categories' values on record, the commonest first."""
+        return self._choices
 
-    def like(self, heats: Prepared, plans: pd.DataFrame) -> pd.DataFrame:
-        """Returns the analysed heats nearest to each plan: plan, heat_id, tapped_at, grade, actual_ppm and signals."""
-        history, learned, given = self.planner.history, self.planner.state.learned, plans.notna()
-        rows, past = self._analysed
-        stated = features_set_by(given, learned.cleaner.features)
-        chosen = rows[nearest(heats.kernel_inputs, stated, past.kernel_inputs, learned)]
-        signals = [name for name in plans.columns if name in self.unit.measured]
-        table = history.inputs.iloc[chosen.ravel()].reset_index(drop=True)
-        return pd.DataFrame(
-            {
-                **table.reindex(columns=signals),
-                "plan": np.repeat(np.arange(len(plans)) + 1, chosen.shape[1]),
-                "heat_id": table["heat_id"].map(heat_number).astype(str),
-                "tapped_at": table["tapped_at"].dt.tz_convert(self.site.plant.zone),
-                "grade": table["grade"],
-                "actual_ppm": self._p_ppm[chosen.ravel()],
-            }
-        )
+    def usual(self, grade: str | None) -> dict[str, float]:
+        """Returns the value that each signal gets where a plan for the grade leaves it out."""
+        signals = self.planner.signals(pd.DataFrame({"grade": [grade or ""]}))
+        return {name: float(values[0]) for name, values in signals.items()}
 
-    @cached_property
-    def _p_ppm(self) -> Floats:
-        return self.planner.history.p_ppm()
+    def what_if(self, plans: Plans, now: datetime) -> Answer:
+        """Returns the predictions for the plans."""
+        start = self._start_row(plans)
+        return what_if(self.planner, self.windows, self.plant, plans, self.resolved(plans), start, now)
 
-    @cached_property
-    def _analysed(self) -> tuple[Positions, Prepared]:
-        rows = np.flatnonzero(np.isfinite(self._p_ppm))
-        return rows, self.planner.predictor.prepare(self.planner.history.cases(rows))
+    def resolved(self, plans: Plans) -> pd.DataFrame:
+        """Returns a row a plan: the grade and categories as they are on record, and the signals that the plan sets.
 
-    def _checked(self, plans: pd.DataFrame) -> pd.DataFrame:
-        """Grade and signals alone. An export's ids, times and P are passed over, so that past heats serve as plans."""
+        A change is added to the value that the signal would otherwise have. A plan that starts from a past heat sets
+        every signal. An export's numbers, times and P are passed over, so that a file of past heats serves as plans.
+        """
+        values, row = plans.values, self._start_row(plans)
+        if not 0 < len(values) <= MAX_PLANS:
+            raise InputError(f"Give between 1 and {MAX_PLANS} planned heats, not {len(values)}.")
+        past = {} if row is None else self.planner.history.records(np.array([row])).to_dict("records")[0]
+        given: dict[str, object] = {}
+        for name in ("grade", *self.unit.categories):
+            if name == "grade" or name in values or name in past:
+                typed = [text if isinstance(text, str) else "" for text in values.get(name, [""] * len(values))]
+                spelt = {text: known_spelling(name, text, self._choices.get(name, [])) for text in set(typed)}
+                given[name] = [spelt[text] or past.get(name, "") for text in typed]
+        names = [name for name in values.columns if name in self.unit.measured and name != "p_pct"]
+        signals = {name: column for name in names if not np.isnan(column := values[name].to_numpy(float)).all()}
+        self._check(dict.fromkeys(plans.changes, np.empty(0)) | signals)
+
+        start = None if row is None else self.planner.sound_signals(row)
+        if plans.changes:
+            unchanged = self.planner.signals(pd.DataFrame(given | signals, values.index), start)
+            signals |= {name: unchanged[name] + change for name, change in plans.changes.items()}
+            self._check(signals)
+        table = pd.DataFrame(given | signals, values.index)
+        return table if start is None else self.planner.complete(table, start)
+
+    def _check(self, signals: Mapping[str, Floats]) -> None:
         unit, recorded = self.unit, self.planner.state.practice.signals
-        if not 0 < len(plans) <= MAX_PLANS:
-            raise InputError(f"Give between 1 and {MAX_PLANS} planned heats, not {len(plans)}.")
-        checked = plans.reindex(columns=["grade"]).astype("string").fillna("").astype(str)
-        for name in (
-            plans.dropna(axis=1, how="all").columns.intersection(list(unit.measured)).drop("p_pct", errors="ignore")
-        ):
+        for name, values in signals.items():
             if name not in recorded:
-                raise InputError(
-                    f"The model of {unit.name} has no signal {name!r}. Its signals: {', '.join(recorded)}."
-                )
-            signal, values = unit.measured[name], plans[name].dropna()
-            if len(wrong := values[~values.between(*signal.possible)]):
-                low, high = signal.possible
-                expected = f"a number from {low:g} to {high:g} {signal.unit}".rstrip()
-                raise InputError(f"Plan {wrong.index[0] + 1}: {name} is {wrong.iloc[0]:g}, not {expected}.")
-            checked[name] = values
-        return checked
+                raise InputError(f"The model of {unit.name} has no signal {name!r}. It has {', '.join(recorded)}.")
+            low, high = unit.measured[name].possible
+            if len(wrong := np.flatnonzero((values < low) | (values > high) | np.isinf(values))):
+                expected = f"a number from {low:g} to {high:g} {unit.measured[name].unit}".rstrip()
+                raise InputError(f"Plan {wrong[0] + 1}: {name} would be {values[wrong[0]]:g}, not {expected}.")
 
+    def _start_row(self, plans: Plans) -> int | None:
+        if plans.start_heat is None:
+            return None
+        if (row := self._rows.get(plain_number(plans.start_heat))) is None:
+            first, last = self.planner.history.inputs["heat_id"].iloc[[0, -1]].map(heat_number)
+            raise InputError(f"{self.unit.name} has no heat {plans.start_heat!r} among its model's, {first} to {last}.")
+        return row
 
-def _joined(texts: list[str], row: "pd.Series[int]", index: pd.Index, separator: str) -> "pd.Series[str]":
-    return pd.Series(texts, dtype=str).groupby(row.to_numpy()).agg(separator.join).reindex(index, fill_value="")
+    @cached_property
+    def _rows(self) -> dict[str, int]:
+        """Of heats that share a number, the latest."""
+        return {plain_number(heat_number(key)): row for row, key in enumerate(self.planner.history.inputs["heat_id"])}
+
+    @cached_property
+    def _choices(self) -> dict[str, list[str]]:
+        history = self.planner.history
+        texts = history.records(np.arange(len(history))).filter(["grade", *self.unit.categories])
+        known = {str(name): column[column != ""].value_counts().index.tolist() for name, column in texts.items()}
+        return {name: values for name, values in known.items() if values}

@@ -1,6 +1,6 @@
 """A converter's predictions."""
 
-from sqlalchemy import BigInteger, Boolean, Double, Text, Uuid
+from sqlalchemy import BigInteger, Boolean, Double, SmallInteger, Text, Uuid
 from sqlalchemy.dialects.postgresql import ARRAY
 
 from db.tables import Time, declare
@@ -20,4 +20,7 @@ phosphorus_predictions = declare(
     model_id=BigInteger,
     shap_layout=Uuid,
     shap=ARRAY(Double),
+    expected_ppm=Double,
+    quantiles=ARRAY(SmallInteger),
+    turndown_quantiles=ARRAY(SmallInteger),
 )

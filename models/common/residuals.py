@@ -23,9 +23,9 @@ class Residuals(Stored):
     """A number for the part of the plant's work that each belongs to, such as a regime."""
 
     @classmethod
-    def of(cls, known_at: pd.DatetimeIndex, scaled: Floats, segment: Positions | int = 0) -> Self:
+    def of(cls, known_at: pd.DatetimeIndex, scaled: Floats, segment: Positions | int = 0, **others: Floats) -> Self:
         """Returns the history of those residuals that are finite and have a time."""
-        whole = cls(known_at_s=_seconds(known_at), scaled=scaled, segment=np.zeros(len(scaled)) + segment)
+        whole = cls(known_at_s=_seconds(known_at), scaled=scaled, segment=np.zeros(len(scaled)) + segment, **others)
         return whole.take(np.isfinite(whole.known_at_s + whole.scaled))
 
     def __add__(self, other: "Residuals") -> Self:
@@ -35,7 +35,7 @@ class Residuals(Stored):
     def take(self, chosen: Mask) -> Self:
         """Returns the chosen residuals."""
         order = np.argsort(self.known_at_s[chosen], kind="stable")
-        return type(self)(**{name: values[chosen][order] for name, values in self})
+        return self.model_copy(update={name: values[chosen][order] for name, values in self})
 
     def latest(self) -> Self:
         """Returns those that later intervals can still use: the last MEMORY of each segment."""
@@ -65,4 +65,4 @@ class Residuals(Stored):
 
 
 def _seconds(times: pd.DatetimeIndex) -> Floats:
-    return np.asarray((times - pd.Timestamp(0, tz="UTC")).total_seconds(), float)
+    return np.asarray((times.to_numpy("datetime64[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "s"), float)

@@ -8,8 +8,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from models.common.contracts import Floats
 from plant.catalogue import PER_TONNE, Signal
 from plant.config import Converter, Flux, FluxName
+
+type Columns = dict[str, Floats]
+"""Signals or features by name. One plan takes twenty times as long in pandas."""
 
 DEFAULT_FLUXES: dict[FluxName, Flux] = {
     # Typical commercial analyses. The plant file's `fluxes` replace them one flux at a time.
@@ -70,16 +74,25 @@ def recorded_signals(inputs: pd.DataFrame, unit: Converter) -> list[str]:
     return [name for name, recorded in zip(present, inputs[present].notna().any(), strict=True) if recorded]
 
 
-def heat_features(inputs: pd.DataFrame, unit: Converter) -> pd.DataFrame:
-    """Returns a row a heat, with every feature that the recorded signals allow. What cannot be worked out is NaN.
+def columns_of(frame: pd.DataFrame, names: list[str]) -> Columns:
+    """Returns those of the named columns that have any value."""
+    values = frame.reindex(columns=names).to_numpy(float)
+    return {name: column for name, column in zip(names, values.T, strict=True) if not np.isnan(column).all()}
 
-    A shop that weighs neither steel nor hot metal keeps its amounts per heat, under their catalogue names.
-    """
-    raw = inputs[recorded_signals(inputs, unit)].astype(float)
-    features = {feature_name(name): raw[name] for name in raw.columns}
+
+def heat_features(inputs: pd.DataFrame, unit: Converter) -> pd.DataFrame:
+    """Returns a row a heat, with every feature that the recorded signals allow. What cannot be worked out is NaN."""
+    features = feature_columns(columns_of(inputs, [name for name in unit.measured if name != "p_pct"]), unit)
+    return pd.DataFrame(features, index=inputs.index, dtype=float)
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def feature_columns(raw: Columns, unit: Converter) -> Columns:
+    """Returns the features of these signals. A shop that weighs neither steel nor hot metal keeps its amounts."""
+    features = {feature_name(name): values for name, values in raw.items()}
     derived = slag_balance(raw, unit)
     if "steel_t" in raw or "hot_metal_t" in raw:
-        steel_t = steel_weight_t(raw)
+        steel_t = tapped_steel_t(raw)
         derived |= {PER_TONNE[name]: features.pop(name) / steel_t for name in PER_TONNE if name in raw}
         if "scrap_t" in raw:
             derived["scrap_kg_t"] = features.pop("scrap_t") * 1000 / steel_t
@@ -87,55 +100,58 @@ def heat_features(inputs: pd.DataFrame, unit: Converter) -> pd.DataFrame:
         derived["lime_share"] = raw["lime_kg"] / (raw["lime_kg"] + raw["limestone_kg"])
     # What the plant measures under a derived feature's name, such as an analysed basicity, replaces the estimate.
     features |= {name: values for name, values in derived.items() if name not in unit.measured}
-    table = pd.DataFrame(features, index=inputs.index, dtype=float)
-    return table.replace([np.inf, -np.inf], np.nan)
+    return {name: np.where(np.isinf(values), np.nan, values) for name, values in features.items()}
 
 
-def steel_weight_t(raw: pd.DataFrame) -> "pd.Series[float]":
+def steel_weight_t(heats: pd.DataFrame) -> "pd.Series[float]":
+    """Returns `tapped_steel_t` on the heats' index."""
+    return pd.Series(tapped_steel_t(heats), heats.index)
+
+
+def tapped_steel_t(raw: Columns | pd.DataFrame) -> Floats:
     """Returns the steel as weighed, or else from the metallic charge."""
-    return _column(raw, "steel_t").fillna(METALLIC_YIELD * metallic_charge_t(raw))
+    return _column(raw, "steel_t", METALLIC_YIELD * metallic_charge_t(raw))
 
 
-def metallic_charge_t(raw: pd.DataFrame) -> "pd.Series[float]":
+def metallic_charge_t(raw: Columns | pd.DataFrame) -> Floats:
     """Returns hot metal plus scrap."""
-    return _column(raw, "hot_metal_t") + _column(raw, "scrap_t").fillna(0)
+    return _column(raw, "hot_metal_t") + _column(raw, "scrap_t", 0)
 
 
-def oxide_masses_kg(raw: pd.DataFrame, unit: Converter) -> dict[str, "pd.Series[float]"]:
+def oxide_masses_kg(raw: Columns, unit: Converter) -> Columns:
     """Returns the oxides that the fluxes bring, and those formed from silicon and aluminium (equations 3-6).
 
     A blank addition counts as none. Blank lime or hot-metal silicon leaves the oxide that it dominates unknown.
     """
     fluxes = DEFAULT_FLUXES | unit.fluxes
-    added_kg = {name: _column(raw, f"{name}_kg").fillna(0) for name in fluxes}
+    added_kg = {name: _column(raw, f"{name}_kg", 0) for name in fluxes}
     masses = {
-        oxide: sum(
-            (added_kg[name] * getattr(flux, f"{oxide}_pct") / 100 for name, flux in fluxes.items()),
-            start=pd.Series(0.0, raw.index),
-        )
+        oxide: np.asarray(sum(added_kg[name] * getattr(flux, f"{oxide}_pct") / 100 for name, flux in fluxes.items()))
         for oxide in OXIDES
     }
-    hot_metal_kg = 1000 * _column(raw, "hot_metal_t").fillna(_column(raw, "steel_t"))
+    hot_metal_kg = 1000 * _column(raw, "hot_metal_t", _column(raw, "steel_t"))
     hot_metal_si_kg = hot_metal_kg * _column(raw, "hot_metal_si_pct") / 100
-    alloy_si_kg = SI_IN_FERROSILICON * _column(raw, "fesi_charge_kg").fillna(0)
-    masses["sio2"] += SIO2_PER_SI * (hot_metal_si_kg + alloy_si_kg)
-    masses["al2o3"] += AL2O3_PER_AL * _column(raw, "al_charge_kg").fillna(0)
-    masses["cao"] = masses["cao"].where(_column(raw, "lime_kg").notna())
-    return masses
+    alloy_si_kg = SI_IN_FERROSILICON * _column(raw, "fesi_charge_kg", 0)
+    return masses | {
+        "sio2": masses["sio2"] + SIO2_PER_SI * (hot_metal_si_kg + alloy_si_kg),
+        "al2o3": masses["al2o3"] + AL2O3_PER_AL * _column(raw, "al_charge_kg", 0),
+        "cao": np.where(np.isnan(_column(raw, "lime_kg")), np.nan, masses["cao"]),
+    }
 
 
-def slag_balance(raw: pd.DataFrame, unit: Converter) -> dict[str, "pd.Series[float]"]:
+def slag_balance(raw: Columns, unit: Converter) -> Columns:
     """Returns each oxide per tonne of steel and as a share of the slag, and the basicity (equations 7-9)."""
     if "lime_kg" not in raw:
         return {}
     masses_kg = oxide_masses_kg(raw, unit)
-    steel_t, slag_kg = steel_weight_t(raw), _column(raw, "slag_kg")
+    steel_t, slag_kg = tapped_steel_t(raw), _column(raw, "slag_kg")
     balance = {f"{oxide}_kg_t": mass_kg / steel_t for oxide, mass_kg in masses_kg.items()}
     balance |= {f"{oxide}_pct": 100 * mass_kg / slag_kg for oxide, mass_kg in masses_kg.items()}
     # The slag's weight cancels out of equation 9, so basicity does not need it.
     balance["basicity"] = (masses_kg["cao"] + masses_kg["mgo"]) / masses_kg["sio2"]
-    return {name: values for name, values in balance.items() if values.notna().any()}
+    return {name: values for name, values in balance.items() if not np.isnan(values).all()}
 
 
-def _column(raw: pd.DataFrame, name: str) -> "pd.Series[float]":
-    return raw[name] if name in raw else pd.Series(np.nan, raw.index)
+def _column(raw: Columns | pd.DataFrame, name: str, otherwise: Floats | float = np.nan) -> Floats:
+    values = np.asarray(raw.get(name, np.nan), float)
+    return np.where(np.isnan(values), otherwise, values)

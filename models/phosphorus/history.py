@@ -130,14 +130,14 @@ class History:
         first = np.maximum(self.tapped_at.searchsorted(taps - RECENT_PERIOD), self.campaign_start[rows])
         return self._recent(first, rows, self._lab_known_at.searchsorted(taps - lead, side="right"))
 
-    def latest(self, count: int) -> Recent:
-        """Returns all that the lab has reported, repeated for `count` heats still to be made."""
+    def latest(self) -> Recent:
+        """Returns one row: all that the lab has reported, for a heat still to be made."""
         first = 0
         if len(self) and all(event.at <= self.tapped_at[-1] for event in self.unit.events):
             first = max(int(self.tapped_at.searchsorted(self.tapped_at[-1] - RECENT_PERIOD)), self.campaign_start[-1])
         elif len(self):
             first = len(self)
-        return self._recent(np.full(count, first), np.full(count, len(self)), np.full(count, len(self._lab_heat)))
+        return self._recent(np.array([first]), np.array([len(self)]), np.array([len(self._lab_heat)]))
 
     def _recent(self, first: Positions, stop: Positions, versions: Positions) -> Recent:
         heat = np.full((len(first), RECENT_RESULTS), -1)
@@ -157,4 +157,6 @@ class History:
 
 def category_keys(records: pd.DataFrame, unit: Converter) -> pd.DataFrame:
     """Returns the grade and the other categories of heats or plans as models hold them: alike in any spelling."""
-    return records.reindex(columns=["grade", *unit.categories]).astype(object).fillna("").map(folded).astype(str)
+    texts = records.reindex(columns=["grade", *unit.categories]).to_numpy(object)
+    keys = [[folded(text) if isinstance(text, str) else "" for text in row] for row in texts]
+    return pd.DataFrame(keys, records.index, ["grade", *unit.categories], dtype=object)

@@ -28,9 +28,11 @@ class Scaler(Stored):
         fitted = StandardScaler().fit(np.clip(values, low, high))
         return cls(features=list(features.columns), low=low, high=high, mean=fitted.mean_, std=fitted.scale_)
 
-    def scale(self, features: pd.DataFrame) -> Floats:
+    def scale(self, features: pd.DataFrame | Floats) -> Floats:
         """Returns the winsorized z-scores. A blank stays blank."""
-        values = features.reindex(columns=self.features).to_numpy(float)
+        values = (
+            features.reindex(columns=self.features).to_numpy(float) if isinstance(features, pd.DataFrame) else features
+        )
         return np.asarray((np.clip(values, self.low, self.high) - self.mean) / self.std)
 
     def unscale(self, scaled: Floats) -> pd.DataFrame:

@@ -61,7 +61,7 @@ def predict(model: Model, history: Heats, unit: Converter, since: datetime) -> P
     if len(before := np.flatnonzero(unseen & (taps < since) & (taps >= since - RESIDUAL_PERIOD))):
         residuals += residuals_of(heats, before, predictor.estimate_rows(heats, before))
     residuals += residuals_of(heats, rows, estimates, unseen[rows])
-    return state.model_copy(update={"residuals": residuals}).predictions(heats, rows, estimates)
+    return state.model_copy(update={"residuals": residuals}).predictions(predictor, heats, rows, estimates)
 
 
 def regimes(model: Model, inputs: pd.DataFrame, unit: Converter) -> "pd.Series[str]":

@@ -10,7 +10,6 @@ from models.common import explanations
 from models.common.contracts import Findings, Json, Model, Positions, Predictions, Progress, Training
 from models.common.findings import Correlation, ShapSample
 from models.common.folds import forward_blocks
-from models.common.residuals import Residuals
 from models.phosphorus import chemistry
 from models.phosphorus.findings import Regimes
 from models.phosphorus.history import History
@@ -23,7 +22,7 @@ from models.phosphorus.serving.planner import Planner
 from models.phosphorus.serving.plans import Practice
 from models.phosphorus.serving.predictor import Predictor
 from models.phosphorus.serving.state import State
-from models.phosphorus.serving.uncertainty import residuals_of
+from models.phosphorus.serving.uncertainty import HeatResiduals, residuals_of
 
 FOLDS = 3
 VALIDATION_SHARE = 0.3
@@ -33,7 +32,8 @@ WARM_UP_HEATS = 400
 EXPLAINED_HEATS = 400
 """The latest of each regime."""
 SAMPLED_SIGNALS = 10
-COUPLED_SIGNALS = ["lime_kg_t", "limestone_kg_t"]
+COUPLED_SIGNALS = ["lime_kg_t", "limestone_kg_t", "slag_kg_t", "o2_main_nm3_t", "blow_time_s"]
+"""Those of the paper's coupling plots."""
 
 
 def train(history: History, recipe: Recipe, progress: Progress) -> Training:
@@ -61,7 +61,7 @@ def train(history: History, recipe: Recipe, progress: Progress) -> Training:
 
 def planner_before(history: History, recipe: Json, first_unseen: int) -> Planner:
     """Returns a planner that has learned only what was known before the tap of the heat at `first_unseen`."""
-    parsed, residuals = Recipe.load(recipe), Residuals()
+    parsed, residuals = Recipe.load(recipe), HeatResiduals()
     for block in history.testable(forward_blocks(np.arange(first_unseen), 1, min(WARM_UP_HEATS, first_unseen // 3))):
         residuals = _fit_before(history, parsed, block[0]).residuals_as_planned(block)
     planner = _fit_before(history, parsed, first_unseen)
@@ -73,26 +73,31 @@ def _fit_before(history: History, recipe: Recipe, first_unseen: int | None) -> P
     fitter = RecipeFitter(history, history.targets(first_unseen), recipe.partition)
     predictor = fitter.fit(recipe)
     practice = Practice.fit(history.inputs[:first_unseen][history.trainable[:first_unseen]], history.unit)
-    state = State(learned=predictor.learned, practice=practice, residuals=Residuals(), plan_residuals=Residuals())
+    state = State(
+        learned=predictor.learned, practice=practice, residuals=HeatResiduals(), plan_residuals=HeatResiduals()
+    )
     return Planner(state, predictor, history, history.tapped_at[fitter.rows[-1]])
 
 
-def _validate(history: History, recipe: Recipe, final: Planner) -> tuple[Positions, Predictions, dict[str, Residuals]]:
+def _validate(
+    history: History, recipe: Recipe, final: Planner
+) -> tuple[Positions, Predictions, dict[str, HeatResiduals]]:
     """The validated heats, their predictions, and the residuals under their names in `State`."""
     recent = int(np.sum(history.tapped_at >= history.tapped_at[-1] - ENOUGH_PERIOD))
     count = min(int(np.ceil(VALIDATION_SHARE * len(history))), max(recent, ENOUGH_HEATS))
     every, none = np.arange(len(history)), np.arange(0)
-    known, rows, parts = {"residuals": Residuals(), "plan_residuals": Residuals()}, none, []
+    known, rows, parts = {"residuals": HeatResiduals(), "plan_residuals": HeatResiduals()}, none, []
     for block in history.testable(forward_blocks(every, FOLDS, count, count // FOLDS)):
         fold, reported = _fit_before(history, recipe, block[0]), block[0] >= len(history) - count
         estimates = fold.predictor.estimate_rows(history, block, explain=reported)
         known["residuals"] += residuals_of(history, block, estimates)
         known["plan_residuals"] += fold.residuals_as_planned(block)
         if reported:
-            parts.append(fold.state.model_copy(update=known).predictions(history, block, estimates))
+            parts.append(fold.state.model_copy(update=known).predictions(fold.predictor, history, block, estimates))
             rows = np.r_[rows, block]
     if not parts:
-        parts = [final.state.predictions(history, none, final.predictor.estimate_rows(history, none, explain=True))]
+        estimates = final.predictor.estimate_rows(history, none, explain=True)
+        parts = [final.state.predictions(final.predictor, history, none, estimates)]
     table = pd.concat([part.rows for part in parts], ignore_index=True)
     return rows, Predictions(table, pd.concat([part.shap for part in parts], ignore_index=True).fillna(0)), known
 

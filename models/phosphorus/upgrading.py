@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from models.common.contracts import Json, Model
-from models.common.residuals import Residuals
+from models.phosphorus.serving.uncertainty import HeatResiduals
 from plant.identity import folded
 
 _RENAMED = {
@@ -30,7 +30,7 @@ def upgrade(model: Model) -> Model:
     if splines := state["learned"]["splines"]:
         splines["offsets"] = {"grade": splines.pop("grades")}
     for name in ("residuals", "plan_residuals"):
-        residuals = Residuals.load(state[name])
+        residuals = HeatResiduals.load(state[name] | {"grade": [0] * len(state[name]["scaled"])})
         state[name] = residuals.take(np.isfinite(residuals.scaled)).dump()
     return replace(model, recipe=upgrade_recipe(model.recipe), state=state)
 

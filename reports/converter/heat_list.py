@@ -21,19 +21,19 @@ _COLUMNS = [
 
 
 def heat_list(heats: pd.DataFrame, title: str, when: Callable[[datetime], str], most_rows: int) -> Table:
-    """In the order given. Reasons are printed for misses and for heats at risk."""
+    """Returns the heats in the order given. Reasons are printed for misses and for heats at risk."""
     made = set(heats["origin"]) - {""}
     rows = [
         Row(
             [
-                clipped(heat["heat_id"], 20),
+                clipped(heat["number"], 20),
                 clipped(heat["grade"], 14),
                 when(heat["tapped_at"]),
-                "pending" if heat["pending"] else plain(heat["actual_ppm"]),
+                lab_result(heat),
                 plain(heat["limit_ppm"]),
                 _prediction(heat, mark_replay=len(made) > 1),
                 chance(heat["chance_over_limit"]),
-                _result(heat),
+                outcome(heat),
             ],
             marked=_worrying(heat),
             detail=why(heat) if _worrying(heat) else "",
@@ -51,15 +51,21 @@ def heat_list(heats: pd.DataFrame, title: str, when: Callable[[datetime], str], 
 
 
 def why(heat: Record) -> str:
-    """The model's reasons explain a miss only as far as it saw the miss coming."""
+    """Returns the model's reasons, which explain a miss only as far as it saw the miss coming."""
     if pd.isna(heat["predicted_ppm"]):
         return "It has no prediction, and so no reasons."
     reasons = sentence(heat["reasons"])
     return f"Higher than the recorded inputs explain. {reasons}" if heat["actual_ppm"] > heat["upper_ppm"] else reasons
 
 
+def p_range(heats: pd.DataFrame) -> str:
+    """Returns the span of the heats' results."""
+    ends = dict.fromkeys([fixed(heats["actual_ppm"].min()), fixed(heats["actual_ppm"].max())])
+    return f"{' to '.join(ends)} ppm"
+
+
 def _worrying(heat: Record) -> bool:
-    return bool(heat["off_limit"] or (heat["pending"] and heat["flagged"]))
+    return bool(heat["over_limit"] or (heat["pending"] and heat["flagged"]))
 
 
 def _prediction(heat: Record, *, mark_replay: bool) -> str:
@@ -70,8 +76,16 @@ def _prediction(heat: Record, *, mark_replay: bool) -> str:
     return f"{fixed(heat['predicted_ppm'])}{interval}{marks}"
 
 
-def _result(heat: Record) -> str:
-    if heat["off_limit"]:
+def lab_result(heat: Record) -> str:
+    """Returns the result in ppm, with ">" where the lab gave only a bound."""
+    return "pending" if heat["pending"] else ">" * heat["actual_above"] + plain(heat["actual_ppm"])
+
+
+def outcome(heat: Record) -> str:
+    """Returns how the heat stands against its limit."""
+    if heat["actual_above"]:
+        return "Over" if heat["over_limit"] else "Above the lab's range"
+    if heat["over_limit"]:
         return f"Over by {plain(heat['actual_ppm'] - heat['limit_ppm'], 3)}"
     if heat["pending"]:
         return "At risk" if heat["flagged"] else "Awaiting the lab"

@@ -7,12 +7,15 @@ import pandas as pd
 from sqlalchemy import Connection
 
 from db import heat_predictions
-from db.heats import load_heats
+from db.heats import judged_heats, load_heats
 from db.latest import latest_time
 from models.advice.windows.adherence import heat_departures
+from models.common.contracts import Json
 from models.phosphorus.limits import FLAG_CHANCE
 from models.phosphorus.linings import undated_relines
 from plant.config import Converter, Event
+from plant.errors import UnloadableModel
+from plant.identity import heat_number
 from plant.records import Heats
 from reports.log import DataProblem, Log
 from templates.wording import Clock, counted
@@ -21,13 +24,15 @@ from templates.wording import Clock, counted
 @dataclass(frozen=True)
 class HeatLog(Log):
     closed = "left"
+    row_noun = "heat"
 
     unit: Converter
     history: Heats
     all_heats: pd.DataFrame
-    """On the index of its inputs: heat_id, tapped_at, grade, limit_ppm, actual_ppm, lab_at, off_limit, pending,
-    flagged, and the columns of `heat_predictions.heat_predictions`, which are blank for a heat with no prediction."""
+    """On the index of its inputs: the columns of `judged_heats` and `heat_predictions`, number, pending and flagged."""
     latest_tap: datetime | None
+    model_state: Json | None
+    """That of the serving model, for the values that it blanks."""
 
     def during(self, start: datetime, end: datetime) -> "HeatLog":
         return replace(self, start=start, end=end)
@@ -46,7 +51,7 @@ class HeatLog(Log):
 
     @property
     def misses(self) -> pd.DataFrame:
-        return self.heats.query("off_limit")
+        return self.heats.query("over_limit")
 
     @property
     def worst_misses(self) -> pd.DataFrame:
@@ -56,7 +61,7 @@ class HeatLog(Log):
 
     @property
     def miss_rate(self) -> float:
-        return float(self.judged["off_limit"].mean())
+        return float(self.judged["over_limit"].mean())
 
     @property
     def pending(self) -> pd.DataFrame:
@@ -82,6 +87,16 @@ class HeatLog(Log):
     def signals(self) -> pd.DataFrame:
         return self.history.inputs[self.history.inputs["tapped_at"] < self.end].set_index("tapped_at")
 
+    @property
+    def suspects(self) -> pd.DataFrame:
+        from models.phosphorus.serving.suspects import suspect_values
+
+        inputs = self.history.inputs[self.history.inputs["tapped_at"] < self.end]
+        try:
+            return suspect_values(inputs, self.unit, self.model_state).reset_index(drop=True)
+        except UnloadableModel:
+            return suspect_values(inputs, self.unit).reset_index(drop=True)
+
     def gaps(self, clock: Clock) -> list[DataProblem]:
         problems = []
         if self.silent:
@@ -99,26 +114,17 @@ class HeatLog(Log):
 
 
 def read_heat_log(connection: Connection, unit: Converter, start: datetime, end: datetime, as_of: datetime) -> HeatLog:
+    """Returns the heats tapped in [start, end), with the results known by `as_of`."""
     history = load_heats(connection, unit, start, as_of)
     inputs = history.inputs[history.inputs["tapped_at"] < end]
-    lab_at = history.labs.groupby("heat_id")["known_at"].max().rename("lab_at")
+    history = replace(history, inputs=inputs)
     predictions = heat_predictions.heat_predictions(connection, unit.name, inputs["heat_id"].tolist())
-    heats = (
-        inputs[["heat_id", "tapped_at", "grade"]]
-        .assign(
-            limit_ppm=inputs["grade"].map(unit.turndown_limit_ppm).astype(float),
-            actual_ppm=history.latest_p_ppm().loc[inputs.index].round(6),
-        )
-        .join(lab_at, on="heat_id")
-        .join(predictions.set_index("heat_id"), on="heat_id")
-        .fillna({"regime": "", "origin": ""})
-    )
-    heats = heats.assign(
-        off_limit=heats["actual_ppm"] > heats["limit_ppm"],
+    heats = judged_heats(unit, history).join(predictions.set_index("heat_id"), on="heat_id")
+    heats = heats.fillna({"regime": "", "origin": ""}).assign(
+        number=heats["heat_id"].map(heat_number),
         pending=heats["actual_ppm"].isna(),
         flagged=heats["chance_over_limit"] >= FLAG_CHANCE,
         unfamiliar=heats["unfamiliar"].eq(True),
     )
-    return HeatLog(
-        unit, start, end, replace(history, inputs=inputs), heats, latest_time(connection, unit, min(end, as_of))
-    )
+    latest_tap = latest_time(connection, unit, min(end, as_of))
+    return HeatLog(unit, start, end, history, heats, latest_tap, heat_predictions.model_state(connection, unit, as_of))

@@ -3,13 +3,12 @@
 from math import nan
 
 from models.phosphorus.features import feature_signals
-from models.phosphorus.limits import FLAG_CHANCE, limit_record
 from plant.catalogue import Signal
 from plant.config import Converter
 from reports.accuracy import origin_table
 from reports.charts.canvas import HALF_MM, THIRD_MM
 from reports.charts.errors import error_distribution
-from reports.converter import appendix, recipes
+from reports.converter import appendix, turndown
 from reports.converter.accuracy import heat_outcomes, heat_table, regimes_of
 from reports.converter.charts import heats_by_day, month_of_heats
 from reports.converter.heat_list import heat_list
@@ -17,7 +16,7 @@ from reports.converter.log import HeatLog, read_heat_log
 from reports.document import Block, Column, Concern, Item, Row, Summary, Table, Text, Tile, in_rows
 from reports.monthly.unit_month import Topic, UnitMonth, against_last_month
 from reports.occasion import Occasion
-from templates.wording import BLANK, clipped, counted, fixed, listed, origins, percent, plain, share_of
+from templates.wording import BLANK, clipped, counted, fixed, listed, percent, plain, share_of
 
 P = Signal("p_pct", "End-point P")
 
@@ -36,6 +35,7 @@ class ConverterMonth(UnitMonth):
         return {
             Topic.WINDOWS: self.advice(),
             Topic.RUNNING: self.running(),
+            Topic.TURNDOWN: turndown.turndown_blocks(self.log),
             Topic.ACCURACY: self.accuracy(),
             Topic.UPKEEP: self.upkeep(),
             Topic.CHOICE: appendix.choice(self.model, self.clock),
@@ -77,14 +77,7 @@ class ConverterMonth(UnitMonth):
             worst = log.worst_misses
             title = f"{counted(len(worst), 'heat')} over the limit, the worst first"
             blocks.append(heat_list(worst, title, self.clock.day_time, most_rows=10))
-        return [*blocks, *self._flag_record()]
-
-    def advice(self) -> list[Block]:
-        return [
-            *super().advice(),
-            *recipes.joint_table(self.model.finding("joint_recipe")),
-            *recipes.charge_table(self.model.finding("charge_recipes")),
-        ]
+        return blocks
 
     def accuracy(self) -> list[Block]:
         outcomes = heat_outcomes(self.log)
@@ -120,7 +113,7 @@ class ConverterMonth(UnitMonth):
         return f"{text}; the plant file sets no P limit for them."
 
     def _worst_grades(self) -> list[Item]:
-        by_grade = self.log.judged.groupby("grade")["off_limit"].agg(["sum", "size"]).drop("", errors="ignore")
+        by_grade = self.log.judged.groupby("grade")["over_limit"].agg(["sum", "size"]).drop("", errors="ignore")
         worst = by_grade[by_grade["sum"] > 0].sort_values("sum", ascending=False)
         names = [f"{clipped(str(grade), 20)} ({missed} of {heats})" for grade, missed, heats in worst.itertuples()]
         return [Item(Concern.ACT, f"Heats over the P limit, by grade: {listed(names, 5)}.")] if names else []
@@ -147,11 +140,11 @@ class ConverterMonth(UnitMonth):
         if (self.log.heats["grade"] == "").all():
             return []
         earlier_ppm = self.before.heats.groupby("grade")["actual_ppm"].mean()
-        earlier = self.before.judged.groupby("grade")["off_limit"].mean()
-        grades = sorted(self.log.heats.groupby("grade"), key=lambda pair: (-pair[1]["off_limit"].sum(), -len(pair[1])))
+        earlier = self.before.judged.groupby("grade")["over_limit"].mean()
+        grades = sorted(self.log.heats.groupby("grade"), key=lambda pair: (-pair[1]["over_limit"].sum(), -len(pair[1])))
         rows = []
         for grade, heats in grades:
-            p_ppm, limit_ppm, missed = heats["actual_ppm"], heats["limit_ppm"].max(), int(heats["off_limit"].sum())
+            p_ppm, limit_ppm, missed = heats["actual_ppm"], heats["limit_ppm"].max(), int(heats["over_limit"].sum())
             cells = [
                 clipped(str(grade), 24) or "Not recorded",
                 f"{len(heats):,}",
@@ -168,22 +161,6 @@ class ConverterMonth(UnitMonth):
         figures = ["Heats", "No lab result", *levels, "Over limit", "Over limit last month"]
         columns = [Column("Grade", width_mm=34), *(Column(name, True) for name in figures)]
         return [Table("P by grade, in ppm", columns, rows, most_rows=15)]
-
-    def _flag_record(self) -> list[Block]:
-        predicted = self.log.judged.dropna(subset="chance_over_limit")
-        if predicted.empty:
-            return []
-        record = limit_record(predicted)
-        counts = [record.heats, record.off_limit, record.caught, record.missed, record.falsely_flagged]
-        columns = [
-            Column(name, True) for name in ("Heats", "Over the limit", "Caught", "Not caught", "Falsely flagged")
-        ]
-        title = f"Predictions flagged {record.caught} of {counted(record.off_limit, 'heat')} that went over the limit"
-        note = (
-            f"A heat is flagged from a {FLAG_CHANCE:.0%} chance of going over. Only heats with a prediction, a limit "
-            f"and a lab result count here. {origins(predicted['origin'], 'prediction')}"
-        )
-        return [Table(title, columns, [Row([f"{count:,}" for count in counts])], note)]
 
 
 def _mean_p(log: HeatLog) -> str:

@@ -7,13 +7,13 @@ import pandas as pd
 from plant.config import Converter
 from reports.converter.accuracy import LONGEST_TRAIL, heat_errors
 from reports.converter.charts import handover_heats
-from reports.converter.heat_list import heat_list, why
+from reports.converter.heat_list import heat_list, lab_result, p_range, why
 from reports.converter.log import read_heat_log
 from reports.data_problems import find_problems, problem_block, problem_items
 from reports.document import Block, Chart, Concern, Item, Record, Summary, Text, Tile
 from reports.occasion import Occasion
-from reports.windows import departure_block, departure_items, windows_in_force
-from templates.wording import BLANK, ORIGIN, chance, clipped, counted, fixed, listed, plain
+from reports.windows import departure_block, left_windows, windows_in_force
+from templates.wording import BLANK, ORIGIN, chance, clipped, counted, listed, plain
 
 TREND = timedelta(hours=24)
 AWAITED = timedelta(hours=24)
@@ -42,7 +42,7 @@ class ConverterShift:
     def summary(self) -> Summary:
         attention = [
             *self._heat_items(),
-            *departure_items(self.windows, self.checks, self.log),
+            *left_windows(self.windows, self.checks[self.checks["row"].isin(self.log.misses.index)], "missed heat"),
             *problem_items(self.problems),
         ]
         concern = min([Concern.WATCH if self.log.silent else Concern.NONE, *(item.concern for item in attention)])
@@ -71,7 +71,7 @@ class ConverterShift:
                 else counted(len(log.heats), "heat")
             ]
         if log.judged.empty and len(log.pending) < len(log.heats):
-            parts.append(f"P {_p_range(log.heats)}")
+            parts.append(f"P {p_range(log.heats)}")
         if len(self.late_misses):
             parts.append(f"{len(self.late_misses)} earlier over")
         if len(self.at_risk) or len(log.pending):
@@ -89,7 +89,7 @@ class ConverterShift:
             outcomes = [
                 (len(log.misses), "missed the P limit"),
                 (met, "met it" if len(log.misses) else "met the P limit"),
-                (len(unlimited), f"ended at {_p_range(unlimited)} with no P limit in the plant file"),
+                (len(unlimited), f"ended at {p_range(unlimited)} with no P limit in the plant file"),
                 (len(log.pending), "awaits the lab" if len(log.pending) == 1 else "await the lab"),
             ]
             results = listed(f"{count} {words}" for count, words in outcomes if count)
@@ -121,7 +121,7 @@ class ConverterShift:
                 ]
         if len(self.at_risk):
             risks = (
-                f"{clipped(heat['heat_id'], 18)} ({chance(heat['chance_over_limit'])} chance of missing)"
+                f"{clipped(heat['number'], 18)} ({chance(heat['chance_over_limit'])} chance of missing)"
                 for heat in self.at_risk.sort_values("chance_over_limit", ascending=False).to_dict("records")
             )
             items.append(Item(Concern.ACT, f"At risk, so wait for the lab: {listed(risks, 3)}."))
@@ -161,16 +161,7 @@ class ConverterShift:
 
     def _chart(self) -> Chart | None:
         day = self.log.during(min(self.period.start, self.period.end - TREND), self.period.end)
-        if day.heats[["actual_ppm", "predicted_ppm"]].isna().all(axis=None):
-            return None
-        if len(day.judged):
-            analysed = counted(len(day.judged), "heat")
-            title = f"{len(day.misses) or 'None'} of {analysed} analysed in the last 24 hours missed the P limit"
-        elif len(day.pending) < len(day.heats):
-            title = f"Heats ended at {_p_range(day.heats)} in the last 24 hours"
-        else:
-            title = "No heat of the last 24 hours has a lab result yet"
-        return handover_heats(day, self.period, title)
+        return handover_heats(day, self.period)
 
     def _heat_tables(self) -> list[Block]:
         blocks: list[Block] = []
@@ -179,7 +170,7 @@ class ConverterShift:
             blocks.append(Text("No heat is on record for this shift."))
         else:
             ordered = heats.assign(nearness=heats["actual_ppm"] / heats["limit_ppm"]).sort_values(
-                ["off_limit", "pending", "nearness", "chance_over_limit"], ascending=False
+                ["over_limit", "pending", "nearness", "chance_over_limit"], ascending=False
             )
             title = f"The shift's {len(heats)} heats" if len(heats) > 1 else "The shift's heat"
             title += "" if ordered.index.is_monotonic_increasing else ", the most worrying first"
@@ -197,17 +188,10 @@ class ConverterShift:
         return blocks
 
 
-def _p_range(heats: pd.DataFrame) -> str:
-    ends = dict.fromkeys([fixed(heats["actual_ppm"].min()), fixed(heats["actual_ppm"].max())])
-    return f"{' to '.join(ends)} ppm"
-
-
 def _names(heats: pd.DataFrame, most: int = 3) -> str:
-    return listed((clipped(heat_id, 18) for heat_id in heats["heat_id"]), most)
+    return listed((clipped(heat_id, 18) for heat_id in heats["number"]), most)
 
 
 def _against_limit(heat: Record) -> str:
     grade = f" ({clipped(heat['grade'], 12)})" if heat["grade"] else ""
-    return (
-        f"{clipped(heat['heat_id'], 18)}{grade} at {plain(heat['actual_ppm'])} ppm against {plain(heat['limit_ppm'])}"
-    )
+    return f"{clipped(heat['number'], 18)}{grade} at {lab_result(heat)} ppm against {plain(heat['limit_ppm'])}"

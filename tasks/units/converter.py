@@ -9,19 +9,19 @@ from sqlalchemy import Connection
 
 from db import heat_predictions
 from db.heats import load_heats
-from db.observations import store_batch
+from db.observations import refresh_heats
 from db.quarantine import Quarantine
 from db.registry import ModelRecord
-from db.versions import Changes
 from models.common.contracts import Json, Model, Predictions, Progress, Search, Training
 from models.common.findings import Findings
 from models.phosphorus import system
 from models.phosphorus.recipe import Recipe
 from plant.config import Converter
-from plant.records import Batch, Heats
-from tasks.heat_reasons import worded
+from plant.records import Heats
+from tasks.answers import Answer
+from tasks.heat_words import worded
 from tasks.site import Site
-from tasks.units.contract import UnitKind
+from tasks.units.contract import Desk, UnitKind
 from templates.sentences import say
 
 if TYPE_CHECKING:
@@ -37,12 +37,10 @@ class ConverterKind(UnitKind[Converter, Heats]):
     lookback = system.LOOKBACK
     headline_segment = "all"
     error_unit = "ppm"
-
-    def store(self, connection: Connection, batch: Batch, now: datetime) -> Changes:
-        return store_batch(connection, self.unit, batch, now)
+    questions = ("what-if", "advise", "heat")
 
     def refresh(self, connection: Connection, site: Site) -> None:
-        pass
+        refresh_heats(connection, site.plant, self.unit)
 
     def load(self, connection: Connection, since: datetime, until: datetime, known_by: datetime | None) -> Heats:
         return load_heats(connection, self.unit, since, until, known_by)
@@ -128,6 +126,16 @@ class ConverterKind(UnitKind[Converter, Heats]):
 
     def scored(self, connection: Connection, since: datetime, *, replays: bool = False) -> pd.DataFrame:
         return heat_predictions.scored(connection, self.unit, since, replays=replays)
+
+    def state(self, connection: Connection, site: Site) -> Answer:
+        from tasks.heat_state import converter_state
+
+        return converter_state(connection, site, self.unit)
+
+    def desk(self, connection: Connection, site: Site, record: ModelRecord, model: Model) -> Desk:
+        from tasks.heat_planning import HeatPlanning
+
+        return HeatPlanning(connection, site, self.unit, record, model)
 
     def shift_pages(self, occasion: "Occasion") -> "UnitShift":
         from reports.converter.shift import ConverterShift

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from models.phosphorus.features import feature_signals, heat_features
-from models.phosphorus.limits import LimitRecord, limit_record
+from models.phosphorus.limits import calibration
 from plant.config import Converter
 
 UNIT = Converter(name="BOF")
@@ -66,17 +66,9 @@ def test_every_feature_is_described_and_neither_p_nor_an_unlisted_column_is_one(
     assert not names & {"p_pct", "ladle_p_pct"}
 
 
-def test_limit_record_counts_only_heats_with_a_result_and_a_limit():
-    rows = pd.DataFrame(
-        [
-            (120, 100, 0.9),
-            (120, 100, 0.3),
-            (120, 100, 0.1),
-            (0.0051 * 1e4, 51, 0.5),
-            (80, 100, 0),
-            (None, 100, 1),
-            (9, None, None),
-        ],
-        columns=["actual_ppm", "limit_ppm", "chance_over_limit"],
-    )
-    assert limit_record(rows) == LimitRecord(heats=5, caught=2, missed=1, falsely_flagged=1)
+def test_calibration_counts_each_band_s_misses_against_a_binomial_range():
+    chance = pd.Series([0.005] * 200 + [0.01] * 100 + [0.5] * 10)
+    safe, slight, risky = calibration(chance, pd.Series([True] * 9 + [False] * 296 + [True] * 5))
+    # Of 200 draws at 0.5%, more than 3 come up with a chance of 1.9%, and more than 4 with 0.35%.
+    assert (safe.heats, safe.misses, safe.expected, safe.fewest, safe.most) == (200, 9, pytest.approx(1), 0, 4)
+    assert (slight.heats, slight.misses, risky.misses, risky.fewest, risky.most) == (100, 0, 5, 1, 9)

@@ -58,10 +58,9 @@ def test_every_heat_gets_an_explained_prediction(shop, case):
     predictions = system.predict(model, heats, unit, cut)
     planner, plans = Planner.of(model, heats, unit), pd.DataFrame({"grade": ["L450M"]})
     planned = planner.estimate(plans, explain=True)
-    planned = planner.state.rows(planned.estimates, planned.spread, plans["grade"], unit)
-    assert len(predictions.rows) == 20
-    for rows in (predictions.rows, planned):
-        assert len(rows.query("0 < lower <= predicted <= upper < 2000")) == len(rows)
+    assert len(planner.state.reasons(planned.estimates, unit)) == len(planner.out_of_reach(plans)) == 1
+    assert 0 < planned.quantiles_ppm[0, 0] <= planned.quantiles_ppm[0, -1] < 5000
+    assert len(predictions.rows.query("0 < lower <= predicted <= upper < 2000")) == 20
     np.testing.assert_allclose(predictions.shap.sum(axis=1), predictions.rows["predicted"], atol=1e-4)
     if not search.recipe["choices"]:
         assert system.study(heats.known_before(cut), unit, search.recipe, silent)[Stability].empty

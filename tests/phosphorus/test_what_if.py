@@ -50,7 +50,7 @@ def test_intervals_hold_for_the_heats_that_followed(shop, planner, stated):
         later[["grade"]] if stated == "the grade alone" else later.drop(columns=[*AFTER_BLOW, "age"], errors="ignore")
     )
     planned, actual = planner.estimate(plans), shop.heats.latest_p_ppm()[later.index]
-    held = actual.between(*(planned.p_ppm + offset for offset in planned.spread.interval()))
+    held = actual.between(*planned.distribution.interval())
     assert 0.82 <= held[actual.notna()].mean() <= 0.97
     assert planned.estimates.unfamiliar.mean() < 0.1
 

@@ -1,14 +1,14 @@
 """Inputs made fit for a model, regime by regime: gross errors blanked, tails winsorized and blanks estimated."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
 
 from models.common.contracts import Floats, Mask, Positions
 from models.common.stored import Array, Stored
-from models.phosphorus.features import BALANCE_FEATURES, MAIN_FLUXES
+from models.phosphorus.features import BALANCE_FEATURES, MAIN_FLUXES, Columns
 from models.phosphorus.scaling import Scaler
 
 MIN_REGIME_HEATS = 40
@@ -18,6 +18,7 @@ MIN_SHRINKAGE = 0.01
 GROSS_WIDTHS = 2
 """A value is a gross error this many widths outside the range that holds 96% of the regime's heats."""
 DISTANCE_MARGIN = 1.15
+FAR_SIGMAS = 3
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,8 @@ class Cleaned:
     gross: Mask
     """Those of them that replace a gross error."""
     unfamiliar: Mask
+    far_count: Positions
+    """How many of a heat's measured features lie beyond FAR_SIGMAS. Several do on a route that is new."""
 
 
 class RegimeCleaner(Stored):
@@ -54,7 +57,7 @@ class RegimeCleaner(Stored):
         low = np.where(seldom, np.nanmin(values, axis=0), low)
         high = np.where(seldom, np.nanmax(values, axis=0), high)
         gross_low, gross_high = low - GROSS_WIDTHS * (high - low), high + GROSS_WIDTHS * (high - low)
-        sound = features.mask(_gross(features, gross_low, gross_high))
+        sound = features.mask(_gross(values, list(features.columns), gross_low, gross_high))
         scaler = Scaler.fit(sound.fillna(features.loc[:, sound.isna().all()]), WINSOR_TAIL)
         scaled = np.nan_to_num(scaler.scale(sound))
         count, width = scaled.shape
@@ -70,23 +73,24 @@ class RegimeCleaner(Stored):
             usual_distance=margin * float(np.quantile(_distance(scaled, precision), 0.995)),
         )
 
-    def clean(self, features: pd.DataFrame) -> Cleaned:
+    def clean(self, features: Floats) -> Cleaned:
         """Returns the cleaned features. A blank takes its expected value given the heat's other features."""
-        if "age" in features:
-            # A lining outgrows every age seen in its first campaign, which is neither an error nor a surprise.
-            features = features.assign(
-                age=features["age"].clip(upper=self.scaler.high[self.scaler.features.index("age")])
-            )
-        gross = _gross(features, self.gross_low, self.gross_high)
+        names = self.scaler.features
+        # A lining outgrows every age seen in its first campaign, which is neither an error nor a surprise.
+        features = np.where(np.isin(names, "age"), np.minimum(features, self.scaler.high), features)
+        gross = _gross(features, names, self.gross_low, self.gross_high)
         scaled = np.where(gross, np.nan, self.scaler.scale(features))
         blank = np.isnan(scaled)
         for pattern, rows in _patterns(blank):
             pull = np.linalg.solve(self.precision[np.ix_(pattern, pattern)], self.precision[np.ix_(pattern, ~pattern)])
             scaled[np.ix_(rows, pattern)] = -scaled[np.ix_(rows, ~pattern)] @ pull.T
         values = np.clip(scaled * self.scaler.std + self.scaler.mean, self.scaler.low, self.scaler.high)
-        unclipped = np.where(blank, scaled, (features.to_numpy(float) - self.scaler.mean) / self.scaler.std)
+        z_scores = (features - self.scaler.mean) / self.scaler.std
+        far = (np.abs(z_scores) > FAR_SIGMAS) & ~np.isin(names, BALANCE_FEATURES)
+        unclipped = np.where(blank, scaled, z_scores)
         usual = self.usual_distance * _far_in((~blank).sum(axis=1)) / _far_in(np.array(blank.shape[1]))
-        return Cleaned(values, blank, gross, gross.any(axis=1) | (_distance(unclipped, self.precision) > usual))
+        unfamiliar = gross.any(axis=1) | (_distance(unclipped, self.precision) > usual)
+        return Cleaned(values, blank, gross, unfamiliar, far.sum(axis=1))
 
     def blank_variance(self, blank: Mask, slopes: Floats) -> Floats:
         """Returns what not knowing the blank features adds to the variance of a linear function of the features."""
@@ -111,21 +115,26 @@ class Cleaner(Stored):
             cleaners.append(RegimeCleaner.fit(own.fillna(features.loc[:, own.isna().all()].median())))
         return cls(features=list(features.columns), regimes=cleaners)
 
-    def clean(self, features: pd.DataFrame, regime: Positions) -> Cleaned:
+    def clean(self, features: pd.DataFrame | Floats, regime: Positions) -> Cleaned:
         """Returns each heat cleaned as its regime is."""
-        features = features.reindex(columns=self.features)
-        masks = (np.empty(shape, bool) for shape in (features.shape, features.shape, len(features)))
-        whole = Cleaned(np.empty(features.shape), *masks)
+        if isinstance(features, pd.DataFrame):
+            features = features.reindex(columns=self.features).to_numpy(float)
+        shape, count = features.shape, len(features)
+        masks = np.empty(shape, bool), np.empty(shape, bool), np.empty(count, bool)
+        whole = Cleaned(np.empty(shape), *masks, np.empty(count, np.intp))
         for index in np.unique(regime):
             for name, part in vars(self.regimes[index].clean(features[regime == index])).items():
                 getattr(whole, name)[regime == index] = part
         return whole
 
-    def within_practice(self, features: pd.DataFrame, regime: Positions) -> pd.DataFrame:
-        """Returns the features winsorized, and not otherwise cleaned."""
-        low = np.array([each.scaler.low for each in self.regimes])[regime]
-        high = np.array([each.scaler.high for each in self.regimes])[regime]
-        return pd.DataFrame(np.clip(features.to_numpy(float), low, high), features.index, features.columns)
+    def matrix(self, features: Columns, count: int) -> Floats:
+        """Returns a row for each of `count` heats, with the model's features in order."""
+        columns = [features.get(name, np.full(count, np.nan)) for name in self.features]
+        return np.reshape(columns, (len(columns), count)).T
+
+    def by_heat(self, statistic: Literal["low", "high", "mean", "std"], regime: Positions) -> Floats:
+        """Returns a row for each heat: the statistic of every feature in its regime."""
+        return np.asarray(np.array([getattr(each.scaler, statistic) for each in self.regimes])[regime])
 
     def blank_variance(self, blank: Mask, regime: Positions, slopes: Floats) -> Floats:
         """Returns what each heat's blanks add to the variance of a linear function of the features."""
@@ -135,12 +144,11 @@ class Cleaner(Stored):
         return variance
 
 
-def _gross(features: pd.DataFrame, low: Floats, high: Floats) -> Mask:
+def _gross(values: Floats, names: list[str], low: Floats, high: Floats) -> Mask:
     """Values far outside practice, such as a slipped decimal point, and the slag balance worked out from them."""
-    values = features.to_numpy(float)
     gross = (values < low) | (values > high)
-    spoilt = gross[:, features.columns.isin(MAIN_FLUXES)].any(axis=1)
-    return np.asarray(gross | np.outer(spoilt, features.columns.isin(BALANCE_FEATURES)))
+    spoilt = gross[:, np.isin(names, MAIN_FLUXES)].any(axis=1)
+    return np.asarray(gross | np.outer(spoilt, np.isin(names, BALANCE_FEATURES)))
 
 
 def _distance(scaled: Floats, precision: Floats) -> Floats:

@@ -95,6 +95,7 @@ class RecipeFitter:
             log_std=float(np.log(self.p_ppm).std()),
             average_decay=min(AVERAGE_DECAYS, key=average_error),
             slopes=np.zeros(features.shape[1]),
+            adaptive=True,
         )
         return Predictor(learned, {})
 

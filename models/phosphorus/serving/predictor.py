@@ -26,6 +26,9 @@ from plant.errors import UnloadableModel
 BOOSTER = "booster"
 MAX_SCALE = 3.0
 """A fit to few heats understates its own error, and so overstates what a blank input adds to it."""
+FAR_VARIANCE = 0.35
+"""The share that each far feature after the first adds to the variance, found by holding routes out of training."""
+MAX_FAR_FEATURES = 8
 MAX_DEVIATIONS = 2.5
 """One extreme feature must not make a heat unlike all others."""
 
@@ -53,6 +56,8 @@ class Learned(Stored):
     """Of log P in each feature, for what a blank input adds to the error."""
     variance: float = 1
     """Of the error in log P, on a usual heat."""
+    adaptive: bool = False
+    """Whether intervals widen for a new route and follow each grade. A model of format 1 keeps its own."""
 
 
 @dataclass(frozen=True)
@@ -63,8 +68,23 @@ class Prepared:
 
 
 @dataclass(frozen=True)
+class LabResults:
+    """The analysed heats that some estimates draw on. `which` and `p_ppm` are as in `Recent`, among these heats."""
+
+    heats: KernelInputs
+    core_ppm: Floats
+    which: Positions
+    p_ppm: Floats
+
+    def by_result(self, values: Floats | Positions) -> Floats:
+        """Returns the analysed heats' values in the shape of `p_ppm`."""
+        return np.asarray(np.r_[values, np.nan][self.which])
+
+
+@dataclass(frozen=True)
 class Estimates:
     heats: Prepared
+    results: LabResults
     p_ppm: Floats
     baseline_ppm: Floats
     scale: Floats
@@ -100,48 +120,53 @@ class Predictor:
         if differing := self.learned.segments.keys() ^ (self.estimators.keys() - {BOOSTER}):
             raise UnloadableModel(f"the state and the estimators differ in {sorted(differing)}")
 
-    def prepare(self, cases: Cases, regime: Positions | None = None) -> Prepared:
-        """Returns the heats in their regimes, cleaned and standardised."""
-        regime = self.learned.partition.assign(cases) if regime is None else regime
-        cleaned = self.learned.cleaner.clean(cases.features, regime)
-        scaled = self.learned.scaler.scale(self._frame(cleaned.values))
-        return Prepared(
-            cases, cleaned, KernelInputs(cases.clocks, np.clip(scaled, -MAX_DEVIATIONS, MAX_DEVIATIONS), regime)
-        )
+    def prepare(self, cases: Cases) -> Prepared:
+        """Returns finished heats in their regimes, cleaned and standardised."""
+        regime = self.learned.partition.assign(cases)
+        return self.placed(cases, self.learned.cleaner.clean(cases.features, regime), regime)
+
+    def placed(self, cases: Cases, cleaned: Cleaned, regime: Positions) -> Prepared:
+        """Returns the cleaned heats with their places among the others."""
+        scaled = np.clip(self.learned.scaler.scale(cleaned.values), -MAX_DEVIATIONS, MAX_DEVIATIONS)
+        return Prepared(cases, cleaned, KernelInputs(cases.clocks, scaled, regime))
+
+    def recall(self, history: History, recent: Recent) -> LabResults:
+        """Returns the recent lab results with what the model makes of their heats."""
+        known, which = np.unique(recent.heat, return_inverse=True)
+        earlier = self.prepare(history.cases(known[known >= 0]))
+        which = np.where(recent.heat >= 0, which - np.sum(known < 0), -1)
+        return LabResults(earlier.kernel_inputs, self.core_ppm(earlier), which, recent.p_ppm)
 
     def estimate_rows(self, history: History, rows: Positions, *, explain: bool = False) -> Estimates:
         """Returns the estimates of finished heats, each from what was known at its tap."""
-        return self.estimate(self.prepare(history.cases(rows)), history, history.recent(rows), explain=explain)
+        results = self.recall(history, history.recent(rows))
+        return self.estimate(self.prepare(history.cases(rows)), results, explain=explain)
 
-    def estimate(self, heats: Prepared, history: History, recent: Recent, *, explain: bool = False) -> Estimates:
+    def estimate(self, heats: Prepared, results: LabResults, *, explain: bool = False) -> Estimates:
         """Returns the estimates of any heats, given the lab results that each may use."""
         learned, regime = self.learned, heats.kernel_inputs.regime
         core_ppm = self.core_ppm(heats)
-        lab = self._consult_lab(heats, core_ppm, history, recent)
+        lab = self._consult_lab(heats, core_ppm, results)
         booster = self.estimators.get(BOOSTER) if len(regime) else None
         boost = predict_booster(booster, lab.booster_inputs) if booster else 0
         variance = lab.variance + learned.cleaner.blank_variance(heats.cleaned.blank, regime, learned.slopes)
+        novelty = np.clip(heats.cleaned.far_count - 1, 0, MAX_FAR_FEATURES) * learned.adaptive
         return Estimates(
             heats=heats,
+            results=results,
             p_ppm=core_ppm * np.exp(lab.correction + boost),
             baseline_ppm=lab.baseline_ppm,
-            scale=np.minimum(np.sqrt(variance / learned.variance), MAX_SCALE),
-            unfamiliar=heats.cleaned.unfamiliar | ~heats.cases.grade.isin([*learned.grades, ""]).to_numpy(),
+            scale=np.minimum(np.sqrt(variance / learned.variance), MAX_SCALE) * np.sqrt(1 + FAR_VARIANCE * novelty),
+            unfamiliar=heats.cleaned.unfamiliar | ~np.isin(heats.cases.grade.to_numpy(str), [*learned.grades, ""]),
             booster_inputs=lab.booster_inputs,
             shap=self._explain(heats, core_ppm, lab, booster) if explain else pd.DataFrame(),
         )
 
-    def _consult_lab(self, heats: Prepared, core_ppm: Floats, history: History, recent: Recent) -> _FromLab:
-        learned, regime = self.learned, heats.kernel_inputs.regime
-        known, which = np.unique(recent.heat, return_inverse=True)
-        earlier = self.prepare(history.cases(known[known >= 0]))
-        which = np.maximum(which - np.sum(known < 0), 0)
-
-        def of_recent(values: Floats | Positions) -> Floats:
-            return np.asarray(np.where(recent.heat >= 0, np.r_[values, np.nan][which], np.nan))
-
+    def _consult_lab(self, heats: Prepared, core_ppm: Floats, results: LabResults) -> _FromLab:
+        learned, own = self.learned, heats.kernel_inputs
+        regime = own.regime
         # The naive guess: an exponentially weighted mean of the regime's known results.
-        alike_ppm = np.where(of_recent(earlier.kernel_inputs.regime) == regime[:, None], recent.p_ppm, np.nan)
+        alike_ppm = np.where(results.by_result(results.heats.regime) == regime[:, None], results.p_ppm, np.nan)
         average_ppm = weighted_mean(alike_ppm, learned.average_decay)
         baseline_ppm = np.where(np.isfinite(alike_ppm).any(axis=1), average_ppm, learned.levels_ppm[regime])
         if not learned.covariance:
@@ -152,14 +177,13 @@ class Predictor:
                 baseline_ppm, correction, np.full(len(regime), learned.variance), np.empty((len(regime), 0))
             )
 
-        residuals = np.log(recent.p_ppm / of_recent(self.core_ppm(earlier)))
+        residuals = np.log(results.p_ppm / results.by_result(results.core_ppm))
         # With no result known, the heats stand in as neighbours that are never picked.
-        neighbours = earlier.kernel_inputs if len(earlier.cases.features) else heats.kernel_inputs
-        correction, variance = learned.covariance.krige(heats.kernel_inputs, neighbours, which, residuals)
-        lags = heats.kernel_inputs.clocks[:, [learned.covariance.clock]] - of_recent(
-            earlier.kernel_inputs.clocks[:, learned.covariance.clock]
-        )
-        runs = run_inputs(np.log(recent.p_ppm), residuals, lags, np.log(core_ppm) + correction, correction)
+        neighbours = results.heats if len(results.core_ppm) else own
+        correction, variance = learned.covariance.krige(own, neighbours, np.maximum(results.which, 0), residuals)
+        clock = learned.covariance.clock
+        lags = own.clocks[:, [clock]] - results.by_result(results.heats.clocks[:, clock])
+        runs = run_inputs(np.log(results.p_ppm), residuals, lags, np.log(core_ppm) + correction, correction)
         inputs = np.column_stack([heats.cleaned.values, regime, runs])
         return _FromLab(baseline_ppm, correction + learned.offset, variance, inputs)
 
@@ -167,19 +191,19 @@ class Predictor:
         """From the typical heat to its regime's level, on to the core's estimate, and on to the prediction."""
         features, splines = self.learned.cleaner.features, self.learned.splines
         categories = sorted(splines.offsets) if splines else [GRADE]
-        steps = pd.DataFrame(0.0, range(len(core_ppm)), [*features, *categories, REGIME, LAB_CORRECTION, RECENT_HEATS])
-        steps[LAB_CORRECTION] = lab.correction
+        width = len(features) + len(categories)
+        steps = np.zeros((len(core_ppm), width + 3))
+        steps[:, -2] = lab.correction
         if booster:
             parts = booster_shap(booster, lab.booster_inputs)
-            steps[[*features, REGIME]] = parts[:, : len(features) + 1]
-            steps[RECENT_HEATS] = parts[:, len(features) + 1 :].sum(axis=1)
-        shap = pd.DataFrame(from_log(core_ppm, steps.to_numpy()), columns=steps.columns)
-        core = self._core_shap(heats)
-        shap[[*features, *categories]] += core
+            steps[:, [*range(len(features)), width]] = parts[:, : len(features) + 1]
+            steps[:, -1] = parts[:, len(features) + 1 :].sum(axis=1)
+        shap, core = from_log(core_ppm, steps), self._core_shap(heats)
         level_ppm = core_ppm - core.sum(axis=1)
-        shap.insert(0, BASE, self.learned.base_ppm if len(self.learned.partition.names) > 1 else level_ppm)
-        shap[REGIME] += level_ppm - shap[BASE]
-        return shap
+        base_ppm = np.where(len(self.learned.partition.names) > 1, self.learned.base_ppm, level_ppm)
+        shap[:, : width + 1] += np.column_stack([core, level_ppm - base_ppm])
+        names = [BASE, *features, *categories, REGIME, LAB_CORRECTION, RECENT_HEATS]
+        return pd.DataFrame(np.column_stack([base_ppm, shap]), columns=names)
 
     def core_ppm(self, heats: Prepared) -> Floats:
         """Returns P from each heat's own record alone."""

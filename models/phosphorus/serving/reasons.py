@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
+from models.common.contracts import Floats
 from models.phosphorus.chemistry import EXPECTED
 from models.phosphorus.features import BALANCE_FEATURES
 from models.phosphorus.labels import GRADE, LAB_CORRECTION, RECENT_HEATS
@@ -36,30 +36,30 @@ class Reason:
     """The value was taken for a gross error, and so had no effect."""
 
 
-def reasons(estimates: Estimates, usual: pd.DataFrame, learned: Learned) -> list[list[Reason]]:
-    """Returns each heat's suspect values, and then its largest effects. `usual` has the features of its grade.
+def reasons(estimates: Estimates, typical: Floats, learned: Learned) -> list[list[Reason]]:
+    """Returns each heat's suspect values, and then its largest effects. `typical` has the features of its grade.
 
     A feature is named only where its word and its effect agree: it lies on one side of both the grade's usual value
     and the regime's mean, from which SHAP values start, and it moves P the way that the chemistry expects.
     """
-    heats, names, regime = estimates.heats, pd.Index(learned.cleaner.features), estimates.regime
-    values, typical = (frame.reindex(columns=names).to_numpy(float) for frame in (heats.cases.features, usual))
-    scalers = [each.scaler for each in learned.cleaner.regimes]
-    mean, std = np.array([each.mean for each in scalers])[regime], np.array([each.std for each in scalers])[regime]
+    heats, names, regime = estimates.heats, learned.cleaner.features, estimates.regime
+    values = heats.cases.features.reindex(columns=names).to_numpy(float)
+    mean, std = learned.cleaner.by_heat("mean", regime), learned.cleaner.by_heat("std", regime)
     side = np.sign(values - typical)
     departs = (np.abs(values - typical) > MIN_DEPARTURE * std) & (side == np.sign(values - mean))
 
-    shap = estimates.shap[names].to_numpy()
+    contributions = dict(zip(estimates.shap.columns, estimates.shap.to_numpy().T, strict=True))
+    shap = estimates.shap.to_numpy()[:, 1 : len(names) + 1]
     cause = np.array([CAUSES.get(name, name) for name in names], object)
     effect = shap @ (cause[:, None] == cause)
     # Limestone is left free, because the paper finds that much of it raises P.
     expected = np.array([0 if name.startswith("limestone") else EXPECTED.get(name, 0) for name in names])
     fitting = departs & ~heats.cleaned.gross & (shap * effect > 0) & (side * expected * effect >= 0)
-    suspect = heats.cleaned.gross & ~names.isin(BALANCE_FEATURES) & np.isfinite(values)
+    suspect = heats.cleaned.gross & ~np.isin(names, BALANCE_FEATURES) & np.isfinite(values)
 
-    from_lab = (estimates.shap[LAB_CORRECTION] + estimates.shap[RECENT_HEATS]).to_numpy()
-    categories = heats.cases.categories.filter(estimates.shap.columns.drop(GRADE))
-    others = [(str(name), estimates.shap[name].to_numpy(), texts.to_numpy()) for name, texts in categories.items()]
+    from_lab = contributions[LAB_CORRECTION] + contributions[RECENT_HEATS]
+    offered = [name for name in heats.cases.categories.columns if name in contributions and name != GRADE]
+    others = [(name, contributions[name], heats.cases.categories[name].str.upper().tolist()) for name in offered]
     found = []
     for row in range(len(values)):
         # Of a cause's features, the one with the largest contribution comes last and speaks for them.

@@ -20,5 +20,6 @@ def nearest(heats: KernelInputs, stated: Mask, past: KernelInputs, learned: Lear
         [
             np.lexsort(((past.scaled - scaled) ** 2 @ weight, past.regime != regime))[:SIMILAR_HEATS]
             for scaled, regime, weight in zip(heats.scaled, heats.regime, weights, strict=True)
-        ]
+        ],
+        np.intp,
     )

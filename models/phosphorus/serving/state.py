@@ -7,15 +7,14 @@ import numpy as np
 import pandas as pd
 
 from models.common.contracts import Positions, Predictions
-from models.common.intervals import Spread
-from models.common.residuals import Residuals
 from models.common.stored import Stored
-from models.phosphorus.features import heat_features
+from models.phosphorus.features import columns_of, feature_columns
 from models.phosphorus.history import History
+from models.phosphorus.limits import limits_ppm
 from models.phosphorus.serving.plans import Practice
-from models.phosphorus.serving.predictor import Estimates, Learned
-from models.phosphorus.serving.reasons import reasons
-from models.phosphorus.serving.uncertainty import spread
+from models.phosphorus.serving.predictor import Estimates, Learned, Predictor
+from models.phosphorus.serving.reasons import Reason, reasons
+from models.phosphorus.serving.uncertainty import HeatResiduals, distribution
 from plant.catalogue import CONVERTER_KEYS
 from plant.config import Converter
 from plant.records import Heats
@@ -27,8 +26,8 @@ RESIDUAL_PERIOD = timedelta(days=90)
 class State(Stored):
     learned: Learned
     practice: Practice
-    residuals: Residuals
-    plan_residuals: Residuals
+    residuals: HeatResiduals
+    plan_residuals: HeatResiduals
     """Of the same heats as `residuals`, estimated from what was known before the blow."""
 
     def history(self, heats: Heats, unit: Converter) -> History:
@@ -36,30 +35,44 @@ class State(Stored):
         columns = heats.inputs.columns.isin([*CONVERTER_KEYS, *self.practice.signals])
         return History(replace(heats, inputs=heats.inputs.loc[:, columns]), unit)
 
-    def rows(self, estimates: Estimates, spread: Spread, grade: "pd.Series[str]", unit: Converter) -> pd.DataFrame:
-        """Returns a row for each explained estimate, of a finished or a planned heat."""
-        limit_ppm = grade.map({name: unit.turndown_limit_ppm(name) for name in grade.unique()}).to_numpy(float)
-        usual = heat_features(self.practice.usual(grade), unit)
-        below, above = spread.interval()
-        return pd.DataFrame(
-            {
-                "segment": np.array(self.learned.partition.names)[estimates.regime],
-                "predicted": estimates.p_ppm,
-                # Residuals that all fell on one side must not leave a prediction outside its own interval.
-                "lower": estimates.p_ppm + np.minimum(below, 0),
-                "upper": estimates.p_ppm + np.maximum(above, 0),
-                "baseline": estimates.baseline_ppm,
-                "limit_ppm": limit_ppm,
-                "chance_over_limit": spread.chance_above(limit_ppm - estimates.p_ppm),
-                "unfamiliar": estimates.unfamiliar,
-                "reasons": pd.Series(reasons(estimates, usual, self.learned), dtype=object),
-            }
-        )
+    def reasons(self, estimates: Estimates, unit: Converter) -> list[list[Reason]]:
+        """Returns the reasons of explained estimates, of finished or of planned heats."""
+        usual = feature_columns(self.practice.usual(estimates.heats.cases.grade), unit)
+        return reasons(estimates, self.learned.cleaner.matrix(usual, len(estimates.p_ppm)), self.learned)
 
-    def predictions(self, history: History, rows: Positions, estimates: Estimates) -> Predictions:
-        """Returns the predictions of finished heats, each with the interval that the residuals gave at its tap."""
-        heats, taps = history.inputs.iloc[rows].reset_index(drop=True), history.tapped_at[rows]
-        table = self.rows(
-            estimates, spread(self.residuals, taps, estimates, self.learned), heats["grade"], history.unit
+    def predictions(self, predictor: Predictor, history: History, rows: Positions, estimates: Estimates) -> Predictions:
+        """Returns the predictions of finished heats, each with the distribution that the residuals gave at its tap."""
+        heats, taps, unit = history.inputs.iloc[rows], history.tapped_at[rows], history.unit
+        limit_ppm = limits_ppm(heats["grade"], unit)
+        at_tap, at_turndown = (
+            distribution(self.residuals, taps, each, self.learned)
+            for each in (estimates, self._at_turndown(predictor, heats, estimates, unit))
         )
-        return Predictions(table.assign(time=taps, heat_id=heats["heat_id"]), estimates.shap)
+        lower, upper = at_tap.interval()
+        table = {
+            "time": taps,
+            "segment": np.array(self.learned.partition.names)[estimates.regime],
+            "predicted": estimates.p_ppm,
+            "lower": lower,
+            "upper": upper,
+            "baseline": estimates.baseline_ppm,
+            "heat_id": heats["heat_id"].to_numpy(),
+            "expected_ppm": at_tap.quantiles_ppm.mean(axis=1),
+            "limit_ppm": limit_ppm,
+            "chance_over_limit": at_tap.chance_above(limit_ppm),
+            "unfamiliar": estimates.unfamiliar,
+            "reasons": pd.Series(self.reasons(estimates, unit), dtype=object),
+            "quantiles_ppm": pd.Series(list(at_tap.quantiles_ppm), dtype=object),
+            "turndown_quantiles_ppm": pd.Series(list(at_turndown.quantiles_ppm), dtype=object),
+        }
+        return Predictions(pd.DataFrame(table), estimates.shap)
+
+    def _at_turndown(self, predictor: Predictor, heats: pd.DataFrame, at_tap: Estimates, unit: Converter) -> Estimates:
+        """Without the steel's and the slag's weights, which are known only after the tap."""
+        if not {"steel_t", "slag_kg"} & set(self.practice.signals):
+            return at_tap
+        given = columns_of(heats, [name for name in self.practice.signals if name not in ("steel_t", "slag_kg")])
+        if "steel_t" in self.practice.signals:
+            given["steel_t"] = self.practice.complete(given, self.practice.usual(heats["grade"]), unit)["steel_t"]
+        features = pd.DataFrame(feature_columns(given, unit), heats.index)
+        return predictor.estimate(predictor.prepare(replace(at_tap.heats.cases, features=features)), at_tap.results)
