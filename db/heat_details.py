@@ -1,14 +1,14 @@
 """Keeps what the view `heats` shows beside the stored values: limits, shifts, latest inputs and the slag balance."""
 
-import json
 from datetime import timedelta
+from itertools import batched
 
 import pandas as pd
 from sqlalchemy import Connection, select, text
 from sqlalchemy.dialects.postgresql import insert
 
 from db.frames import append_frame
-from db.heats import latest_versions
+from db.heats import Latest, latest_versions
 from db.tables.observations import grades, heats, shift_starts
 from db.versions import modelled
 from models.phosphorus.features import BALANCE_FEATURES, heat_features
@@ -29,28 +29,37 @@ def refresh_details(connection: Connection, plant: Plant, unit: Converter) -> No
 
 def derive_details(connection: Connection, unit: Converter, keys: list[str]) -> None:
     """Works out the details of these heats again, and drops those of the heats that are no longer stored."""
-    for start in range(0, len(keys), HEATS_AT_ONCE):
-        chosen = {"unit": unit.name, "keys": keys[start : start + HEATS_AT_ONCE]}
-        connection.execute(text("delete from heat_details where unit = :unit and heat_id = any(:keys)"), chosen)
-        latest = latest_versions(connection, unit, "heat_id = any(:keys)", keys=chosen["keys"])
-        if latest.heats.empty:
-            continue
-        _store_limits(connection, unit, set(latest.heats["grade"]))
-        inputs = latest.signals[modelled(latest.signals, unit)]
-        balance = heat_features(inputs, unit).filter(BALANCE_FEATURES).drop(columns=inputs.columns, errors="ignore")
-        details = {
-            "heat_id": latest.heats.index,
-            "shift": _shifts(connection, unit, latest.heats["tapped_at"]),
-            "categories": as_json(latest.categories.replace("", None)),
-            "inputs": as_json(inputs.join(balance)),
-        }
-        append_frame(connection, "heat_details", pd.DataFrame(details), unit=unit.name)
+    for chosen in map(list, batched(keys, HEATS_AT_ONCE)):
+        _delete(connection, unit, chosen)
+        latest = latest_versions(connection, unit, "heat_id = any(:keys)", keys=chosen)
+        if not latest.heats.empty:
+            store_details(connection, unit, latest)
+
+
+def store_details(connection: Connection, unit: Converter, latest: Latest) -> None:
+    """Replaces the details of these heats."""
+    _delete(connection, unit, latest.heats.index.tolist())
+    _store_limits(connection, unit, set(latest.heats["grade"].unique()))
+    inputs = latest.signals[modelled(latest.signals, unit)]
+    balance = heat_features(inputs, unit).filter(BALANCE_FEATURES).drop(columns=inputs.columns, errors="ignore")
+    details = {
+        "heat_id": latest.heats.index,
+        "shift": _shifts(connection, unit, latest.heats["tapped_at"]),
+        "categories": as_json(latest.categories.replace("", None)),
+        "inputs": as_json(pd.concat([inputs, balance], axis=1)),
+    }
+    append_frame(connection, "heat_details", pd.DataFrame(details), unit=unit.name)
 
 
 def as_json(frame: pd.DataFrame) -> list[str]:
-    """Returns each row as a JSON object, without its blanks."""
-    names, rows = frame.columns.tolist(), frame.astype(object).where(frame.notna(), None).to_numpy().tolist()
-    return [json.dumps({name: cell for name, cell in zip(names, row, strict=True) if cell is not None}) for row in rows]
+    """Returns each row as a JSON object, with null for a blank. A column that is all blank is left out."""
+    frame = frame.dropna(axis=1, how="all")
+    return frame.to_json(orient="records", lines=True).splitlines() if frame.size else ["{}"] * len(frame)
+
+
+def _delete(connection: Connection, unit: Converter, keys: list[str]) -> None:
+    statement = text("delete from heat_details where unit = :unit and heat_id = any(:keys)")
+    connection.execute(statement, {"unit": unit.name, "keys": keys})
 
 
 def _store_limits(connection: Connection, unit: Converter, spellings: set[str]) -> None:

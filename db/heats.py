@@ -1,5 +1,6 @@
 """Reads heats and their lab results, as they were known at any time."""
 
+import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -33,16 +34,18 @@ class Latest:
 
 def latest_versions(connection: Connection, unit: Converter, condition: str, **parameters: object) -> Latest:
     """Returns the latest values among the versions that meet an SQL condition."""
-    query = f"""select heat_id, version, tapped_at, grade, categories, readings from heats
-                where unit = :unit and {condition} order by version"""
-    versions = read_frame(connection, query, unit=unit.name, **parameters)
+    query = f"""select heat_id, version, tapped_at, grade, categories::text, readings from heats
+                where unit = :unit and {condition}"""
+    versions = read_frame(connection, query, unit=unit.name, **parameters).sort_values("version")
     versions = versions.astype({"heat_id": str, "grade": str}).set_index("heat_id")
     names = signal_names(connection, unit)
     # A version stored before a signal was added has a shorter array.
     padded = [[*readings, *[nan] * (len(names) - len(readings))] for readings in versions.pop("readings")]
     signals = pd.DataFrame(padded, versions.index, names, dtype=float).groupby("heat_id").last()
     heats = versions[~versions.index.duplicated(keep="last")].reindex(signals.index)
-    texts = pd.DataFrame(heats.pop("categories").tolist(), heats.index, list(unit.categories), dtype=object)
+    places, distinct = pd.factorize(heats.pop("categories"))
+    texts = pd.DataFrame(list(map(json.loads, distinct)), columns=list(unit.categories), dtype=object)
+    texts = texts.take(places).set_axis(heats.index)
     # A crew or a lance may have been stored as a number, before the plant file made it a category.
     numbers = signals.filter(unit.categories).map("{:.15g}".format, na_action="ignore")
     return Latest(heats, signals, texts.fillna(numbers).dropna(axis=1, how="all").fillna("").astype(str))
@@ -79,13 +82,12 @@ def load_heats(
 
     query = f"select heat_id, known_at, p_ppm, above from lab_results where unit = :unit and {in_span} order by version"
     labs = read_frame(connection, query, unit=unit.name, **span).astype({"heat_id": str, "above": bool})
-    labs = labs[labs["heat_id"].isin(heats.index)]
     # When a tap time is corrected to a later day, its result must not seem known before the heat was blown.
     tapped_at = heats["tapped_at"].reindex(labs["heat_id"]).set_axis(labs.index)
     too_early = labs["known_at"] < tapped_at - SAME_TAP_WITHIN
     labs["known_at"] = labs["known_at"].mask(too_early, tapped_at + timedelta(minutes=unit.lab_delay_min))
-    labs = labs[labs["known_at"] <= until].sort_values(["known_at", "heat_id"], kind="stable")
-    withdrawn = labs["p_ppm"].isna()[::-1].groupby(labs["heat_id"]).cummax()[::-1]
+    labs = labs[tapped_at.notna() & (labs["known_at"] <= until)].sort_values(["known_at", "heat_id"], kind="stable")
+    withdrawn = labs[::-1].assign(void=labs["p_ppm"].isna()).groupby("heat_id")["void"].cummax()[::-1]
     return Heats(
         inputs.sort_values(["tapped_at", "heat_id"], ignore_index=True),
         labs[~withdrawn].reset_index(drop=True),

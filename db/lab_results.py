@@ -1,6 +1,5 @@
 """Stores each heat's lab P: its first result, corrections and withdrawals, a version each."""
 
-from collections.abc import Iterable
 from datetime import timedelta
 
 import pandas as pd
@@ -8,23 +7,29 @@ from sqlalchemy import Connection, text
 
 from db.frames import append_frame, read_frame
 from db.versions import PULLED, Arrival, Changes, Doubt, split_changes
-from plant.config import Converter
+from plant.config import PPM_PER_PCT, Converter
 from plant.identity import heat_number
 
 PURGED_RUN = 10
 """When more than so many of a pull's oldest heats lack a result, the lab's table has dropped them for their age."""
 
 
-def latest_results(connection: Connection, unit: Converter, keys: Iterable[str]) -> pd.DataFrame:
+def p_ppm(rows: pd.DataFrame) -> "pd.Series[float]":
+    """Returns the rows' `p_pct` in ppm, without the dust of binary arithmetic: 0.0051% is 51 ppm exactly."""
+    return (rows["p_pct"] * PPM_PER_PCT).round(9)
+
+
+def latest_results(connection: Connection, unit: Converter, keys: "pd.Index[str]") -> pd.DataFrame:
     """Returns by key the latest version of these heats' results. `p_ppm` is NaN for one that was withdrawn."""
     query = """select distinct on (heat_id) heat_id, version, known_at, p_ppm, above, lab_at, import_number
                from lab_results where unit = :unit and heat_id = any(:keys) order by heat_id, version desc"""
-    results = read_frame(connection, query, unit=unit.name, keys=list(keys))
+    results = read_frame(connection, query, unit=unit.name, keys=keys.tolist())
     return results.astype({"heat_id": str, "version": int}).set_index("heat_id")
 
 
 def choose_results(rows: pd.DataFrame, changes: Changes) -> pd.DataFrame:
     """Returns by key the result that counts among a batch's rows: the latest analysis, or that of the latest file."""
+    rows = rows[["heat_key", "tapped_at", "lab_at", "file_ordinal"]].assign(p_ppm=p_ppm(rows), above=rows["p_above"])
     rows = rows[rows["p_ppm"].notna()]
     last_dated_file = rows["file_ordinal"].where(rows["lab_at"].notna()).groupby(rows["heat_key"]).transform("max")
     rows = rows.assign(supersedes=rows["file_ordinal"] > last_dated_file, from_lab=rows["tapped_at"].isna())

@@ -8,7 +8,8 @@ from sqlalchemy import Connection, text
 
 from db.frames import read_frame
 from db.heat_details import derive_details
-from db.heat_storing import match_rows, store_heats
+from db.heat_rows import completed, match_rows
+from db.heat_storing import store_heats
 from db.heat_waiting import keep_waiting
 from db.heats import with_numbers
 from db.imports import Import, SettingsChange, kept_rows, list_imports, mark_undone
@@ -125,8 +126,8 @@ def _clear_heats(
     scope: dict[str, object],
 ) -> pd.DataFrame:
     """Heats keep their keys, since predictions hang on them. Returns the rows with those keys."""
-    rows = rows.reset_index(drop=True)
-    rows = rows.assign(heat_key=match_rows(connection, unit, rows, arrival)[0])
+    stored = with_numbers(connection, unit, rows["heat_id"])
+    rows = match_rows(connection, unit, completed(rows, unit), stored, arrival)
     heats = rows.dropna(subset="tapped_at")
     scope |= {"keys": heats["heat_key"].tolist(), "taps": heats["tapped_at"].tolist()}
     _blank(connection, "heats", f"{NOT_IMPORTED} and heat_id = any(:keys)", scope)

@@ -4,7 +4,6 @@ A plant's heat number need not be unique: it may start again each year, or in ea
 key under `heat_id`. The key is the number itself, and for a later heat with that number the number, a tab and a count.
 """
 
-import re
 from datetime import timedelta
 
 KEY_MARK = "\t"
@@ -26,4 +25,5 @@ def folded(text: str) -> str:
 def plain_number(number: str) -> str:
     """Returns the form in which two spellings of a heat number or a vessel are equal, as `000123` and `123` are."""
     # Lowers only ASCII letters, as the database's index of numbers does in any locale.
-    return re.sub(r"^0+(?=.)", "", number.strip().encode().lower().decode())
+    lowered = number.strip().encode().lower().decode()
+    return lowered.lstrip("0") or lowered[:1]

@@ -56,7 +56,7 @@ VIEWS = [
                 "Whether the result exceeds the limit; null without either"
             ),
             **{f"t.categories ->> '{name}' as {name}": label for name, label in CONVERTER_CATEGORIES.items()},
-            "t.categories": "Every category by name, the plant's own among them",
+            "jsonb_strip_nulls(t.categories) as categories": "Every category by name, the plant's own among them",
             "p.regime": "The process regime, by the preferred prediction: the live one, or else the replay",
             "p.predicted_ppm": "Predicted P",
             "p.lower_ppm": "Lower end of the 90% interval",
@@ -68,7 +68,7 @@ VIEWS = [
             "p.unfamiliar": "True for a heat unlike any that the model trained on",
             "p.model_id": MODEL,
             "p.origin": ORIGIN,
-            "t.inputs": "Every input by name, the plant's own signals among them, and the slag balance",
+            "jsonb_strip_nulls(t.inputs) as inputs": "The slag balance and every input by name, the plant's own too",
             **{f"(t.inputs ->> '{name}')::float8 as {name}": text for name, text in (_BALANCE | _INPUTS).items()},
         },
     ),

@@ -65,7 +65,7 @@ def sensor_faults(signals: pd.DataFrame, since: datetime, controls: Container[st
 
 
 def _faults(name: str, values: "pd.Series[float]", first_recent: int, is_control: bool) -> Iterator[SensorFault]:
-    times, values = pd.DatetimeIndex(values.index).to_pydatetime(), values.reset_index(drop=True)
+    times, values = values.index.to_series().iloc, values.reset_index(drop=True)
     given = np.flatnonzero(values.notna())
     if not len(given):
         yield SensorFault(name, "blank", len(values), times[0])
