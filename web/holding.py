@@ -1,0 +1,183 @@
+"""Holds the plant file and each unit's state and models, and loads again whatever has changed."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import datetime
+from threading import Event, Lock
+
+from sqlalchemy import Connection, create_engine
+
+from db import registry
+from db.changes import milestones, rows_written
+from db.engine import connect
+from db.latest import latest_time
+from plant import clock
+from plant.config import Converter, Furnace, Plant
+from plant.errors import NotEnoughData, PlantFileError, TuyereError, UnloadableModel
+from plant.settings import Settings
+from reports.document import Chart
+from tasks.answers import Answer
+from tasks.feeds import FeedFault, feed_fault
+from tasks.plans import Plans, parse_plans
+from tasks.serving import open_model
+from tasks.site import Site
+from tasks.units import kind_of
+from tasks.units.contract import Desk
+from templates.sentences import say
+from web.kept import Kept
+
+WATCH_EVERY_S = 2
+
+log = logging.getLogger(__name__)
+_drawing = Lock()
+
+
+def draw(answer: Answer) -> Chart | None:
+    """Returns the answer's chart. Matplotlib is not thread-safe, so charts take turns."""
+    with _drawing:
+        return answer.chart() if answer.chart else None
+
+
+@dataclass(frozen=True)
+class Feed:
+    """How far a unit's data reaches, and what is wrong with that."""
+
+    latest: datetime | None
+    fault: FeedFault | None
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """A unit's model, ready to answer."""
+
+    model_id: int
+    desk: Desk
+    questions: dict[str, Callable[[Plans], Answer]]
+    """By the name of the command that asks the same."""
+
+
+@dataclass(frozen=True)
+class _Held:
+    feed: Kept[Feed] = field(default_factory=Kept)
+    state: Kept[Answer] = field(default_factory=Kept)
+    chart: Kept[Chart | None] = field(default_factory=Kept)
+    loaded: Kept[Loaded] = field(default_factory=Kept)
+
+
+class Holder:
+    """A request checks only what must show at once. `watch` finds every other change, and loads ahead of requests."""
+
+    def __init__(self, settings: Settings, database_url: str) -> None:
+        self.settings = settings
+        self.engine = create_engine(
+            "postgresql+psycopg://",
+            creator=lambda: connect(database_url),
+            pool_pre_ping=True,
+            execution_options={"postgresql_readonly": True},
+        )
+        self.last_plant: Plant | None = None
+        self.mistake: str | None = None
+        """Says so while the plant file is broken, and `last_plant` stands in for it."""
+        self.shelves: Kept[str] = Kept()
+        self._plant: Kept[Plant] = Kept()
+        self._units: defaultdict[str, _Held] = defaultdict(_Held)
+        self._written = 0
+
+    def site(self) -> Site:
+        """Returns the site as of now."""
+        try:
+            saved = self.settings.plant_file.read_bytes()
+        except OSError:
+            saved = None
+        try:
+            self.last_plant, self.mistake = self._plant.get(self.settings.plant, saved), None
+        except PlantFileError as mistake:
+            if self.last_plant is None:
+                raise
+            self.mistake = say("web.plant_file", mistake=mistake.reason)
+        now = clock.now()
+        return Site(self.settings, self.last_plant, self.engine, now, now)
+
+    def state(self, site: Site, unit: Furnace | Converter) -> tuple[Answer, Feed]:
+        """Returns how the unit stands."""
+        with self.engine.connect() as connection:
+            key = _key(connection, site, unit)
+            state = self._units[unit.name].state.get(
+                lambda: kind_of(unit).state(connection, site), (key, self._written, _minute(site))
+            )
+            return state, self._feed(connection, site, unit, key)
+
+    def chart(self, site: Site, unit: Furnace | Converter, state: Answer) -> Chart | None:
+        """Returns the chart of that state. It is drawn again when the state's rows change, and every hour."""
+        key = (site.plant, state.rows.to_csv(), state.verdict, _minute(site).replace(minute=0))
+        return self._units[unit.name].chart.get(lambda: draw(state), key)
+
+    def loaded(self, site: Site, unit: Furnace | Converter, hint: object = None) -> tuple[Loaded, Feed]:
+        """Returns the unit's champion. One that does not load is reported, and left to the hourly run to refit."""
+        with self.engine.connect() as connection:
+            key = _key(connection, site, unit)
+            loaded = self._units[unit.name].loaded.get(lambda: _load(connection, site, unit), key, hint)
+            return loaded, self._feed(connection, site, unit, key)
+
+    def _feed(self, connection: Connection, site: Site, unit: Furnace | Converter, key: object) -> Feed:
+        def read() -> Feed:
+            return Feed(latest_time(connection, unit, site.now), feed_fault(connection, site.plant, unit, site.now))
+
+        return self._units[unit.name].feed.get(read, (key, _minute(site)))
+
+    def watch(self, stop: Event) -> None:
+        """Keeps everything loaded until `stop` is set."""
+        written_before, failures = None, set[str]()
+        while True:
+            try:
+                with self.engine.connect() as connection:
+                    written = rows_written(connection)
+                # A run writes for many seconds, and one load when it has finished is enough.
+                if written_before in (None, written):
+                    self._written = written
+                written_before, site = written, self.site()
+                for unit in site.units():
+                    self._load_ahead(site, unit)
+                failures.clear()
+            except Exception as error:
+                if repr(error) not in failures:
+                    log.exception("The plant page could not load.")
+                failures.add(repr(error))
+            if stop.wait(WATCH_EVERY_S):
+                return
+
+    def _load_ahead(self, site: Site, unit: Furnace | Converter) -> None:
+        # A refusal is kept, and shown to whoever asks.
+        with suppress(TuyereError):
+            self.chart(site, unit, self.state(site, unit)[0])
+        with suppress(TuyereError):
+            self.loaded(site, unit, hint=(self._written, _minute(site).replace(minute=0)))
+
+
+def _key(connection: Connection, site: Site, unit: Furnace | Converter) -> object:
+    return site.plant, milestones(connection, unit)
+
+
+def _minute(site: Site) -> datetime:
+    return site.now.replace(second=0, microsecond=0)
+
+
+def _load(connection: Connection, site: Site, unit: Furnace | Converter) -> Loaded:
+    kind, record = kind_of(unit), registry.model_known_at(connection, unit.name, site.now)
+    if record is None:
+        raise NotEnoughData(say("web.no_model", unit=unit.name))
+    try:
+        model = open_model(connection, kind, record)
+    except UnloadableModel as cause:
+        raise UnloadableModel(say("web.unloadable", unit=unit.name, cause=cause.reason)) from cause
+    desk = kind.desk(connection, site, record, model)
+    questions: dict[str, Callable[[Plans], Answer]] = {"what-if": lambda plans: desk.what_if(plans, clock.now())}
+    # The first answer fills caches, which no user should wait for.
+    settings = {name: known[0] for name, known in desk.choices().items()} or desk.usual(None)
+    for ask in questions.values():
+        with suppress(TuyereError):
+            ask(parse_plans(unit, settings))
+    return Loaded(record.id, desk, questions)
