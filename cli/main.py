@@ -28,6 +28,7 @@ for command in (
     running.run,
     running.backtest,
     planning.what_if,
+    planning.heat,
     serving.serve,
     serving.stop,
     status.status,

@@ -14,7 +14,14 @@ from db.heats import find_heats
 from db.registry import ModelRecord
 from models.common.contracts import INSTANT, Model, Positions
 from models.phosphorus import system
-from models.phosphorus.features import BALANCE_FEATURES, MAIN_FLUXES, features_of, feature_signals, heat_features, recorded_signals
+from models.phosphorus.features import (
+    BALANCE_FEATURES,
+    MAIN_FLUXES,
+    feature_signals,
+    features_of,
+    heat_features,
+    recorded_signals,
+)
 from models.phosphorus.limits import FLAG_CHANCE
 from models.phosphorus.serving.planner import Planner
 from models.phosphorus.serving.plans import TYPICAL_OF_LAST

@@ -45,7 +45,9 @@ def what_if(
     lower, upper = distribution.interval()
     reasons = worded(planner.state.reasons(estimates, unit), unit)
     remarks = [say("converter.out_of_reach", inputs=each, signals=signals) if each else "" for each in beyond]
-    like = planner.nearest(estimates.heats, features_set_by(given, planner.state.learned.cleaner.features, count), start)
+    like = planner.nearest(
+        estimates.heats, features_set_by(given, planner.state.learned.cleaner.features, count), start
+    )
     usual = planner.signals(plans.filter(["grade", "vessel"]))
     stated = [name for name in given if name in asked.values or name in asked.changes]
     columns: dict[str, Any] = {
@@ -77,7 +79,9 @@ def what_if(
         notes.insert(0, say("converter.old_data", latest=plant.local(latest), days=age / timedelta(days=1)))
     if start is not None:
         suspect = planner.suspects.iloc[start].filter(planner.state.practice.signals).dropna()
-        notes[:0] = [say("converter.suspect_start", signal=signals[str(name)], value=value) for name, value in suspect.items()]
+        notes[:0] = [
+            say("converter.suspect_start", signal=signals[str(name)], value=value) for name, value in suspect.items()
+        ]
     if count > 1:
         return _campaign(rows, [signals[name] for name in stated[:3]], notes)
 

@@ -39,19 +39,23 @@ class Site:
         return [self.plant.unit(only)] if only else list(self.plant.units.values())
 
 
-def open_site(as_of: str | datetime | None = None, settings: Settings | None = None) -> Site:
-    """Returns the site as of a time, or else as of now."""
+def bare_site(settings: Settings | None = None) -> Site:
+    """Returns the site as of now, without bringing what is stored into line with the plant file, which could fail."""
     settings = settings or read_settings()
-    plant = settings.plant()
-    now = clock.now()
-    moment = plant_time(as_of, plant.zone) if as_of else now
-    if moment > now:
-        raise InputError(f"The as-of time {plant.local(moment)} is in the future. Leave it out to run as of now.")
+    plant, now = settings.plant(), clock.now()
     if settings.database_url is None:
         raise ServiceError("TUYERE_DATABASE_URL is not set. Set it, or start flows through the `tuyere` command.")
-    site = Site(settings, plant, open_database(settings.database_url.get_secret_value()), now, moment)
+    return Site(settings, plant, open_database(settings.database_url.get_secret_value()), now, now)
+
+
+def open_site(as_of: str | datetime | None = None, settings: Settings | None = None) -> Site:
+    """Returns the site as of a time, or else as of now."""
+    site = bare_site(settings)
+    moment = plant_time(as_of, site.plant.zone) if as_of else site.now
+    if moment > site.now:
+        raise InputError(f"The as-of time {site.plant.local(moment)} is in the future. Leave it out to run as of now.")
     follow_plant_file(site)
-    return site
+    return replace(site, as_of=moment)
 
 
 def follow_plant_file(site: Site) -> None:
@@ -67,5 +71,5 @@ def follow_plant_file(site: Site) -> None:
         with engine.begin() as connection:
             lock_until_commit(connection, f"observations {unit.name}")
             if applied(connection).get(unit.name) != settings_hash:
-                kind_of(unit).refresh(connection, replace(site, as_of=site.now))
+                kind_of(unit).refresh(connection, site)
                 record_applied(connection, unit.name, settings_hash)

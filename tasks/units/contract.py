@@ -172,13 +172,13 @@ class UnitKind[Config: Unit, History](ABC):
 
     # Questions
 
+    @abstractmethod
     def state(self, connection: Connection, site: Site) -> Answer:
         """Returns how the unit stands now. It works without a model and without data."""
-        raise NotImplementedError
 
+    @abstractmethod
     def desk(self, connection: Connection, site: Site, record: ModelRecord, model: Model) -> Desk:
         """Returns the model, loaded with the history and windows that its answers need."""
-        raise NotImplementedError
 
     # Reports
 

@@ -7,6 +7,7 @@ from sqlalchemy import text
 
 from db.engine import open_database
 from models.common.drift import measure_drift
+from models.common.findings import ShapSample
 from plant.loading import parse_plant
 from plant.records import Batch
 from plant.settings import Settings
@@ -139,7 +140,7 @@ def test_odd_signals_and_labels_render_with_their_reasons(works):
         for name in labels
     )
     drift = drift_table(measure_drift(hours, plant.at("2024-05-25")))
-    plant.model("BF1", "2024-06-01", {"shap_sample": sample, "correlation": pd.DataFrame()}, drift=drift)
+    plant.model("BF1", "2024-06-01", {ShapSample: sample}, drift=drift)
 
     report = plant.month("2024-06-01 07:00")
 
