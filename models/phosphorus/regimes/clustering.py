@@ -17,7 +17,11 @@ MIN_HEATS = 100
 MIN_REGIME_HEATS = 15
 MIN_STABILITY = 0.8
 MAX_VALLEY = 0.75
-MIN_P_GAP = 0.3
+MIN_P_GAP = 0.45
+"""In standard deviations. A shop's routes differ by 0.6 and more, and chance splits of one route by up to a third."""
+STARTS = 20
+"""Enough for K-means to find the same best split when a few heats are added or dropped."""
+SAME_INERTIA = 1.02
 INCUMBENT_SLACK = 1.25
 """The K in use is judged more leniently, so that a borderline regime does not come and go from week to week."""
 ULTRA_LOW_PPM = 40
@@ -39,9 +43,13 @@ def choose_partition(cases: Cases, p_ppm: Floats, incumbent: Partition | None) -
     scaled = np.nan_to_num(scaler.scale(features))
     partition, rows = single_regime(), []
     for k in range(2, min(6, len(np.unique(scaled, axis=0))) + 1):
-        means = _k_means(scaled, k)
+        means = KMeans(k, n_init=STARTS, random_state=SEED).fit(scaled)
+        if incumbent and len(incumbent.names) == k:
+            centres = np.nan_to_num(scaler.scale(incumbent.scaler.unscale(incumbent.centres)))
+            kept = KMeans(k, init=centres).fit(scaled)
+            means = kept if kept.inertia_ <= SAME_INERTIA * means.inertia_ else means
         regime = means.labels_
-        stability, valley, p_gap = _stability(scaled, regime, k), _valley(scaled, regime), _p_gap(p_ppm, regime)
+        stability, valley, p_gap = _stability(scaled, means), _valley(scaled, regime), _p_gap(p_ppm, regime)
         step = max(1, len(scaled) // 1500)
         sampled = np.union1d(np.arange(0, len(scaled), step), np.unique(regime, return_index=True)[1])
         silhouette = silhouette_score(scaled[sampled], regime[sampled])
@@ -59,16 +67,14 @@ def choose_partition(cases: Cases, p_ppm: Floats, incumbent: Partition | None) -
     return partition, table.assign(chosen=table["k"] == len(partition.names))
 
 
-def _k_means(scaled: Floats, k: int) -> KMeans:
-    return KMeans(k, init="k-means++", n_init=6, random_state=SEED).fit(scaled)
+def _stability(scaled: Floats, means: KMeans) -> float:
+    """Mean agreement (adjusted Rand index) with the clusterings to which the odd and the even heats drift from it.
 
-
-def _stability(scaled: Floats, regime: Positions, k: int) -> float:
-    """Mean agreement (adjusted Rand index) with clusterings of random halves of the heats."""
-    generator = np.random.default_rng(SEED)
-    halves = [scaled[generator.permutation(len(scaled))[: len(scaled) // 2]] for _ in range(4)]
-    halves = [half if len(np.unique(half, axis=0)) >= k else scaled for half in halves]
-    return float(np.mean([adjusted_rand_score(regime, _k_means(half, k).predict(scaled)) for half in halves]))
+    Random halves and fresh starts would measure luck, and so change the regimes with every heat.
+    """
+    halves = [half if len(np.unique(half, axis=0)) >= means.n_clusters else scaled for half in (scaled[::2], scaled[1::2])]
+    drifted = (KMeans(means.n_clusters, init=means.cluster_centers_).fit(half) for half in halves)
+    return float(np.mean([adjusted_rand_score(means.labels_, each.predict(scaled)) for each in drifted]))
 
 
 def _valley(scaled: Floats, regime: Positions) -> float:
