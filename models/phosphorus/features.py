@@ -76,8 +76,9 @@ def recorded_signals(inputs: pd.DataFrame, unit: Converter) -> list[str]:
 
 def columns_of(frame: pd.DataFrame, names: list[str]) -> Columns:
     """Returns those of the named columns that have any value."""
-    values = frame.reindex(columns=names).to_numpy(float)
-    return {name: column for name, column in zip(names, values.T, strict=True) if not np.isnan(column).all()}
+    present = set(frame.columns)
+    columns = {name: frame[name].to_numpy(float, na_value=np.nan) for name in names if name in present}
+    return {name: column for name, column in columns.items() if not np.isnan(column).all()}
 
 
 def heat_features(inputs: pd.DataFrame, unit: Converter) -> pd.DataFrame:

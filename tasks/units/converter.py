@@ -25,6 +25,8 @@ from tasks.units.contract import Desk, UnitKind
 from templates.sentences import say
 
 if TYPE_CHECKING:
+    from models.advice.observations import Observations
+
     from reports.monthly.unit_month import UnitMonth
     from reports.occasion import Occasion
     from reports.shift import UnitShift
@@ -126,6 +128,11 @@ class ConverterKind(UnitKind[Converter, Heats]):
 
     def scored(self, connection: Connection, since: datetime, *, replays: bool = False) -> pd.DataFrame:
         return heat_predictions.scored(connection, self.unit, since, replays=replays)
+
+    def observations(self, history: Heats) -> "Observations":
+        from models.advice.observations import heat_observations
+
+        return heat_observations(history, self.unit)
 
     def state(self, connection: Connection, site: Site) -> Answer:
         from tasks.heat_state import converter_state

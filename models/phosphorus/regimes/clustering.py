@@ -72,7 +72,9 @@ def _stability(scaled: Floats, means: KMeans) -> float:
 
     Random halves and fresh starts would measure luck, and so change the regimes with every heat.
     """
-    halves = [half if len(np.unique(half, axis=0)) >= means.n_clusters else scaled for half in (scaled[::2], scaled[1::2])]
+    halves = [
+        half if len(np.unique(half, axis=0)) >= means.n_clusters else scaled for half in (scaled[::2], scaled[1::2])
+    ]
     drifted = (KMeans(means.n_clusters, init=means.cluster_centers_).fit(half) for half in halves)
     return float(np.mean([adjusted_rand_score(means.labels_, each.predict(scaled)) for each in drifted]))
 

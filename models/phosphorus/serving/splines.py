@@ -23,8 +23,9 @@ SHARED_KNOTS = np.linspace(0.05, 0.95, 6)
 REGIME_KNOTS = np.array([0.2, 0.5, 0.8])
 MIN_REGIME_HEATS = 30
 MAX_CATEGORY_VALUES = 100
-SHARED_SPARSITY = 2.0
-REGIME_SPARSITY = 4.0
+SHARED_SPARSITY = 1.3
+REGIME_SPARSITY = 3.0
+"""Chosen on simulated shops. A regime's own curve must show more evidence than a shared one."""
 FORCED_VARIANCE = 1e-3
 SIGMA_PER_MAD = 1.48
 
@@ -114,7 +115,10 @@ class Splines(Stored):
             rows = np.flatnonzero(regime == index)
             for curve in self.curves:
                 effects[rows, curve.feature] = np.interp(values[rows, curve.feature], curve.grid, curve.effects[index])
-        offsets = [[each.get(value, 0) for value in categories[name]] for name, each in sorted(self.offsets.items())]
+        blank = [""] * len(values)
+        offsets = [
+            [each.get(key, 0) for key in categories.get(name, blank)] for name, each in sorted(self.offsets.items())
+        ]
         return np.column_stack([effects, *offsets])
 
 
