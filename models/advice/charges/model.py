@@ -1,0 +1,30 @@
+"""What the advice has learned from past heats. It depends on which controls have a price, but not on the prices."""
+
+from pydantic import Field
+
+from models.advice.charges.practice import GradePractice
+from models.advice.charges.response import Curves, Shapes
+from models.common.stored import Array, Stored
+
+
+class GradeModel(Stored):
+    practice: GradePractice
+    curves: Curves
+    basicity: tuple[float, float] | None
+    """The range that the grade has run, where basicity is worked out from the charge."""
+
+
+class ChargeModel(Stored):
+    moved: list[str]
+    """The priced controls whose effect the data can tell."""
+    needs_trial: list[str]
+    """The other priced controls. They stay as planned."""
+    shapes: Shapes
+    following: dict[str, Array]
+    """For each outcome of the blow, such as the slag's weight, its slope in each moved control."""
+    grades: dict[str, GradeModel]
+    """Those with enough heats of their own."""
+    like_grade: dict[str, str]
+    """For every grade on record, the one in `grades` whose heats stand for it."""
+    miss_prices: dict[str, float] = Field(default_factory=dict)
+    """By grade, where the plant file has no price for a miss."""
