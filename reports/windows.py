@@ -8,10 +8,9 @@ from sqlalchemy import Connection
 from db.model_store import load_table
 from db.registry import model_known_at
 from plant.config import Unit
-from reports.converter.log import HeatLog
 from reports.document import Block, Column, Concern, Item, Record, Row, Table, Text
-from reports.furnace.log import FurnaceLog
 from reports.log import Log
+from templates.sentences import say
 from templates.wording import BLANK, clipped, counted, fixed, in_sentence, listed, percent, plain
 
 KEY = ["regime", "signal"]
@@ -33,19 +32,6 @@ def _departures(windows: pd.DataFrame, checked: pd.DataFrame) -> list[tuple[Reco
     return [(window, rows) for window, rows in pairs if rows is not None and not rows["inside"].all()]
 
 
-def departure_items(windows: pd.DataFrame, checked: pd.DataFrame, log: Log) -> list[Item]:
-    """Page one names only departures from advice; of heats, only in those that missed their limit."""
-    names = []
-    for window, checks in _departures(windows[windows["is_advice"].astype(bool)], checked):
-        outside = checks[~checks["inside"]]
-        if isinstance(log, FurnaceLog):
-            names.append(f"{_name(window, in_sentence(window['label']))} ({_range(window)}) for {len(outside)} h")
-        elif isinstance(log, HeatLog) and outside["row"].isin(log.misses.index).any():
-            names.append(f"{_name(window, in_sentence(window['label']))} ({_range(window)})")
-    opening = "Outside a window" if isinstance(log, FurnaceLog) else "Outside a window in heats that missed"
-    return [Item(Concern.WATCH, f"{opening}: {listed(names, 2)}.")] if names else []
-
-
 def left_windows(windows: pd.DataFrame, checked: pd.DataFrame, noun: str) -> list[Item]:
     """Returns what page one says of the advice that these checked rows did not keep to."""
     names = [
@@ -62,8 +48,8 @@ def departure_block(windows: pd.DataFrame, checked: pd.DataFrame, log: Log) -> B
     departures = _departures(windows.sort_values("is_advice", ascending=False, kind="stable"), checked)
     if not departures:
         if checked.empty:
-            return Text(f"The operating windows applied to no {_noun(log)} of this shift.")
-        covered = counted(checked["row"].nunique(), _noun(log))
+            return Text(f"The operating windows applied to no {log.row_noun} of this shift.")
+        covered = counted(checked["row"].nunique(), log.row_noun)
         return Text(f"No departure from the operating windows, in the {covered} that they covered.")
     rows = []
     for window, checks in departures:
@@ -80,15 +66,11 @@ def departure_block(windows: pd.DataFrame, checked: pd.DataFrame, log: Log) -> B
         Column("Control"),
         Column("Window", True, 31),
         Column("Ran", True, 25),
-        Column("Hours outside" if isinstance(log, FurnaceLog) else "Heats outside", True, 15),
+        Column("Outside", True, 15),
         Column("Effect inside", True, 12),
         Column("Cost not modelled", width_mm=48),
     ]
-    note = f"Effects are in {windows['effect_unit'].iloc[0]}. Windows come from observation, and want a plant trial. "
-    note += "" if windows["is_advice"].any() else "None is advice: no plant limit guards their controls. "
-    note += _all_provisional(windows)
-    if isinstance(log, FurnaceLog):
-        note += " They do not apply in a wind cut, out of band or while a warning stands."
+    note = say("windows.how_to_read", windows=windows.to_dict("records"))
     applied = counted(len(checked.drop_duplicates(KEY)), "operating window")
     return Table(f"Departures from {len(rows)} of the {applied} that applied", columns, rows, note, 8)
 
@@ -102,11 +84,11 @@ def window_blocks(windows: pd.DataFrame, month: Log, before: Log) -> list[Block]
         Column("Control"),
         Column("Window", True, 36),
         Column(f"Effect, {windows['effect_unit'].iloc[0]} (interval)", True, 34),
-        Column(f"Support, {_noun(month)}s", True, 20),
+        Column(f"Support, {month.row_noun}s", True, 20),
         Column("Inside this month", True, 18),
         Column("Inside last month", True, 18),
     ]
-    blocks: list[Block] = [Text(_how_to_read(windows, month))]
+    blocks: list[Block] = [Text(say("windows.how_to_read", windows=windows.to_dict("records")))]
     for regime, own in windows.groupby("regime", sort=False):
         rows = []
         for window in own.sort_values("is_advice", ascending=False, kind="stable").to_dict("records"):
@@ -127,36 +109,9 @@ def window_items(windows: pd.DataFrame, month: Log) -> list[Item]:
     for window, checks in _departures(ranked, month.adherence(windows)):
         if len(checks) < FEWEST_FOR_A_SHARE or checks["inside"].mean() >= KEPT_TO:
             continue
-        setting = f"{clipped(in_sentence(window['label']), 34)} at {_range(window)}"
-        setting += "" if window["regime"] == "all" else f" in {window['regime']} heats"
-        setting += " (provisional)" if window["provisional"] else ""
-        size = fixed(abs(window["effect"]), 1)
-        ends = " to ".join(fixed(end, 1) for end in sorted(abs(window[name]) for name in ("effect_low", "effect_high")))
-        gain = f"P was {size} ppm lower ({ends})"
-        if isinstance(month, FurnaceLog):
-            gain = f"the following hours were steady {size} percentage points more often ({ends})"
-        lead = f"Keep {setting}: there," if window["is_advice"] else f"An observation, not advice: with {setting},"
-        text = (
-            f"{lead} {gain}. This month {_share(checks)} ran there. Cost not modelled: {clipped(window['cost'], 60)}."
-        )
+        text = say("windows.on_page_one", window=window, share=_share(checks))
         return [Item(Concern.TRY if window["is_advice"] else Concern.NONE, text)]
     return []
-
-
-def _how_to_read(windows: pd.DataFrame, month: Log) -> str:
-    unguarded = "not advice, since the plant file sets no safe limit for their controls."
-    sentences = ["These windows come from observation, and each wants a plant trial."]
-    if not windows["is_advice"].any():
-        sentences.append(f"They are {unguarded}")
-    elif not windows["is_advice"].all():
-        sentences.append(f"Shaded rows are advice. The others are {unguarded}")
-    if windows["regime"].duplicated().any():
-        sentences.append("Their effects overlap, so do not add them up.")
-    if windows["provisional"].any():
-        sentences.append(_all_provisional(windows) or "A provisional one has little data since a change to the unit.")
-    if isinstance(month, FurnaceLog):
-        sentences.append("They hold for steady running on full wind: set them aside while a warning stands.")
-    return " ".join([*sentences, "Last month is judged by the same ranges."])
 
 
 def _share(checks: pd.DataFrame) -> str:
@@ -165,17 +120,9 @@ def _share(checks: pd.DataFrame) -> str:
     return percent(inside.mean()) if len(inside) >= FEWEST_FOR_A_SHARE else f"{inside.sum()} of {len(inside)}"
 
 
-def _noun(log: Log) -> str:
-    return "steady hour" if isinstance(log, FurnaceLog) else "heat"
-
-
 def _name(window: Record, label: str) -> str:
     label = clipped(label, 34)
     return label if window["regime"] == "all" else f"{label} for {window['regime']}"
-
-
-def _all_provisional(windows: pd.DataFrame) -> str:
-    return "All are provisional, after a recent change to the unit." if windows["provisional"].all() else ""
 
 
 def _standing(window: Record, windows: pd.DataFrame) -> str:

@@ -11,7 +11,7 @@ regressed out of y and D, and b is the slope between the remainders (Frisch and 
 is the jackknife that leaves out one block of time at a time (MacKinnon, Nielsen and Webb 2023).
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf, nan, sqrt
 from typing import Self
 
@@ -20,13 +20,15 @@ import pandas as pd
 from scipy.optimize import nnls
 from scipy.special import ndtri, stdtr, stdtrit
 
-from models.common.contracts import Floats, Positions
+from models.common.contracts import Floats, Mask, Positions
 
 HALF_LIVES = (0.7, 4, 16, 64, 256)
 """In rows: from slag carried over from the last heat to a lime delivery that lasts for weeks."""
 ROWS_A_TERM = 8
 """Fewer rows for each fitted term would spend the data on the confounders."""
 FEWEST_BLOCKS = 60
+DETECTABLE = 1.645 + 0.842
+"""The effect, in standard errors, that a 90% interval shows four times in five."""
 RIDGE = 1e-8
 """A share of each term's own square. It only settles terms that repeat each other."""
 
@@ -95,37 +97,45 @@ class DriftFilter:
     """Takes from each row what the rows before it lead one to expect."""
 
     weights: Floats
-    """c, for each half-life over all rows, and then over the rows of the same group."""
+    """c: a row for the means over all rows, and one for those within a group; a column a half-life."""
+    half_lives: tuple[float, ...] = HALF_LIVES
     groups: Positions | None = None
     """For groups, such as grades, that may also drift apart."""
     delay: int = 1
     """The nearest earlier row that counts. It is above one where neighbouring outcomes overlap."""
 
     @classmethod
-    def fit(cls, outcome: Floats, terms: Floats, groups: Positions | None = None, delay: int = 1) -> Self:
-        """Returns the filter that best whitens what the terms, an intercept among them, leave of the outcome."""
-        fitted = cls(np.zeros(len(HALF_LIVES) * (1 if groups is None else 2)), groups, delay)
+    def fit(
+        cls, outcome: Floats, terms: Floats, groups: Positions | None = None, delay: int = 1, memory: float = inf
+    ) -> Self:
+        """Returns the filter that best whitens what the terms, an intercept among them, leave of the outcome.
+
+        With a `memory`, the longest half-life, the drift is never expected to return to an older level.
+        """
+        half_lives = HALF_LIVES if memory == inf else (*(each for each in HALF_LIVES if 2 * each < memory), memory)
+        fitted = cls(np.zeros((1 if groups is None else 2, len(half_lives))), half_lives, groups, delay)
         for _ in range(2):
             residuals = outcome - terms @ slopes(fitted(outcome), fitted(terms))
-            means = [fitted._earlier_mean(residuals, position) for position in range(len(fitted.weights))]
-            weights = nnls(np.column_stack(means), residuals)[0]
-            fitted = cls(weights / max(1, weights.sum()), groups, delay)
+            means = [fitted._earlier_mean(residuals, *place) for place in np.ndindex(fitted.weights.shape)]
+            weights = nnls(np.column_stack(means), residuals)[0].reshape(fitted.weights.shape)
+            weights /= max(1, weights.sum())
+            weights[-1, -1] += (1 - weights.sum()) * (memory < inf)
+            fitted = replace(fitted, weights=weights)
         return fitted
 
     def __call__(self, columns: Floats) -> Floats:
         """Returns the columns without their drift."""
         filtered = columns.astype(float)
-        for position in np.flatnonzero(self.weights).tolist():
-            filtered -= self.weights[position] * self._earlier_mean(columns, position)
+        for within_group, place in np.argwhere(self.weights > 0).tolist():
+            filtered -= self.weights[within_group, place] * self._earlier_mean(columns, within_group, place)
         return filtered
 
-    def _earlier_mean(self, columns: Floats, position: int) -> Floats:
-        within_group, half_life = position >= len(HALF_LIVES), HALF_LIVES[position % len(HALF_LIVES)]
+    def _earlier_mean(self, columns: Floats, within_group: int, place: int) -> Floats:
         if self.groups is None or not within_group:
-            return earlier_mean(columns, half_life, self.delay)
+            return earlier_mean(columns, self.half_lives[place], self.delay)
         means = np.zeros(columns.shape)
-        for group in np.unique(self.groups):
-            means[self.groups == group] = earlier_mean(columns[self.groups == group], half_life, self.delay)
+        for rows in (self.groups == group for group in np.unique(self.groups)):
+            means[rows] = earlier_mean(columns[rows], self.half_lives[place], self.delay)
         return means
 
 
@@ -180,6 +190,11 @@ def recent_history(outcome: Floats, controls: Floats, confounders: Floats) -> Fl
     return np.column_stack([earlier_mean(departures, half_life) for half_life in HALF_LIVES[:-1]])
 
 
+def epoch_hours(times: "pd.Series[pd.Timestamp] | pd.DatetimeIndex") -> Floats:
+    """Returns the times as hours since 1970."""
+    return np.asarray((times - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(hours=1), float)
+
+
 def time_blocks(hours: Floats, shortest_h: float = 4) -> Positions:
     """Returns each row's block, counted from zero.
 
@@ -195,19 +210,32 @@ def smooth_terms(signals: pd.DataFrame) -> dict[str, Floats]:
     terms = {}
     for name, column in signals.items():
         if column.min() < column.max():
-            values = _cleaned(column.to_numpy(float))
+            values = cleaned(column.to_numpy(float))
             knots = np.unique(np.quantile(values, np.arange(bends + 1) / (bends + 1)))
             terms[str(name)] = np.maximum(values[:, None] - knots, 0) / (np.ptp(values) or 1)
     return terms
 
 
-def _cleaned(values: Floats) -> Floats:
-    """Blanks and wild values count as typical: a few tenfold typos would flatten a line, and adjust for nothing."""
-    low, typical, high = np.nanquantile(values, [0.03, 0.5, 0.97])
+def wild(values: Floats) -> Mask:
+    """Returns which values are blank, or as far from the rest as a tenfold typing error is."""
+    if np.isnan(values).all():
+        return np.isnan(values)
+    low, high = np.nanquantile(values, [0.03, 0.97])
     reach = 1.5 * (high - low) or inf
-    cleaned = np.where((values >= low - reach) & (values <= high + reach), values, typical)
+    return np.asarray(~((values >= low - reach) & (values <= high + reach)))
+
+
+def rows_to_find(size: float, noise: float) -> float:
+    """Returns how many rows, set against a known level, find an effect four times in five with a 90% interval."""
+    return (DETECTABLE * noise / size) ** 2
+
+
+def cleaned(values: Floats) -> Floats:
+    """Returns the values as a regression takes them. Wild ones count as typical, since a few would flatten a line."""
+    low, typical = np.nanquantile(values, [0.03, 0.5])
+    sound = np.where(wild(values), typical, values)
     # Amounts and ratios act by their proportions.
-    return np.log(cleaned.clip(low / 2)) if low > 0 else cleaned
+    return np.log(sound.clip(low / 2)) if low > 0 else sound
 
 
 def _gram(terms: Floats) -> Floats:

@@ -21,7 +21,7 @@ def test_the_effects_are_those_of_generalised_least_squares_in_statsmodels():
     terms = np.column_stack([TREATMENTS, np.ones(ROWS), CONFOUNDERS])
     age = np.arange(ROWS)[:, None] - np.arange(ROWS)
     whitening = np.eye(ROWS)
-    for weight, half_life in zip(DriftFilter.fit(OUTCOME, terms).weights, HALF_LIVES, strict=True):
+    for weight, half_life in zip(DriftFilter.fit(OUTCOME, terms).weights[0], HALF_LIVES, strict=True):
         decay = np.tril(0.5 ** (abs(age) / half_life), -1)
         whitening[1:] -= weight * decay[1:] / decay[1:].sum(axis=1, keepdims=True)
     reference = sm.GLS(OUTCOME, terms, sigma=np.linalg.inv(whitening.T @ whitening)).fit()

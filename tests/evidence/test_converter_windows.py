@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
@@ -5,14 +6,15 @@ import pandas as pd
 import pytest
 
 from models.advice.windows.adherence import heat_departures
-from models.advice.windows.advice import WINDOW_COLUMNS
 from models.advice.windows.converter import converter_windows
+from models.advice.windows.facts import Window
 from plant.config import Converter
 from plant.loading import parse_plant
 from plant.records import Heats
 from simulator.chance import Chance
 from simulator.converter import simulate_converter
 from simulator.plant_file import PLANT_FILE
+from tasks.windows import worded
 
 START = datetime(2025, 1, 1, tzinfo=UTC)
 END = START + timedelta(days=300)
@@ -50,11 +52,9 @@ def test_the_simulated_effects_are_found_and_nothing_for_nitrogen_or_aluminium(a
 
 
 def test_each_window_carries_its_evidence_and_lies_inside_practice(advice):
-    assert list(advice.windows) == WINDOW_COLUMNS
-    assert advice.windows["priority"].tolist() == list(range(1, len(advice.windows) + 1))
+    assert list(advice.windows) == Window.columns()
     for window in advice.windows.itertuples():
         assert window.effect_low < window.effect < window.effect_high < 0
-        assert window.cost
         if window.signal in ROWS:
             values = ROWS.loc[(ROWS["grade"].map(ROUTES) == window.regime) & ROWS["p_pct"].notna(), window.signal]
             assert values.min() <= window.low < window.high <= values.max()
@@ -120,7 +120,7 @@ def test_limits_bound_a_window_and_make_it_advice(limits, signal, allowed, is_ad
     windows = advise(unit=converter(limits=limits), previous=advice.windows).windows
     window = windows.set_index(["regime", "signal"]).loc["MP", signal]
     assert allowed[0] <= window["low"] < window["high"] <= allowed[1]
-    assert window["is_advice"] == is_advice == window["text"].startswith("Keep")
+    assert window["is_advice"] == is_advice
 
 
 @pytest.mark.parametrize(("grade", "p_max_pct"), [("X7Ni9", 0.003), ("L450M", 0.008)])
@@ -154,19 +154,18 @@ def test_windows_hold_still_from_night_to_night(advice):
 @pytest.mark.parametrize("count", [0, 1, 60])
 def test_few_heats_give_empty_tables(count):
     advice = advise(ROWS.iloc[:count])
-    assert list(advice.windows) == WINDOW_COLUMNS
+    assert list(advice.windows) == Window.columns()
     assert advice.windows.empty
-    assert [table.empty for table in advice.findings.values()] == [True, True]
 
 
-def test_recipes_were_met_did_better_and_charge_more_lime_for_more_silicon(advice):
-    joint = advice.findings["joint_recipe"].query("regime == 'MP'")
-    assert len(joint) > 1
-    assert joint["share_met"].between(0.08, 0.6).all()
-    assert (joint["p_met_ppm"] < joint["p_other_ppm"]).all()
-    lime_kg = advice.findings["charge_recipes"].query("regime == 'MP'")["lime_kg"]
-    assert len(lime_kg) == 4
-    assert lime_kg.is_monotonic_increasing
+def test_a_window_is_worded_from_its_facts():
+    facts = Window("LP", "limestone_kg", 0, 1600, 300, 0.5, True, False, "p_ppm", -9.04, -12, -6, -0.12, 200, True)
+    (row,) = worded(Window.table([replace(facts, age_low=50, age_high=3000)]), UNIT).itertuples()
+    assert row.text == (
+        "Keep limestone at 0–1,600 kg (0–8 kg/t in a 200 t heat): there, P was 9.0 ppm (12%) lower. "
+        "Lime is adjusted so that the basicity stays the same."
+    )
+    assert (row.condition, row.effect_unit, row.priority) == ("Lining age 50–3,000 heats", "ppm", 1)
 
 
 def test_departures_are_of_the_heats_own_regime_and_known_values():

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from models.advice.windows.adherence import furnace_departures
-from models.advice.windows.advice import WINDOW_COLUMNS
+from models.advice.windows.facts import Window
 from models.advice.windows.furnace import furnace_windows
 from models.permeability.hours import hourly
 from plant.config import Furnace
@@ -72,7 +72,7 @@ NOTHING_TO_LEARN = {
 @pytest.mark.parametrize(("hours", "unit"), NOTHING_TO_LEARN.values(), ids=NOTHING_TO_LEARN)
 def test_nothing_to_learn_gives_an_empty_table(hours, unit):
     windows = furnace_windows(hours, unit, NONE).windows
-    assert list(windows) == WINDOW_COLUMNS
+    assert list(windows) == Window.columns()
     assert windows.empty
 
 

@@ -4,8 +4,8 @@ import pytest
 @pytest.mark.parametrize(
     ("heats", "is_advice", "on_page_one", "inside"),
     [
-        (12, True, "TRY BOF1 Keep end temperature at 1,620 to 1,660 in LP heats: there, P was 9.0 ppm lower", "0%"),
-        (12, False, "NOTE BOF1 An observation, not advice: with end temperature at 1,620 to 1,660", "0%"),
+        (12, True, "TRY BOF1 LP heats: Keep End temperature at 1620–1660. This month 0% ran there", "0%"),
+        (12, False, "NOTE BOF1 An observation, not advice. LP heats:", "0%"),
         (3, True, None, "0 of 3"),
     ],
     ids=["advice", "observation", "too few heats"],

@@ -14,14 +14,14 @@ from plant.config import Converter
 def heat_departures(
     windows: pd.DataFrame, inputs: pd.DataFrame, regimes: "pd.Series[str]", unit: Converter
 ) -> pd.DataFrame:
-    """`regimes` is aligned with `inputs`."""
+    """Returns the heats held against the windows of their regimes. `regimes` is aligned with `inputs`."""
     features = heat_features(inputs, unit)
     signals = inputs.join(features[features.columns.difference(inputs.columns)])
     return _departures(windows, signals, regimes.to_list())
 
 
 def furnace_departures(windows: pd.DataFrame, hours: pd.DataFrame, warned_hours: pd.DatetimeIndex) -> pd.DataFrame:
-    """No window applies in a stoppage, a wind cut, an hour out of band or a warned hour.
+    """Returns the hours held against the windows, but for stoppages, wind cuts, hours out of band and warned hours.
 
     A cut is told from the three days before it, so `hours` should begin that much before the period of interest.
     """

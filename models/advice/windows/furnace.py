@@ -3,33 +3,39 @@
 import numpy as np
 import pandas as pd
 
-from models.advice.windows.advice import Advice, Reading, limits_span, windows_table
-from models.advice.windows.engine import Study, Window, find_windows
-from models.advice.windows.ranges import Control
-from models.advice.windows.steady import undisturbed
+from models.advice.windows.engine import find_windows
+from models.advice.windows.facts import Advice, Window
+from models.advice.windows.ranges import Control, limits_span
+from models.advice.windows.steady import FOLLOWING_H, steady, undisturbed
+from models.advice.windows.study import Study
 from models.common.folds import excluded
 from models.permeability.hours import FLOW, INDEX
 from plant.config import Furnace
 
 REGIME = "all"
 CALM_BEFORE_H = 3
-FOLLOWING_H = 8
 WIND_DOWN_H = 4
 """The hours before a stoppage are taken off on purpose, and say nothing about the controls."""
-JUMP_QUANTILE = 0.9
-"""An hour is not steady when the index moves further than it does in this share of running hours."""
 
 
 def furnace_windows(hours: pd.DataFrame, unit: Furnace, previous: pd.DataFrame) -> Advice:
-    """`hours` is from `models.permeability.hours.hourly`, and `previous` holds the windows in force.
+    """Returns the windows. `hours` is from `models.permeability.hours.hourly`, and `previous` are in force.
 
-    An effect is the gain, in percentage points, in the share of the next eight hours that were steady: in band, on
-    full wind and without a jump of the index. Higher is better. There are no findings.
+    An effect is the gain, in percentage points, in the share of the next eight hours that were steady.
     """
-    windows = find_windows([_study(hours, unit)], previous) if len(hours) else []
-    windows.sort(key=lambda window: window.effect.high)
-    events = [event.at for event in unit.events if windows and event.at <= hours.index[-1]]
-    return Advice(windows_table([(each, _reading(each)) for each in windows], max(events, default=None)), {})
+    found = find_windows([_study(hours, unit)], previous) if len(hours) else []
+    changed_at = max((event.at for event in unit.events if found and event.at <= hours.index[-1]), default=None)
+    windows = [
+        each.as_window(
+            changed_at,
+            outcome="steady_hours",
+            effect=-each.later.size,
+            effect_low=-each.later.high,
+            effect_high=-each.later.low,
+        )
+        for each in sorted(found, key=lambda each: each.later.high)
+    ]
+    return Advice(Window.table(windows), {})
 
 
 def _study(hours: pd.DataFrame, unit: Furnace) -> Study:
@@ -37,14 +43,14 @@ def _study(hours: pd.DataFrame, unit: Furnace) -> Study:
     index = hours[INDEX].where((hours["state"] == "running") & ~excluded(times, unit))
     movement = index.diff().abs()
     calm = undisturbed(hours) & index.notna()
-    unsteady = (~calm | (movement > movement.quantile(JUMP_QUANTILE))).astype(float).where(index.notna())
+    unsteady = 1 - steady(hours).where(index.notna())
     off_blast = hours["state"].isin(["stopped", "restart"])
     winding_down = off_blast[::-1].rolling(WIND_DOWN_H + 1, min_periods=1).max()[::-1] > 0
     following = unsteady.mask(winding_down).rolling(FOLLOWING_H, min_periods=FOLLOWING_H - 2).mean().shift(-FOLLOWING_H)
 
     controls = [
         # Operators blow harder because the furnace takes it, so more wind is never advice.
-        Control(signal, limits_span(unit.limits.get(name)), may_rise=name != FLOW)
+        Control(name, limits_span(unit.limits.get(name)), may_rise=name != FLOW)
         for name, signal in unit.measured.items()
         if signal.control and name in hours and name != INDEX
     ]
@@ -58,7 +64,7 @@ def _study(hours: pd.DataFrame, unit: Furnace) -> Study:
         "movement of the index": movement.rolling(FOLLOWING_H, min_periods=1).mean(),
         "unsteady in the last day": unsteady.rolling(24, min_periods=1).mean(),
     }
-    signals = hours[[control.signal.name for control in controls]].assign(**behaviour)
+    signals = hours[[control.name for control in controls]].assign(**behaviour)
     rows = ((calm.rolling(CALM_BEFORE_H).sum() == CALM_BEFORE_H) & following.notna() & width.notna()).to_numpy()
     return Study(
         REGIME,
@@ -69,14 +75,4 @@ def _study(hours: pd.DataFrame, unit: Furnace) -> Study:
         smallest_effect=2,
         shortest_block_h=36,
         outcome_rows=FOLLOWING_H,
-    )
-
-
-def _reading(window: Window) -> Reading:
-    effect = window.effect
-    return Reading(
-        effect=(-effect.size, -effect.high, -effect.low),
-        effect_unit="points of steady hours",
-        result=f"the share of steady hours among the next {FOLLOWING_H} was {-effect.size:.0f} points higher",
-        condition="Steady running on full wind, with no warning in force",
     )

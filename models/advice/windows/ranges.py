@@ -6,11 +6,12 @@ from math import ceil, floor, inf, log10
 import numpy as np
 
 from models.common.contracts import Floats, Mask
-from plant.catalogue import Signal
+from plant.config import Range
 
 PRACTICE = (0.02, 0.98)
 CUTS = (0.25, 0.375, 0.5, 0.625, 0.75)
 MIDDLES = ((0.15, 0.85), (0.25, 0.75))
+"""All three are quantiles of the control."""
 RANGES_A_CONTROL = 2 * len(CUTS) + len(MIDDLES)
 
 
@@ -22,34 +23,35 @@ class Span:
     high: float = inf
 
     def holds(self, values: Floats) -> Mask:
+        """Returns which values lie in the range."""
         return (values >= self.low) & (values <= self.high)
 
     def within(self, other: "Span") -> bool:
+        """Returns whether all of this range lies in the other."""
         return other.low <= self.low and self.high <= other.high
 
-    def __str__(self) -> str:
-        if self.low == self.high:
-            return f"{self.low:,.10g}"
-        return f"{self.low:,.10g}{' to ' if self.low < 0 else '–'}{self.high:,.10g}"
+
+def limits_span(*limits: Range | None) -> Span:
+    """Returns what all of these limits allow."""
+    lows = [limit.low for limit in limits if limit and limit.low is not None]
+    highs = [limit.high for limit in limits if limit and limit.high is not None]
+    return Span(max(lows, default=-inf), min(highs, default=inf))
 
 
 @dataclass(frozen=True)
 class Control:
     """Something that operators set."""
 
-    signal: Signal
+    name: str
     limits: Span
-    moves_with: tuple[str, ...] = ()
+    followers: frozenset[str] = frozenset()
     """Signals that change when this one does, and so are not held equal."""
     may_rise: bool = True
     """False where "more" is never advice, whatever the data say."""
-    remark: str = ""
-    repeats: str = ""
-    """The control of which this one is another view, as lime share is of limestone."""
 
 
 def practice(values: Floats) -> Span:
-    """All but the rarest values, rounded inward."""
+    """Returns the range of all but the rarest values, rounded inward."""
     low, high = (float(end) for end in np.quantile(values, PRACTICE))
     if low == high:
         return Span(low, high)
@@ -58,7 +60,7 @@ def practice(values: Floats) -> Span:
 
 
 def candidate_spans(values: Floats, may_rise: bool) -> list[Span]:
-    """The lower parts, upper parts and middles of practice."""
+    """Returns the lower parts, upper parts and middles of practice."""
     usual = practice(values)
     if usual.low == usual.high:
         return []

@@ -1,0 +1,92 @@
+"""The rows of one regime, and what being inside a range of a control did for them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from models.advice import effects
+from models.advice.effects import DriftFilter, Effect
+from models.advice.windows.ranges import Control
+from models.common.contracts import Floats, Mask, Positions
+
+FEWEST_ROWS_A_SIDE = 15
+FEWEST_BLOCKS_A_SIDE = 8
+"""A side seen in only a few blocks of time is a few anecdotes, however many rows it has."""
+SMALLEST_FREE_SHARE = 0.1
+"""With less, other signals dictate the control, and its own effect cannot be told."""
+CHOOSING_SHARE = 0.6
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    """The rows of one regime in time order, each with an outcome that is better when lower."""
+
+    regime: str
+    times: pd.DatetimeIndex
+    outcome: Floats
+    signals: pd.DataFrame
+    """The controls, and all else that may explain the outcome."""
+    controls: list[Control]
+    smallest_effect: float
+    shortest_block_h: float
+    """Rows further apart than this share little but drift."""
+    outcome_rows: int = 1
+    """How many following rows an outcome covers."""
+
+    @cached_property
+    def later(self) -> Mask:
+        """The rows that check a range, and had no part in choosing it."""
+        return np.arange(len(self.times)) >= CHOOSING_SHARE * len(self.times)
+
+    @cached_property
+    def _terms(self) -> dict[str, Floats]:
+        return {"": np.ones((len(self.times), 1))} | effects.smooth_terms(self.signals)
+
+    @cached_property
+    def _without_drift(self) -> DriftFilter:
+        return DriftFilter.fit(self.outcome, np.column_stack([*self._terms.values()]), delay=self.outcome_rows)
+
+    def values(self, control: Control) -> Floats:
+        """Returns the control's value in each row."""
+        return self.signals[control.name].to_numpy(float)
+
+    def contrasts(self, control: Control, inside: Mask, parts: list[Mask]) -> list["Contrasts"]:
+        """Returns the columns of `inside` set against the other rows, within each part of the rows."""
+        free = {control.name, *control.followers}
+        held = np.column_stack([terms for name, terms in self._terms.items() if name not in free])
+        if self.outcome_rows == 1:
+            held = np.column_stack(
+                [held, effects.recent_history(self.outcome, self._terms[control.name].sum(axis=1), held)]
+            )
+        sides, held = self._without_drift(np.column_stack([self.outcome, inside])), self._without_drift(held)
+        blocks = effects.time_blocks(effects.epoch_hours(self.times), self.shortest_block_h)
+        return [
+            Contrasts(
+                effects.remainders(sides[rows], held[rows]), inside[rows], blocks[rows], held.shape[1] / rows.sum()
+            )
+            for rows in parts
+        ]
+
+
+@dataclass(frozen=True)
+class Contrasts:
+    """Several ranges of one control, each set against the rows outside it."""
+
+    free: Floats
+    """The remainders of the outcome, and then of each range's indicator."""
+    inside: Mask
+    blocks: Positions
+    spent_share: float
+
+    def effect(self, column: int, rows: Mask | slice = slice(None)) -> Effect:
+        """Returns inside less outside for one range, or no effect where the rows cannot tell."""
+        inside, blocks, free = self.inside[rows, column], self.blocks[rows], self.free[rows]
+        sides = (blocks[inside], blocks[~inside])
+        if any(len(side) < FEWEST_ROWS_A_SIDE or len(np.unique(side)) < FEWEST_BLOCKS_A_SIDE for side in sides):
+            return Effect()
+        fit = effects.regress(
+            free[:, 0], free[:, [column + 1]], blocks, self.spent_share, inside[:, None].astype(float)
+        )
+        return fit.contrast(np.ones(1)) if fit.free_share[0] >= SMALLEST_FREE_SHARE else Effect()
