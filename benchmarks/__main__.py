@@ -54,6 +54,14 @@ def commands(
 
 
 @app.command()
+def charges(seeds: int = 3) -> None:
+    """The advised charge beside the alternatives, on simulated shops whose truth is known."""
+    from benchmarks.charges import compare
+
+    _show(compare(seeds))
+
+
+@app.command()
 def imports(rows: int = 1_000_000) -> None:
     """`tuyere import` beside pandas."""
     from benchmarks.importing import compare

@@ -7,7 +7,7 @@ from io import TextIOWrapper
 
 import typer
 
-from cli import backup, data, demo, init, models, planning, running, serving, sql, status
+from cli import advise, backup, data, demo, init, models, planning, running, serving, sql, status
 from plant.errors import TuyereError
 
 app = typer.Typer(
@@ -28,6 +28,7 @@ for command in (
     running.run,
     running.backtest,
     planning.what_if,
+    advise.advise,
     planning.heat,
     serving.serve,
     serving.stop,
