@@ -13,38 +13,40 @@ from reports.log import Log
 from templates.sentences import say
 from templates.wording import BLANK, clipped, counted, fixed, in_sentence, listed, percent, plain
 
-KEY = ["regime", "signal"]
 FEWEST_FOR_A_SHARE = 10
 KEPT_TO = 0.8
 """A window that this share of the month ran in is already the plant's practice."""
 
 
 def windows_in_force(connection: Connection, unit: Unit, moment: datetime) -> pd.DataFrame:
-    """The most urgent first."""
+    """Returns the windows of the model known at that moment, the most urgent first."""
     model = model_known_at(connection, unit.name, moment)
     return load_table(connection, "windows", model.id if model else None).sort_values("priority")
 
 
+def with_checks(windows: pd.DataFrame, checked: pd.DataFrame) -> list[tuple[Record, pd.DataFrame]]:
+    """Returns each window with the checks of the rows to which it applied."""
+    return [(window, checked[checked["window"] == label]) for label, window in windows.to_dict("index").items()]
+
+
 def _departures(windows: pd.DataFrame, checked: pd.DataFrame) -> list[tuple[Record, pd.DataFrame]]:
-    """Each window that was left, with all its checks."""
-    checks = dict(list(checked.groupby(KEY)))
-    pairs = [(window, checks.get((window["regime"], window["signal"]))) for window in windows.to_dict("records")]
-    return [(window, rows) for window, rows in pairs if rows is not None and not rows["inside"].all()]
+    return [(window, checks) for window, checks in with_checks(windows, checked) if not checks["inside"].all()]
 
 
 def left_windows(windows: pd.DataFrame, checked: pd.DataFrame, noun: str) -> list[Item]:
     """Returns what page one says of the advice that these checked rows did not keep to."""
     names = [
-        f"{_name(window, in_sentence(window['label']))} ({_range(window)}) in {counted(sum(~checks['inside']), noun)}"
+        f"{_name(window, in_sentence(window['label']))} ({window_range(window)}) "
+        f"in {counted(sum(~checks['inside']), noun)}"
         for window, checks in _departures(windows[windows["is_advice"].astype(bool)], checked)
     ]
     return [Item(Concern.WATCH, f"Outside a window: {listed(names, 2)}.")] if names else []
 
 
 def departure_block(windows: pd.DataFrame, checked: pd.DataFrame, log: Log) -> Block:
-    """Advice before observations."""
+    """Returns the table of the windows that a shift left, advice before observations."""
     if windows.empty:
-        return Text("No operating window had been derived when the shift began.")
+        return Text("No operating window was in force when the shift began.")
     departures = _departures(windows.sort_values("is_advice", ascending=False, kind="stable"), checked)
     if not departures:
         if checked.empty:
@@ -54,8 +56,8 @@ def departure_block(windows: pd.DataFrame, checked: pd.DataFrame, log: Log) -> B
     rows = []
     for window, checks in departures:
         cells = [
-            _name(window, window["label"]) + _standing(window, windows),
-            _range(window),
+            _name(window, window["label"]) + standing(window, windows),
+            window_range(window),
             _furthest(window, checks["value"]),
             f"{(~checks['inside']).sum()} of {len(checks)}",
             fixed(window["effect"], 1, signed=True),
@@ -71,7 +73,7 @@ def departure_block(windows: pd.DataFrame, checked: pd.DataFrame, log: Log) -> B
         Column("Cost not modelled", width_mm=48),
     ]
     note = say("windows.how_to_read", windows=windows.to_dict("records"))
-    applied = counted(len(checked.drop_duplicates(KEY)), "operating window")
+    applied = counted(checked["window"].nunique(), "operating window")
     return Table(f"Departures from {len(rows)} of the {applied} that applied", columns, rows, note, 8)
 
 
@@ -79,7 +81,10 @@ def window_blocks(windows: pd.DataFrame, month: Log, before: Log) -> list[Block]
     """A table a regime, the most threatened first."""
     if windows.empty:
         return [Text("There is no window: no range of any control proved better when checked on later data.")]
-    shares = [{key: _share(checks) for key, checks in log.adherence(windows).groupby(KEY)} for log in (month, before)]
+    shares = [
+        {key: share_inside(checks) for key, checks in log.adherence(windows).groupby(["regime", "signal"])}
+        for log in (month, before)
+    ]
     columns = [
         Column("Control"),
         Column("Window", True, 36),
@@ -93,10 +98,10 @@ def window_blocks(windows: pd.DataFrame, month: Log, before: Log) -> list[Block]
         rows = []
         for window in own.sort_values("is_advice", ascending=False, kind="stable").to_dict("records"):
             inside = [share.get((regime, window["signal"]), BLANK) for share in shares]
-            name = clipped(window["label"], 34) + _standing(window, windows)
+            name = clipped(window["label"], 34) + standing(window, windows)
             conditions = window["condition"] and f"Conditions: {in_sentence(window['condition'])}."
             words = f"{window['text']} {conditions} Cost not modelled: {window['cost']}."
-            cells = [name, _range(window), _effect(window), f"{window['support']:,}", *inside]
+            cells = [name, window_range(window), _effect(window), f"{window['support']:,}", *inside]
             rows.append(Row(cells, window["is_advice"], clipped(words, 480)))
         title = counted(len(rows), "window") + ("" if regime == "all" else f" for {regime} heats")
         blocks.append(Table(title, columns, rows, most_rows=12))
@@ -104,29 +109,38 @@ def window_blocks(windows: pd.DataFrame, month: Log, before: Log) -> list[Block]
 
 
 def window_items(windows: pd.DataFrame, month: Log) -> list[Item]:
-    """The most urgent window that the month did not already keep to. An observation stands in for want of advice."""
+    """Returns the most urgent window that the month did not keep to. An observation stands in for want of advice."""
     ranked = windows.sort_values("is_advice", ascending=False, kind="stable")
     for window, checks in _departures(ranked, month.adherence(windows)):
         if len(checks) < FEWEST_FOR_A_SHARE or checks["inside"].mean() >= KEPT_TO:
             continue
-        text = say("windows.on_page_one", window=window, share=_share(checks))
+        text = say("windows.on_page_one", window=window, share=share_inside(checks))
         return [Item(Concern.TRY if window["is_advice"] else Concern.NONE, text)]
     return []
 
 
-def _share(checks: pd.DataFrame) -> str:
-    """Counts, where a percentage would hide how few they are."""
-    inside = checks["inside"]
+def share_inside(checks: pd.DataFrame) -> str:
+    """Returns the share of the checks that were inside, or counts where a percentage would hide how few they are."""
+    if (inside := checks["inside"]).empty:
+        return BLANK
     return percent(inside.mean()) if len(inside) >= FEWEST_FOR_A_SHARE else f"{inside.sum()} of {len(inside)}"
 
 
 def _name(window: Record, label: str) -> str:
     label = clipped(label, 34)
-    return label if window["regime"] == "all" else f"{label} for {window['regime']}"
+    label += "" if window["regime"] == "all" else f" for {window['regime']}"
+    return f"{label} at Si {silicon_class(window)}%" if silicon_class(window) else label
 
 
-def _standing(window: Record, windows: pd.DataFrame) -> str:
-    """What sets this window apart from the others."""
+def silicon_class(window: Record) -> str:
+    """Returns the hot-metal silicon for which a flux window holds, and no text for another window."""
+    return (
+        say("windows.span", low=window["si_low_pct"], high=window["si_high_pct"]) if window["si_high_pct"] > 0 else ""
+    )
+
+
+def standing(window: Record, windows: pd.DataFrame) -> str:
+    """Returns what sets this window apart from the others, in brackets."""
     remarks = []
     if not window["is_advice"] and windows["is_advice"].any():
         remarks.append("not\N{NO-BREAK SPACE}advice")
@@ -135,7 +149,8 @@ def _standing(window: Record, windows: pd.DataFrame) -> str:
     return f" ({', '.join(remarks)})" if remarks else ""
 
 
-def _range(window: Record) -> str:
+def window_range(window: Record) -> str:
+    """Returns the range with its unit."""
     return f"{plain(window['low'])} to {plain(window['high'])} {clipped(window['signal_unit'] or '', 12)}".strip()
 
 

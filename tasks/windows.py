@@ -1,21 +1,55 @@
-"""Stores a model's operating windows, with their sentences."""
+"""Stores a model's operating windows with their sentences, and derives them again when a limit changes."""
+
+from datetime import datetime
 
 import pandas as pd
 from sqlalchemy import Connection
 
-from db.model_store import save_table
+from db import registry
+from db.engine import lock_until_commit
+from db.model_store import load_finding, load_table, save_findings, save_table
+from db.windows import set_aside
+from models.advice.windows.facts import WindowSettings
 from plant.config import Unit
+from plant.errors import NotEnoughData, UnloadableModel
+from tasks.history import training_history
+from tasks.serving import open_model
+from tasks.site import Site, log
+from tasks.units import AnyKind
 from templates.sentences import say
 
 STORED_FACTS = [
     *("regime", "signal", "low", "high", "effect", "effect_low", "effect_high"),
     *("support", "share_inside", "is_advice", "provisional"),
+    *("si_low_pct", "si_high_pct", "avoidable_misses", "trial_rows", "lowest", "highest"),
 ]
 
 
 def save_windows(connection: Connection, unit: Unit, model_id: int, windows: pd.DataFrame) -> None:
     """Stores the facts that a kind's `advise` gave, in the rows of `models.advice.windows.facts.Window`."""
     save_table(connection, "windows", model_id, worded(windows, unit))
+
+
+def follow_limits(connection: Connection, site: Site, kind: AnyKind, moment: datetime) -> None:
+    """Derives the windows of the model known at `moment` again, unless they obey the plant file as it is now."""
+    unit = kind.unit
+    if (record := registry.model_known_at(connection, unit.name, moment)) is None:
+        return
+    lock_until_commit(connection, f"windows {unit.name}")
+    followed = load_finding(connection, record, WindowSettings)
+    if followed is not None and WindowSettings.of(unit).digest in set(followed["digest"]):
+        return
+    previous = load_table(connection, "windows", record.id)
+    set_aside(connection, record.id, site.now)
+    try:
+        model, history = open_model(connection, kind, record), training_history(connection, kind, record.known_until)
+    except (UnloadableModel, NotEnoughData):
+        # No window is safer than one under other limits. The next fit brings new ones.
+        return
+    log.info("%s: deriving the operating windows under the plant file's present limits", unit.name)
+    windows, findings = kind.advise(model, history, previous)
+    save_table(connection, "windows", record.id, worded(windows, unit).assign(derived_at=site.now))
+    save_findings(connection, record.id, findings)
 
 
 def worded(windows: pd.DataFrame, unit: Unit) -> pd.DataFrame:

@@ -17,13 +17,19 @@ _WINDOW_COLUMNS = {
     "t.signal_unit": "Unit of low and high",
     "t.effect_unit": "Unit of the effect",
     "t.share_inside": "Share of recent heats or hours inside the window",
-    "t.condition": "Circumstances under which the window was found",
+    "t.condition": "The hot metal for which a flux window holds, and the circumstances under which it was found",
     "t.is_advice": "False where the plant set no limit for the control, so that it is only an observation",
     "t.provisional": "True soon after a reline or another dated event",
     "t.priority": "Order in reports, 1 first",
     "t.text": "The window in words",
     "t.cost": "What following it can cost that the models do not see",
-    "m.created_at as derived_at": "When the window was derived",
+    "coalesce(t.derived_at, m.created_at) as derived_at": "When the window was derived",
+}
+_ADDED_COLUMNS = {
+    "t.si_low_pct": "A flux window holds for hot-metal Si from this value. Null for other windows",
+    "t.si_high_pct": "A flux window holds for hot-metal Si below this value",
+    "t.avoidable_misses": "Misses avoided in 100 heats of the regime if all kept to it. Null without P limits",
+    "t.trial_rows": "Heats or hours that a trial would take, with every second heat or day inside",
 }
 
 VIEWS = [
@@ -31,12 +37,15 @@ VIEWS = [
         "operating_windows",
         "One current operating window, from observation and not from a trial",
         "windows t join models m on m.id = t.model_id join champions c on c.model_id = m.id",
-        _WINDOW_COLUMNS,
+        _WINDOW_COLUMNS | _ADDED_COLUMNS,
     ),
     View(
         "operating_window_history",
-        "One operating window of any model, past or present",
-        f"windows t {OF_MODEL}",
-        _WINDOW_COLUMNS | IS_CHAMPION,
+        "One operating window of any model, past or present, under the limits of its time",
+        f"(select *, null as replaced_at from windows union all select * from replaced_windows) t {OF_MODEL}",
+        _WINDOW_COLUMNS
+        | IS_CHAMPION
+        | _ADDED_COLUMNS
+        | {"t.replaced_at": "When the model's windows were derived again, under other limits. Null if they never were"},
     ),
 ]

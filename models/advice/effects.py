@@ -27,8 +27,8 @@ HALF_LIVES = (0.7, 4, 16, 64, 256)
 ROWS_A_TERM = 8
 """Fewer rows for each fitted term would spend the data on the confounders."""
 FEWEST_BLOCKS = 60
-DETECTABLE = 1.645 + 0.842
-"""The effect, in standard errors, that a 90% interval shows four times in five."""
+POWER = 0.842
+"""An effect this many standard errors beyond a threshold passes it four times in five."""
 RIDGE = 1e-8
 """A share of each term's own square. It only settles terms that repeat each other."""
 
@@ -90,6 +90,10 @@ class Effects:
         # The jackknife can come out small by luck, so the error is at least that of independent rows.
         variance = max(weights @ self.covariance @ weights, self.noise**2 * shares.sum(), 1e-18)
         return Effect(float(weights @ self.sizes), sqrt(variance), freedom)
+
+    def against_mean(self, counts: Floats) -> list[Effect]:
+        """Returns each group's effect against the mean of them all, for treatments that mark groups of these sizes."""
+        return [self.contrast(one - counts / counts.sum()) for one in np.eye(len(counts))]
 
 
 @dataclass(frozen=True)
@@ -227,7 +231,7 @@ def wild(values: Floats) -> Mask:
 
 def rows_to_find(size: float, noise: float) -> float:
     """Returns how many rows, set against a known level, find an effect four times in five with a 90% interval."""
-    return (DETECTABLE * noise / size) ** 2
+    return float(((ndtri(0.95) + POWER) * noise / size) ** 2)
 
 
 def cleaned(values: Floats) -> Floats:

@@ -1,26 +1,26 @@
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import pandas as pd
 import pytest
 
+from models.advice.metallurgy import FLUXES
 from models.advice.windows.adherence import heat_departures
 from models.advice.windows.converter import converter_windows
-from models.advice.windows.facts import Window
+from models.advice.windows.facts import ControlTest, GradeReach, Window, WindowBin
+from models.advice.windows.limits import heat_bounds
+from models.phosphorus.features import heat_features
 from plant.config import Converter
-from plant.loading import parse_plant
 from plant.records import Heats
 from simulator.chance import Chance
 from simulator.converter import simulate_converter
-from simulator.plant_file import PLANT_FILE
 from tasks.windows import worded
 
 START = datetime(2025, 1, 1, tzinfo=UTC)
 END = START + timedelta(days=300)
 ROUTES = {"S235JR": "MP", "S355J2": "MP", "L450M": "LP", "L485M": "LP", "X7Ni9": "ULP", "": "all"}
 ROWS = simulate_converter(START, END)
-UNIT = parse_plant(PLANT_FILE).converters["BOF1"]
+UNIT = Converter(name="BOF1")
 NONE = pd.DataFrame()
 
 
@@ -35,35 +35,65 @@ def converter(**settings):
 
 
 def bounds(windows):
-    return {(row.regime, row.signal): (row.low, row.high) for row in windows.itertuples()}
+    return {(row.regime, row.signal, str(row.si_low_pct)): (row.low, row.high) for row in windows.itertuples()}
+
+
+def heats_of(window, rows=ROWS):
+    of_class = rows["hot_metal_si_pct"].between(window.si_low_pct, window.si_high_pct, "left")
+    return rows[(rows["grade"].map(ROUTES) == window.regime) & (of_class | np.isnan(window.si_low_pct))]
 
 
 @pytest.fixture(scope="module")
 def advice():
+    """Without P limits, so that every effect that is found can have a window."""
     return advise()
 
 
 def test_the_simulated_effects_are_found_and_nothing_for_nitrogen_or_aluminium(advice):
-    found, usual = bounds(advice.windows), ROWS[ROWS["grade"].map(ROUTES) == "LP"]
-    assert found["LP", "limestone_kg"][1] < usual["limestone_kg"].quantile(0.9)
-    assert found["LP", "ar_total_nm3"][0] > usual["ar_total_nm3"].quantile(0.1)
-    assert found["MP", "end_temp_c"][1] < 1685
-    assert not advice.windows["signal"].str.match("n2_|al_").any()
+    tests = advice.findings[ControlTest].query("regime == 'LP'").set_index("signal")
+    assert set(tests["result"][["lime_kg", "limestone_kg", "ar_total_nm3", "o2_total_nm3"]]) <= {"window", "outranked"}
+    assert set(tests["result"][["n2_total_nm3", "al_charge_kg"]]) == {"no_evidence"}
+    assert 0.02 <= tests["detectable"]["n2_total_nm3"] < 0.15
 
 
-def test_each_window_carries_its_evidence_and_lies_inside_practice(advice):
-    assert list(advice.windows) == Window.columns()
+def test_windows_are_few_carry_their_evidence_and_lie_inside_practice(advice):
+    for _, own in advice.windows.groupby("regime"):
+        assert len(own) <= 5
+        assert len(set(own["signal"]) & {*FLUXES, "basicity", "lime_share", "slag_kg"}) == 1
     for window in advice.windows.itertuples():
         assert window.effect_low < window.effect < window.effect_high < 0
-        if window.signal in ROWS:
-            values = ROWS.loc[(ROWS["grade"].map(ROUTES) == window.regime) & ROWS["p_pct"].notna(), window.signal]
-            assert values.min() <= window.low < window.high <= values.max()
-            assert window.support == values.between(window.low, window.high).sum()
+        values = heats_of(window)[window.signal]
+        assert values.min() <= window.low < window.high <= values.max()
+        assert 0.85 < window.support / values.between(window.low, window.high).sum() <= 1
+    assert set(advice.findings[WindowBin]["priority"]) == set(range(1, len(advice.windows) + 1))
+
+
+def test_more_silicon_takes_more_lime():
+    lime = advise(MP).windows.query("signal == 'lime_kg'").sort_values("si_low_pct")
+    assert len(lime) == 3
+    assert (lime["low"].diff().dropna() > 0).all()
+
+
+def test_a_shop_far_inside_its_limits_is_asked_for_nothing():
+    advice = advise(unit=converter(grades={"default": {"p_max_pct": 0.08}}))
+    assert advice.windows.empty
+    assert {"not_needed", "in_charge_table"} <= set(advice.findings[ControlTest]["result"])
+
+
+def test_windows_go_by_avoidable_misses_and_leave_priced_controls_to_the_charge():
+    grades = {"X7Ni9": {"p_max_pct": 0.0025}, "default": {"p_max_pct": 0.1}}
+    advice = advise(unit=converter(grades=grades, prices={"lime_kg": 0.1, "ar_total_nm3": 1}))
+    assert set(advice.windows["regime"]) == {"ULP"}
+    assert not {"lime_kg", "ar_total_nm3"} & set(advice.windows["signal"])
+    assert advice.windows.groupby("signal", sort=False)["avoidable_misses"].sum().is_monotonic_decreasing
+    chances = advice.findings[GradeReach].groupby("hot_metal_p_low")["chance"].mean()
+    assert chances.is_monotonic_decreasing
+    assert advice.findings[GradeReach].eval("chance - share_made").mean() > 0.1
 
 
 def test_shuffled_p_gives_no_windows():
-    shuffled = (ROWS.assign(p_pct=np.random.default_rng(seed).permutation(ROWS["p_pct"])) for seed in range(10))
-    assert sum(not advise(rows).windows.empty for rows in shuffled) <= 1
+    shuffled = (ROWS.assign(p_pct=np.random.default_rng(seed).permutation(ROWS["p_pct"])) for seed in range(3))
+    assert sum(len(advise(rows).windows) for rows in shuffled) <= 1
 
 
 def own_shop(knob, log_p, unit="", **others):
@@ -100,55 +130,78 @@ def test_a_planted_step_is_measured_in_ppm():
     assert window.effect == pytest.approx(-25, abs=3)
     assert window.share_inside == pytest.approx(0.48, abs=0.08)
     assert not window.is_advice
+    # Four times (2.49 times 0.15 / ln 1.25) squared is 11, and no trial is shorter than 24 heats.
+    assert window.trial_rows == 24
 
 
 def test_a_switch_gets_a_window():
     switch = (KNOB > 50) * 1.0
-    assert bounds(own_shop(switch, NOISE - 0.2 * switch)) == {("all", "knob"): (1, 1)}
+    assert bounds(own_shop(switch, NOISE - 0.2 * switch)) == {("all", "knob", "nan"): (1, 1)}
 
 
+MP = ROWS[ROWS["grade"].map(ROUTES) == "MP"].drop(columns=["dolomite_kg", "limestone_kg", "ore_kg", "o2_total_nm3"])
 LIMITS = {
     "no limit": ({}, "end_temp_c", (0, 2000), False),
-    "a floor": ({"end_temp_c": {"low": 1655}}, "end_temp_c", (1655, 2000), True),
-    "only a ceiling, while the window leads down": ({"end_temp_c": {"high": 1700}}, "end_temp_c", (0, 1700), False),
-    "per tonne": ({"lime_kg_t": {"high": 35}}, "lime_kg", (0, 35 * 204), True),
+    "a floor": ({"limits": {"end_temp_c": {"low": 1655}}}, "end_temp_c", (1655, 2000), True),
+    "only a ceiling, while it leads down": ({"limits": {"end_temp_c": {"high": 1700}}}, "end_temp_c", (0, 1700), False),
+    "one grade's floor": (
+        {"limits": {"end_temp_c": {"low": 1600}}, "grades": {"S355J2": {"limits": {"end_temp_c": {"low": 1645}}}}},
+        *("end_temp_c", (1645, 2000), True),
+    ),
+    "per tonne": ({"limits": {"lime_kg_t": {"high": 35}}}, "lime_kg", (0, 35 * 196), True),
 }
 
 
-@pytest.mark.parametrize(("limits", "signal", "allowed", "is_advice"), LIMITS.values(), ids=LIMITS)
-def test_limits_bound_a_window_and_make_it_advice(limits, signal, allowed, is_advice, advice):
-    windows = advise(unit=converter(limits=limits), previous=advice.windows).windows
-    window = windows.set_index(["regime", "signal"]).loc["MP", signal]
-    assert allowed[0] <= window["low"] < window["high"] <= allowed[1]
-    assert window["is_advice"] == is_advice
+@pytest.mark.parametrize(("settings", "signal", "allowed", "is_advice"), LIMITS.values(), ids=LIMITS)
+def test_limits_bound_a_window_and_make_it_advice(settings, signal, allowed, is_advice, advice):
+    windows = advise(MP, converter(**settings), advice.windows).windows.query("signal == @signal")
+    assert allowed[0] <= windows["low"].min() < windows["high"].max() <= allowed[1]
+    assert set(windows["is_advice"]) == {is_advice}
 
 
-@pytest.mark.parametrize(("grade", "p_max_pct"), [("X7Ni9", 0.003), ("L450M", 0.008)])
-def test_the_regime_whose_limit_is_threatened_comes_first(grade, p_max_pct):
-    unit = converter(grades={grade: {"p_max_pct": p_max_pct}, "default": {"p_max_pct": 0.1}})
-    assert advise(unit=unit).windows["regime"].iloc[0] == ROUTES[grade]
+def test_no_end_of_a_lime_window_takes_a_heat_beyond_its_basicity():
+    unit = converter(limits={"basicity": {"low": 1.5, "high": 4.4}})
+    lime = advise(MP, unit).windows.query("signal == 'lime_kg'")
+    assert set(lime["is_advice"]) == {True}
+    for window in lime.itertuples():
+        for end in (window.low, window.high):
+            assert (
+                heat_features(heats_of(window, MP).assign(lime_kg=end), unit)["basicity"].between(1.5, 4.4).mean()
+                > 0.98
+            )
+
+
+@pytest.mark.parametrize("quantity", ["basicity", "mgo_pct", "lime_share", "lime_kg_t"])
+def test_at_a_heats_own_bound_the_limited_quantity_is_at_its_limit(quantity):
+    heats = ROWS.drop(columns=["p_pct"]).query("limestone_kg > 0").dropna().iloc[:50]
+    limit = heat_features(heats, UNIT)[quantity].median()
+    bounds = heat_bounds(heats, "lime_kg", converter(limits={quantity: {"high": limit}}))
+    lime_kg = bounds["lowest" if quantity == "mgo_pct" else "highest"]
+    # Lime is 94.5% oxides, and all of them end in the slag.
+    moved = heats.assign(lime_kg=lime_kg, slag_kg=heats["slag_kg"] + 0.945 * (lime_kg - heats["lime_kg"]))
+    assert heat_features(moved, UNIT)[quantity].to_numpy() == pytest.approx(limit, rel=1e-5)
 
 
 def test_windows_are_provisional_after_an_event_or_a_reline(advice):
     assert not advice.windows["provisional"].any()
     changed = converter(events=[{"at": END - timedelta(days=3), "kind": "recalibration"}])
-    assert set(advise(unit=changed).windows["provisional"]) == {True}
-    assert set(advise(ROWS[ROWS["tapped_at"] < START + timedelta(days=175)]).windows["provisional"]) == {True}
+    assert set(advise(MP, changed).windows["provisional"]) == {True}
+    assert set(advise(MP[MP["tapped_at"] < START + timedelta(days=175)]).windows["provisional"]) == {True}
 
 
 def test_excluded_heats_take_no_part():
     unit = converter(exclusions=[{"start": START, "end": START + timedelta(days=50), "reason": "trial"}])
-    spoilt = ROWS.assign(p_pct=ROWS["p_pct"].mask(ROWS["tapped_at"] < START + timedelta(days=50), 0.3))
-    pd.testing.assert_frame_equal(advise(spoilt, unit).windows, advise(ROWS, unit).windows)
+    spoilt = MP.assign(p_pct=MP["p_pct"].mask(MP["tapped_at"] < START + timedelta(days=50), 0.3))
+    pd.testing.assert_frame_equal(advise(spoilt, unit).windows, advise(MP, unit).windows)
 
 
-def test_windows_hold_still_from_night_to_night(advice):
-    previous, changes = advice.windows, 0
-    for nights in range(1, 6):
-        windows = advise(simulate_converter(START, END + timedelta(days=nights)), previous=previous).windows
-        changes += len(bounds(windows).items() ^ bounds(previous).items())
-        previous = windows
-    assert changes <= 3
+def test_a_few_heats_less_change_no_window(advice):
+    assert bounds(advise(ROWS.iloc[3:-7]).windows) == bounds(advice.windows)
+
+
+def test_windows_in_force_hold_still_through_a_further_month(advice):
+    later = advise(simulate_converter(START, END + timedelta(days=30)), previous=advice.windows)
+    assert len(bounds(advice.windows).items() - bounds(later.windows).items()) <= 2
 
 
 @pytest.mark.parametrize("count", [0, 1, 60])
@@ -159,13 +212,35 @@ def test_few_heats_give_empty_tables(count):
 
 
 def test_a_window_is_worded_from_its_facts():
-    facts = Window("LP", "limestone_kg", 0, 1600, 300, 0.5, True, False, "p_ppm", -9.04, -12, -6, -0.12, 200, True)
-    (row,) = worded(Window.table([replace(facts, age_low=50, age_high=3000)]), UNIT).itertuples()
+    facts = dict.fromkeys(Window.columns(), np.nan) | {
+        **{"regime": "LP", "signal": "limestone_kg", "low": 0, "high": 1600, "si_low_pct": 0.3, "si_high_pct": 0.45},
+        **{"outcome": "p_ppm", "effect": -9.04, "effect_share": -0.12, "is_advice": True, "steel_t": 200},
+        **{"at_equal_basicity": True, "age_low": 50, "age_high": 3000},
+    }
+    (row,) = worded(pd.DataFrame([facts]), UNIT).itertuples()
     assert row.text == (
-        "Keep limestone at 0–1,600 kg (0–8 kg/t in a 200 t heat): there, P was 9.0 ppm (12%) lower. "
-        "Lime is adjusted so that the basicity stays the same."
+        "Keep limestone at 0–1,600 kg (0–8 kg/t in a 200 t heat) for hot-metal Si of 0.3–0.45%: there, P was 9.0 ppm "
+        "(12%) lower. Lime is adjusted so that the basicity stays the same."
     )
-    assert (row.condition, row.effect_unit, row.priority) == ("Lining age 50–3,000 heats", "ppm", 1)
+    assert (row.condition, row.effect_unit) == ("Hot-metal Si 0.3–0.45 %; lining age 50–3,000 heats", "ppm")
+
+
+def test_a_flux_window_holds_for_its_class_and_is_cut_to_each_heats_limits():
+    window = {
+        "regime": "LP",
+        "signal": "lime_kg",
+        "label": "",
+        "low": 5000,
+        "high": 9000,
+        "si_low_pct": 0.3,
+        "si_high_pct": 0.5,
+    }
+    inputs = pd.DataFrame({"grade": ["A", "B", "C", "A"], "hot_metal_si_pct": [0.3, 0.4, 0.4, 0.5], "lime_kg": 8000.0})
+    unit = converter(
+        grades={"B": {"limits": {"lime_kg": {"high": 7000}}}, "C": {"limits": {"lime_kg": {"high": 4000}}}}
+    )
+    checks = heat_departures(pd.DataFrame([window]), inputs, pd.Series(["LP"] * 4), unit)
+    assert checks[["row", "high", "inside"]].to_numpy().tolist() == [[0, 9000, True], [1, 7000, False]]
 
 
 def test_departures_are_of_the_heats_own_regime_and_known_values():

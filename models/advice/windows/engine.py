@@ -1,20 +1,27 @@
 """Finds the windows of one regime: chosen on its earlier rows, and kept only if they hold on the later ones."""
 
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from math import isfinite
+from functools import cached_property
+from math import ceil, inf, isnan, nan
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from models.advice.effects import Effect
-from models.advice.windows.facts import Window
-from models.advice.windows.ranges import RANGES_A_CONTROL, Control, Span, candidate_spans
-from models.advice.windows.study import CHOOSING_SHARE, Study
+from models.advice.effects import POWER, Effect, rows_to_find
+from models.advice.windows.facts import ControlTest, Result, Window, WindowBin, WindowSettings
+from models.advice.windows.ranges import ALL_PARTS, Control, Part, Span, candidates, practice
+from models.advice.windows.study import CHOOSING_SHARE, FEWEST_ROWS_A_SIDE, Study
 from models.common.contracts import Mask
+from models.common.findings import Findings
+from plant.config import Unit
 
+MOST_WINDOWS = 5
+"""For one regime. A shift does not keep more in mind."""
 FEWEST_ROWS = 120
 FALSE_WINDOW_RATE = 0.03
 """For a whole unit, over every regime, control and range tried."""
@@ -27,6 +34,10 @@ SETTLING_ROWS = 40
 """After an event, windows are provisional until both this long has passed and the regime has this many new rows."""
 LATELY = timedelta(days=30)
 FEWEST_LATELY_ROWS = 20
+GUARDED_SHARE = 0.9
+"""A limit guards a window if it binds this share of the rows. The rest have a blank, or are of a rare grade."""
+FEWEST_TRIAL_RUNS = 24
+BINS = 9
 
 
 @dataclass(frozen=True)
@@ -44,27 +55,34 @@ STAYING = Threshold(2.4, 1.65)
 interval still excludes zero."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Candidate:
-    """A range, with the effect of being inside it on the earlier rows, the later rows and all."""
+    """A range for each class of rows, with the effect of being inside on the earlier rows, the later rows and all."""
 
     study: Study
     control: Control
-    span: Span
+    parts: tuple[Part, ...]
     earlier: Effect
     later: Effect
     overall: Effect
+    noise: float
+    was_in_force: bool
 
-    @property
+    @cached_property
     def inside(self) -> Mask:
-        """Which of the study's rows lie in the range."""
-        return self.span.holds(self.study.values(self.control))
+        """Which of the study's rows lie in the range of their class."""
+        return self.study.inside(self.control, self.parts)
 
-    @property
-    def leads_up(self) -> bool:
-        """Whether most rows outside would have to raise the control."""
+    def outside(self, part: Part) -> Mask:
+        """Returns which rows of one class would have to move. Those beyond a limit must move in any case."""
         values = self.study.values(self.control)
-        return bool((values < self.span.low).sum() > (values > self.span.high).sum())
+        return part.covers(self.study.silicon) & ~self.inside & np.isfinite(values) & self.control.obeys(values)
+
+    def leads_up(self, part: Part) -> bool:
+        """Returns whether most of those rows would have to raise the control."""
+        return bool(
+            2 * (self.study.values(self.control)[self.outside(part)] < part.span.low).sum() > self.outside(part).sum()
+        )
 
     def clears(self, threshold: Threshold) -> bool:
         """Returns whether the evidence for a lower outcome inside is strong enough."""
@@ -72,71 +90,138 @@ class Candidate:
         holds = -self.overall.z_score > threshold.overall and -self.later.z_score > threshold.later
         return holds and -self.earlier.z_score > 1 and -self.later.size >= smallest
 
-    def as_window(self, changed_at: datetime | None, **effect: Any) -> Window:
-        """Returns the facts, with those of the effect. `changed_at` is the unit's latest event, if it had one."""
-        times, limits = self.study.times, self.control.limits
-        known = np.isfinite(self.study.values(self.control))
+    def as_window(self, part: Part, changed_at: datetime | None, **effect: Any) -> Window:
+        """Returns one class's facts, with those of the effect. `changed_at` is the unit's latest event, if any."""
+        times, of_class = self.study.times, part.covers(self.study.silicon)
+        known = of_class & np.isfinite(self.study.values(self.control))
         lately = max(FEWEST_LATELY_ROWS, int((times[known] > times[-1] - LATELY).sum()))
         # An upper limit alone does not make "go colder" safe. Leaving an addition out needs no lower limit.
-        guard = limits.high if self.leads_up or (self.span.low == 0 and not isfinite(limits.low)) else limits.low
+        floor, ceiling = self.control.bounds[["has_floor", "has_ceiling"]][of_class].mean() >= GUARDED_SHARE
+        guarded = ceiling if self.leads_up(part) else floor or (part.span.low == 0 and ceiling)
+        allowed = self.control.allowed(of_class)
+        # Half the rows are inside, and the other half are not known without error either.
+        runs = max(4 * rows_to_find(self.later.size, self.noise) / self.study.trial_run, FEWEST_TRIAL_RUNS)
         return Window(
             self.study.regime,
             self.control.name,
-            self.span.low,
-            self.span.high,
-            support=int(self.inside.sum()),
+            part.span.low,
+            part.span.high,
+            support=int((self.inside & of_class).sum()),
             share_inside=float(self.inside[known][-lately:].mean()),
-            is_advice=isfinite(guard),
+            is_advice=bool(guarded),
             provisional=changed_at is not None
             and bool(times[-1] - changed_at < SETTLING or (times >= pd.Timestamp(changed_at)).sum() < SETTLING_ROWS),
+            outcome=self.study.outcome_name,
+            trial_rows=2 * ceil(runs / 2) * self.study.trial_run,
+            lowest=allowed.low,
+            highest=allowed.high,
+            si_low_pct=part.si_low,
+            si_high_pct=part.si_high,
             **effect,
         )
 
+    def bins(self, part: Part, priority: int, in_units: Callable[[float], float]) -> list[WindowBin]:
+        """Returns the practice of one class in even stretches, each with its outcome."""
+        values = np.where(part.covers(self.study.silicon), self.study.values(self.control), np.nan)
+        seen = np.nanquantile(values, [0.01, 0.99])
+        edges = np.linspace(min(seen[0], part.span.low), max(seen[1], part.span.high), BINS + 1)
+        inside = (np.digitize(values, edges[1:-1])[:, None] == np.arange(BINS)) & Span(*edges[[0, -1]]).holds(values)[
+            :, None
+        ]
+        told = inside.sum(axis=0) >= FEWEST_ROWS_A_SIDE
+        (contrasts,) = self.study.contrasts(self.control, inside[:, told], [np.ones(len(values), bool)])
+        found = dict(
+            zip(np.flatnonzero(told).tolist(), contrasts.each_against_mean() if told.any() else [], strict=True)
+        )
+        ends = {place: [in_units(end) for end in (each.size, each.low, each.high)] for place, each in found.items()}
+        return [
+            WindowBin(priority, edges[place], edges[place + 1], int(rows), *ends.get(place, [nan] * 3))
+            for place, rows in enumerate(inside.sum(axis=0))
+        ]
 
-def find_windows(studies: list[Study], previous: pd.DataFrame) -> list[Candidate]:
-    """Returns at most one window a regime and control. `previous` holds the windows in force, and may be empty."""
-    in_force = {(row["regime"], row["signal"]): Span(row["low"], row["high"]) for row in previous.to_dict("records")}
-    pairs = [
-        pair
+
+@dataclass(frozen=True)
+class Search:
+    """The ranges that the evidence bears out, at most one a regime and control, and all that was tested."""
+
+    found: list[Candidate]
+    tests: list[ControlTest]
+
+    def findings(self, unit: Unit, results: dict[tuple[str, str], Result], bins: list[WindowBin]) -> Findings:
+        """Returns what is stored beside any unit's windows. `results` says, by regime and signal, what was decided."""
+        tests = [replace(test, result=results.get((test.regime, test.signal), test.result)) for test in self.tests]
+        return {
+            ControlTest: ControlTest.table(tests).astype({"result": str}),
+            WindowBin: WindowBin.table(bins),
+            WindowSettings: WindowSettings.table([WindowSettings.of(unit)]),
+        }
+
+
+def find_windows(studies: list[Study], previous: pd.DataFrame) -> Search:
+    """Returns what a search of these studies finds. `previous` holds the windows in force, and may be empty."""
+    in_force: dict[tuple[str, str], list[Part]] = defaultdict(list)
+    for row in (
+        previous.reindex(columns=Window.columns())
+        .astype({"si_low_pct": float, "si_high_pct": float})
+        .to_dict("records")
+    ):
+        in_force[row["regime"], row["signal"]].append(
+            Part(Span(row["low"], row["high"]), row["si_low_pct"], row["si_high_pct"])
+        )
+    tried = {
+        (study, control): _best_and_in_force(study, control, tuple(in_force[study.regime, control.name]))
         for study in studies
         for control in study.controls
-        if (pair := _best_and_in_force(study, control, in_force.get((study.regime, control.name))))
-    ]
+    }
+    pairs = [pair for pair in tried.values() if pair]
     # The ranges of a control overlap so much that they count as about a third as many independent tests.
-    unproven = Threshold(-float(ndtri(FALSE_WINDOW_RATE / max(1, len(pairs) * RANGES_A_CONTROL / 3))))
-    shown = {(best.control.name, best.leads_up) for best, _ in pairs if best.clears(unproven)}
-    windows = []
-    for best, kept in pairs:
-        enters = best.clears(unproven) or ((best.control.name, best.leads_up) in shown and best.clears(SHOWN_ELSEWHERE))
-        if (
-            kept
-            and kept.clears(STAYING)
-            and not (enters and kept.earlier.z_score - best.earlier.z_score > CLEARLY_BETTER)
-        ):
-            windows.append(kept)
-        elif enters:
-            windows.append(best)
-    return windows
+    unproven = Threshold(-float(ndtri(FALSE_WINDOW_RATE / max(1, len(pairs) * len(ALL_PARTS) / 3))))
+
+    def move(candidate: Candidate) -> tuple[str, bool]:
+        return candidate.control.name, candidate.leads_up(candidate.parts[0])
+
+    shown, found = {move(best) for best, *_ in pairs if best.clears(unproven)}, []
+    for best, *kept in pairs:
+        enters = best.clears(unproven) or (move(best) in shown and best.clears(SHOWN_ELSEWHERE))
+        beaten = enters and kept and kept[0].earlier.z_score - best.earlier.z_score > CLEARLY_BETTER
+        found += kept if kept and kept[0].clears(STAYING) and not beaten else [best] * enters
+    return Search(found, [_test(*key, pair[0] if pair else None, unproven) for key, pair in tried.items()])
 
 
-def _best_and_in_force(
-    study: Study, control: Control, in_force: Span | None
-) -> tuple[Candidate, Candidate | None] | None:
-    values = study.values(control)
+def _test(study: Study, control: Control, best: Candidate | None, threshold: Threshold) -> ControlTest:
+    usual, detectable = practice(study.values(control)), nan
+    if best and max(best.overall.error, best.later.error) < inf:
+        errors = (threshold.overall + POWER) * best.overall.error, (threshold.later + POWER) * best.later.error
+        detectable = max(*errors, study.smallest_effect)
+    result = Result.UNTESTABLE if isnan(detectable) else Result.NO_EVIDENCE
+    return ControlTest(
+        study.regime, control.name, result, len(study.times), usual.low, usual.high, study.outcome_name, detectable
+    )
+
+
+def _best_and_in_force(study: Study, control: Control, in_force: tuple[Part, ...]) -> list[Candidate]:
+    """The range that the earlier rows choose, if there is any, and then the one in force, if it is still allowed."""
+    values, silicon = study.values(control), study.silicon
     # Rows beyond the plant's limits are no alternative, so they take no part in the comparison.
-    rows = control.limits.holds(values)
+    rows = control.obeys(values) & np.isfinite(values)
     earlier = rows & ~study.later
-    spans = candidate_spans(values[earlier], control.may_rise) if earlier.sum() >= CHOOSING_SHARE * FEWEST_ROWS else []
-    if not spans:
-        return None
-    kept = [in_force] if in_force and in_force.within(Span(values[rows].min(), values[rows].max())) else []
-    inside = np.column_stack([span.holds(values) for span in spans + kept])
+    if earlier.sum() < CHOOSING_SHARE * FEWEST_ROWS or not (options := candidates(control, values, silicon, earlier)):
+        return []
+    tried, seen = len(options), Span(values[rows].min(), values[rows].max())
+    if in_force and all(
+        isnan(part.si_low) == isnan(options[0][0].si_low)
+        and part.span.within(seen)
+        and part.span.within(control.allowed(part.covers(silicon)))
+        for part in in_force
+    ):
+        options.append(in_force)
+    inside = np.column_stack([study.inside(control, parts) for parts in options])
     choosing, overall = study.contrasts(control, inside, [earlier, rows])
 
     def measured(column: int) -> Candidate:
         effects = choosing.effect(column), overall.effect(column, study.later[rows]), overall.effect(column)
-        return Candidate(study, control, (spans + kept)[column], *effects)
+        return Candidate(study, control, options[column], *effects, overall.noise(study.trial_run), column == tried)
 
-    scores = np.array([choosing.effect(column).z_score for column in range(len(spans))])
-    widest = np.argmax(inside[earlier, : len(spans)].sum(axis=0) * (scores <= scores.min() + AS_GOOD))
-    return measured(int(widest)), measured(len(spans)) if kept else None
+    scores = np.array([choosing.effect(column).z_score for column in range(tried)])
+    widest = np.argmax(inside[earlier, :tried].sum(axis=0) * (scores <= scores.min() + AS_GOOD))
+    return [measured(column) for column in (int(widest), *range(tried, len(options)))]

@@ -1,16 +1,18 @@
 """The ranges of a furnace's controls after which the following hours stayed in band and steady."""
 
+from operator import neg
+
 import numpy as np
 import pandas as pd
 
-from models.advice.windows.engine import find_windows
-from models.advice.windows.facts import Advice, Window
-from models.advice.windows.ranges import Control, limits_span
+from models.advice.windows.engine import MOST_WINDOWS, find_windows
+from models.advice.windows.facts import Advice, Result, Window
+from models.advice.windows.ranges import Control
 from models.advice.windows.steady import FOLLOWING_H, steady, undisturbed
-from models.advice.windows.study import Study
+from models.advice.windows.study import Study, settled
 from models.common.folds import excluded
-from models.permeability.hours import FLOW, INDEX
-from plant.config import Furnace
+from models.permeability.hours import FLOW, INDEX, running_index
+from plant.config import Furnace, Range
 
 REGIME = "all"
 CALM_BEFORE_H = 3
@@ -23,24 +25,22 @@ def furnace_windows(hours: pd.DataFrame, unit: Furnace, previous: pd.DataFrame) 
 
     An effect is the gain, in percentage points, in the share of the next eight hours that were steady.
     """
-    found = find_windows([_study(hours, unit)], previous) if len(hours) else []
+    search = find_windows([_study(hours, unit)] if len(hours) else [], previous)
+    found = sorted(search.found, key=lambda each: each.later.high)
     changed_at = max((event.at for event in unit.events if found and event.at <= hours.index[-1]), default=None)
-    windows = [
-        each.as_window(
-            changed_at,
-            outcome="steady_hours",
-            effect=-each.later.size,
-            effect_low=-each.later.high,
-            effect_high=-each.later.low,
-        )
-        for each in sorted(found, key=lambda each: each.later.high)
-    ]
-    return Advice(Window.table(windows), {})
+    results = {(REGIME, each.control.name): Result.OUTRANKED for each in found}
+    windows, bins = [], []
+    for priority, each in enumerate(found[:MOST_WINDOWS], 1):
+        effect = {"effect": -each.later.size, "effect_low": -each.later.high, "effect_high": -each.later.low}
+        windows.append(each.as_window(each.parts[0], changed_at, **effect))
+        bins += each.bins(each.parts[0], priority, neg)
+        results[REGIME, each.control.name] = Result.WINDOW
+    return Advice(Window.table(windows), search.findings(unit, results, bins))
 
 
 def _study(hours: pd.DataFrame, unit: Furnace) -> Study:
     times = pd.DatetimeIndex(hours.index)
-    index = hours[INDEX].where((hours["state"] == "running") & ~excluded(times, unit))
+    index = running_index(hours).mask(excluded(times, unit))
     movement = index.diff().abs()
     calm = undisturbed(hours) & index.notna()
     unsteady = 1 - steady(hours).where(index.notna())
@@ -48,12 +48,7 @@ def _study(hours: pd.DataFrame, unit: Furnace) -> Study:
     winding_down = off_blast[::-1].rolling(WIND_DOWN_H + 1, min_periods=1).max()[::-1] > 0
     following = unsteady.mask(winding_down).rolling(FOLLOWING_H, min_periods=FOLLOWING_H - 2).mean().shift(-FOLLOWING_H)
 
-    controls = [
-        # Operators blow harder because the furnace takes it, so more wind is never advice.
-        Control(name, limits_span(unit.limits.get(name)), may_rise=name != FLOW)
-        for name, signal in unit.measured.items()
-        if signal.control and name in hours and name != INDEX
-    ]
+    names = [name for name, signal in unit.measured.items() if signal.control and name in hours and name != INDEX]
     # Operators act on how the furnace has been behaving, so that is held equal. Other measured signals are not:
     # flame temperature or bosh gas follow from the controls, and holding them equal would hide the controls' effects.
     width = hours["band_high"] - hours["band_low"]
@@ -64,15 +59,25 @@ def _study(hours: pd.DataFrame, unit: Furnace) -> Study:
         "movement of the index": movement.rolling(FOLLOWING_H, min_periods=1).mean(),
         "unsteady in the last day": unsteady.rolling(24, min_periods=1).mean(),
     }
-    signals = hours[[control.name for control in controls]].assign(**behaviour)
+    signals = hours[names].assign(**behaviour)
     rows = ((calm.rolling(CALM_BEFORE_H).sum() == CALM_BEFORE_H) & following.notna() & width.notna()).to_numpy()
+    rows = rows & settled(times)
+    controls = []
+    for name in names:
+        limit = unit.limits.get(name, Range())
+        bounds = pd.DataFrame({"lowest": limit.low, "highest": limit.high}, times[rows], dtype=float)
+        bounds = bounds.assign(grade="", has_floor=limit.low is not None, has_ceiling=limit.high is not None)
+        # Operators blow harder because the furnace takes it, so more wind is never advice.
+        controls.append(Control(name, bounds.fillna({"lowest": -np.inf, "highest": np.inf}), may_rise=name != FLOW))
     return Study(
         REGIME,
         times[rows],
+        "steady_hours",
         100 * following[rows].to_numpy(float),
         signals[rows].replace([np.inf, -np.inf], np.nan),
         controls,
         smallest_effect=2,
         shortest_block_h=36,
         outcome_rows=FOLLOWING_H,
+        trial_run=24,
     )

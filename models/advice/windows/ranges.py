@@ -1,18 +1,25 @@
 """The ranges of a control that are worth testing: round numbers, inside observed practice and the plant's limits."""
 
 from dataclasses import dataclass
-from math import ceil, floor, inf, log10
+from itertools import pairwise
+from math import ceil, floor, inf, isnan, log10, nan
 
 import numpy as np
+import pandas as pd
 
 from models.common.contracts import Floats, Mask
-from plant.config import Range
 
 PRACTICE = (0.02, 0.98)
 CUTS = (0.25, 0.375, 0.5, 0.625, 0.75)
-MIDDLES = ((0.15, 0.85), (0.25, 0.75))
-"""All three are quantiles of the control."""
-RANGES_A_CONTROL = 2 * len(CUTS) + len(MIDDLES)
+LOWER_PARTS = [(0.0, cut) for cut in CUTS]
+ALL_PARTS = [*LOWER_PARTS, *((cut, 1.0) for cut in CUTS), (0.15, 0.85), (0.25, 0.75)]
+"""The ranges that are tried, as quantiles of practice."""
+INSIDE_SHARES = (0.15, 0.88)
+"""A range that holds fewer rows is not practice, and one that holds more changes nothing."""
+BY_SILICON = 0.3
+"""A flux whose rank correlation with hot-metal Si is above this has a practice of its own in each class."""
+RARE = 0.005
+FEWEST_OF_A_GRADE = 5
 
 
 @dataclass(frozen=True)
@@ -31,54 +38,121 @@ class Span:
         return other.low <= self.low and self.high <= other.high
 
 
-def limits_span(*limits: Range | None) -> Span:
-    """Returns what all of these limits allow."""
-    lows = [limit.low for limit in limits if limit and limit.low is not None]
-    highs = [limit.high for limit in limits if limit and limit.high is not None]
-    return Span(max(lows, default=-inf), min(highs, default=inf))
-
-
 @dataclass(frozen=True)
+class Part:
+    """A window's range for hot-metal Si from `si_low` to below `si_high`, or for every row if those are NaN."""
+
+    span: Span
+    si_low: float = nan
+    si_high: float = nan
+
+    def covers(self, silicon: Floats) -> Mask:
+        """Returns which rows are of this class."""
+        return ((silicon >= self.si_low) & (silicon < self.si_high)) | isnan(self.si_low)
+
+
+@dataclass(frozen=True, eq=False)
 class Control:
     """Something that operators set."""
 
     name: str
-    limits: Span
+    bounds: pd.DataFrame
+    """What the limits allow in each row, as `models.advice.windows.limits.heat_bounds` gives it."""
     followers: frozenset[str] = frozenset()
     """Signals that change when this one does, and so are not held equal."""
     may_rise: bool = True
     """False where "more" is never advice, whatever the data say."""
+    is_flux: bool = False
+
+    def obeys(self, values: Floats) -> Mask:
+        """Returns which rows' values break no limit. A blank breaks none."""
+        return np.asarray(~((values < self.bounds["lowest"]) | (values > self.bounds["highest"])))
+
+    def allowed(self, rows: Mask) -> Span:
+        """Returns the values that keep all but the rarest of these rows within their limits, in every grade."""
+        grades = self.bounds[rows].groupby("grade")
+        common = grades.size() >= min(FEWEST_OF_A_GRADE, grades.size().max())
+        low = grades["lowest"].quantile(1 - RARE, "higher")[common].max()
+        return Span(float(low), float(grades["highest"].quantile(RARE, "lower")[common].min()))
 
 
 def practice(values: Floats) -> Span:
-    """Returns the range of all but the rarest values, rounded inward."""
-    low, high = (float(end) for end in np.quantile(values, PRACTICE))
-    if low == high:
-        return Span(low, high)
-    step = _step(high - low)
-    return Span(round(ceil(low / step - 1e-9) * step, 12), round(floor(high / step + 1e-9) * step, 12))
+    """Returns the range of all but the rarest values, rounded inward. It is NaN if there are none."""
+    if np.isnan(values).all():
+        return Span(nan, nan)
+    low, high = (float(end) for end in np.nanquantile(values, PRACTICE))
+    return Span(low, high) if low == high else _inward(Span(low, high), round_step(high - low))
 
 
-def candidate_spans(values: Floats, may_rise: bool) -> list[Span]:
-    """Returns the lower parts, upper parts and middles of practice."""
+def class_edges(values: Floats, classes: int) -> list[float]:
+    """Returns round numbers that cut practice into about equal classes, and none if the values do not vary."""
     usual = practice(values)
-    if usual.low == usual.high:
+    if not usual.low < usual.high:
         return []
-    step = _step(usual.high - usual.low)
+    step = round_step(usual.high - usual.low)
+    cuts = np.round(np.nanquantile(values, np.arange(1, classes) / classes) / step) * step
+    return sorted({usual.low, usual.high, *cuts.clip(usual.low, usual.high).round(12).tolist()})
+
+
+def candidates(control: Control, values: Floats, silicon: Floats, rows: Mask) -> list[tuple[Part, ...]]:
+    """Returns the lower parts, upper parts and middles of what these rows ran, a flux's by class of silicon."""
+    edges = class_edges(silicon[rows], 3) if control.is_flux else []
+    own_practice = edges and abs(pd.Series(values).corr(pd.Series(silicon), "spearman")) > BY_SILICON
+    options: list[list[Part]] = [[] for _ in (ALL_PARTS if control.may_rise else LOWER_PARTS)]
+    for si_class in [Part(Span(), *pair) for pair in pairwise(edges)] or [Part(Span())]:
+        if not (of_class := rows & si_class.covers(silicon)).any():
+            continue
+        allowed, seen = control.allowed(si_class.covers(silicon)), values[of_class]
+        spans = _spans(seen[allowed.holds(seen)] if own_practice or not edges else values[rows], allowed)
+        for option, span in zip(options, spans, strict=False):
+            if span.holds(seen).mean() >= INSIDE_SHARES[0]:
+                option.append(Part(span, si_class.si_low, si_class.si_high))
+    merged = dict.fromkeys(_merged(option) for option in options if option)
+    covered = {parts: [rows & part.covers(silicon) for part in parts] for parts in merged}
+    return [
+        parts
+        for parts, masks in covered.items()
+        if np.concatenate([part.span.holds(values[mask]) for part, mask in zip(parts, masks, strict=True)]).mean()
+        <= INSIDE_SHARES[1]
+    ]
+
+
+def _spans(values: Floats, allowed: Span) -> list[Span]:
+    usual = practice(values)
+    if not usual.low < usual.high:
+        return []
+    step = round_step(usual.high - usual.low)
     # An addition that is mostly left out is cut among the heats that got it; a switch has only its two ends.
     between = values[(values > usual.low) & (values < usual.high)]
 
     def cut(share: float, otherwise: float) -> float:
-        return round(round(np.quantile(between, share) / step) * step, 12) if len(between) else otherwise
+        if share in (0, 1):
+            return usual.high if share else usual.low
+        return round(np.quantile(between, share) / step) * step if len(between) else otherwise
 
-    spans = [Span(usual.low, cut(share, usual.low)) for share in CUTS]
-    if may_rise:
-        spans += [Span(cut(share, usual.high), usual.high) for share in CUTS]
-        spans += [Span(cut(low, usual.low), cut(high, usual.high)) for low, high in MIDDLES]
-    return [span for span in dict.fromkeys(spans) if span.within(usual) and 0.15 <= span.holds(values).mean() <= 0.88]
+    ends = [
+        (cut(low, usual.high if high == 1 else usual.low), cut(high, usual.high if low else usual.low))
+        for low, high in ALL_PARTS
+    ]
+    return [_inward(Span(max(low, allowed.low), min(high, allowed.high)), step) for low, high in ends]
 
 
-def _step(width: float) -> float:
-    """1, 2 or 5 times a power of ten, of which the width holds 20 to 50."""
-    power = 10.0 ** floor(log10(width / 20))
-    return max(digit * power for digit in (1, 2, 5) if digit * power <= width / 20 * (1 + 1e-9))
+def _merged(parts: list[Part]) -> tuple[Part, ...]:
+    """Neighbouring classes with the same range become one."""
+    merged = parts[:1]
+    for part in parts[1:]:
+        if part.span == merged[-1].span and part.si_low == merged[-1].si_high:
+            merged[-1] = Part(part.span, merged[-1].si_low, part.si_high)
+        else:
+            merged.append(part)
+    return tuple(merged)
+
+
+def _inward(span: Span, step: float) -> Span:
+    return Span(round(ceil(span.low / step - 1e-6) * step, 12), round(floor(span.high / step + 1e-6) * step, 12))
+
+
+def round_step(width: float) -> float:
+    """Returns 1, 2 or 5 times a power of ten, of which the width holds 10 to 25."""
+    power = 10.0 ** floor(log10(width / 10) + 1e-9)
+    return max(digit * power for digit in (1, 2, 5) if digit * power <= width / 10 * (1 + 1e-6))

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from models.permeability.hours import FLOW, INDEX
+from models.permeability.hours import FLOW, INDEX, running_index
 
 FOLLOWING_H = 8
 """A setting is judged by this many hours after it."""
@@ -27,6 +27,6 @@ def undisturbed(hours: pd.DataFrame) -> "pd.Series[bool]":
 
 def steady(hours: pd.DataFrame) -> "pd.Series[float]":
     """Returns 1 for an undisturbed hour without a jump of the index, 0 for another running hour, and else NaN."""
-    index = hours[INDEX].where(hours["state"] == "running")
+    index = running_index(hours)
     movement = index.diff().abs()
     return (undisturbed(hours) & ~(movement > movement.quantile(JUMP_QUANTILE))).astype(float).where(index.notna())

@@ -8,7 +8,8 @@ import pandas as pd
 
 from models.advice import effects
 from models.advice.effects import DriftFilter, Effect
-from models.advice.windows.ranges import Control
+from models.advice.metallurgy import SILICON
+from models.advice.windows.ranges import Control, Part
 from models.common.contracts import Floats, Mask, Positions
 
 FEWEST_ROWS_A_SIDE = 15
@@ -17,6 +18,17 @@ FEWEST_BLOCKS_A_SIDE = 8
 SMALLEST_FREE_SHARE = 0.1
 """With less, other signals dictate the control, and its own effect cannot be told."""
 CHOOSING_SHARE = 0.6
+PERIODS = 16
+"""The history is cut into this many periods or up to twice as many, and the two unfinished ones are left out."""
+
+
+def settled(times: pd.DatetimeIndex) -> Mask:
+    """Returns the rows of whole periods of the calendar, so that a few more at either end change nothing."""
+    hours = effects.epoch_hours(times)
+    if not len(hours):
+        return np.zeros(0, bool)
+    periods = hours // 2 ** np.floor(np.log2(max(np.ptp(hours) / PERIODS, 1)))
+    return np.asarray((periods > periods[0]) & (periods < periods[-1]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +37,7 @@ class Study:
 
     regime: str
     times: pd.DatetimeIndex
+    outcome_name: str
     outcome: Floats
     signals: pd.DataFrame
     """The controls, and all else that may explain the outcome."""
@@ -34,6 +47,8 @@ class Study:
     """Rows further apart than this share little but drift."""
     outcome_rows: int = 1
     """How many following rows an outcome covers."""
+    trial_run: int = 1
+    """How many rows in a row a trial would hold one setting."""
 
     @cached_property
     def later(self) -> Mask:
@@ -47,6 +62,15 @@ class Study:
     @cached_property
     def _without_drift(self) -> DriftFilter:
         return DriftFilter.fit(self.outcome, np.column_stack([*self._terms.values()]), delay=self.outcome_rows)
+
+    @cached_property
+    def silicon(self) -> Floats:
+        """The hot metal's silicon, which is NaN where it is not recorded."""
+        return self.signals.reindex(columns=[SILICON]).to_numpy(float)[:, 0]
+
+    def inside(self, control: Control, parts: tuple[Part, ...]) -> Mask:
+        """Returns which rows lie in the range of their class."""
+        return np.any([part.covers(self.silicon) & part.span.holds(self.values(control)) for part in parts], axis=0)
 
     def values(self, control: Control) -> Floats:
         """Returns the control's value in each row."""
@@ -79,6 +103,16 @@ class Contrasts:
     inside: Mask
     blocks: Positions
     spent_share: float
+
+    def each_against_mean(self) -> list[Effect]:
+        """Returns the effect of each range against the mean of them all, for ranges that do not overlap."""
+        fit = effects.regress(self.free[:, 0], self.free[:, 1:], self.blocks, self.spent_share, 1.0 * self.inside)
+        return fit.against_mean(1.0 * self.inside.sum(axis=0))
+
+    def noise(self, run: int) -> float:
+        """Returns the outcome's unexplained scatter for one row, as it shows in the sums of `run` rows."""
+        sums = np.add.reduceat(self.free[:, 0], np.arange(0, len(self.free), run))
+        return float(np.sqrt(sums @ sums / len(self.free) / max(1 - self.spent_share, 0.1)))
 
     def effect(self, column: int, rows: Mask | slice = slice(None)) -> Effect:
         """Returns inside less outside for one range, or no effect where the rows cannot tell."""
