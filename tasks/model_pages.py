@@ -9,7 +9,9 @@ from plant.errors import NotEnoughData
 from tasks.history import training_history
 from tasks.serving import recipe_of
 from tasks.site import Site, log
+from tasks.trials import store_trials
 from tasks.units import kind_of
+from tasks.windows import follow_limits
 
 
 def prepare_model_pages(site: Site, unit: Unit) -> None:
@@ -23,11 +25,15 @@ def prepare_model_pages(site: Site, unit: Unit) -> None:
 
         log.info("%s: every stored model saw later data, so fitting one as of the report's date", unit.name)
         retrain(site, unit)
+    kind = kind_of(unit)
+    kind.catch_up(site)
+    with site.engine.begin() as connection:
+        follow_limits(connection, site, kind, site.as_of)
+        store_trials(connection, site, kind)
     with site.engine.connect() as connection:
         record = registry.model_known_at(connection, unit.name, site.as_of)
         if record is None:
             raise NotEnoughData("there is no model for this date, so the report has no model pages.")
-        kind = kind_of(unit)
         recipe = recipe_of(kind, record)
         if recipe is None or load_finding(connection, record, PaperProtocol) is not None:
             return
