@@ -25,7 +25,7 @@ pandas.read_csv(sys.argv[1], parse_dates=["time"]).to_sql("plain", engine, index
 
 
 def compare(rows: int) -> Tables:
-    """Both write to the same Postgres, which is started beforehand."""
+    """Returns the time and memory of both imports, into one Postgres that is started beforehand."""
     with installation() as home:
         export = _write_export(home, rows)
         commands = {

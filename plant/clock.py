@@ -4,4 +4,5 @@ from datetime import UTC, datetime
 
 
 def now() -> datetime:
+    """Returns the present time in UTC."""
     return datetime.now(UTC)

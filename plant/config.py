@@ -229,6 +229,7 @@ class Grade(PlantFileTable):
 
     @property
     def turndown_limit_ppm(self) -> float | None:
+        """The most P that a heat may have at turndown, if there is a specification."""
         if self.p_max_pct is None:
             return None
         return round((self.p_max_pct - self.reversion_pct) * PPM_PER_PCT, 6)
@@ -324,6 +325,7 @@ class Email(PlantFileTable):
     recipients: tuple[Recipient, ...] = ()
 
     def addresses(self, kind: ReportKind, unit: str) -> set[str]:
+        """Returns who gets this kind of report on the unit."""
         return {
             entry.address for entry in self.recipients if kind in entry.reports and unit in (entry.units or (unit,))
         }
@@ -357,17 +359,20 @@ class Plant(PlantFileTable):
 
     @property
     def zone(self) -> ZoneInfo:
+        """The plant's time zone."""
         return ZoneInfo(self.timezone)
 
     @property
     def units(self) -> dict[str, Furnace | Converter]:
+        """The furnaces, then the converters, by name."""
         return {**self.furnaces, **self.converters}
 
     def local(self, moment: datetime) -> str:
-        """A time as the plant's clocks show it."""
+        """Returns a time as the plant's clocks show it."""
         return f"{moment.astimezone(self.zone):%Y-%m-%d %H:%M}"
 
     def unit(self, name: str) -> Furnace | Converter:
+        """Returns the furnace or converter of this name, or raises an error that lists them."""
         if name not in self.units:
             raise InputError(f"The plant file has no unit named {name!r}. Its units: {', '.join(self.units)}.")
         return self.units[name]

@@ -36,6 +36,7 @@ TAKEN_SIGNAL_NAMES = {
 
 
 def load_plant(path: Path) -> Plant:
+    """Returns the plant that the file describes."""
     try:
         text = path.read_text(encoding="utf-8-sig")
     except FileNotFoundError:
@@ -48,6 +49,7 @@ def load_plant(path: Path) -> Plant:
 
 
 def parse_plant(text: str, origin: str = "plant.toml") -> Plant:
+    """Returns the plant that the text describes, or raises an error with a line for each mistake."""
     try:
         document = tomllib.loads(text)
         _complete_units(document, _zone(document.get("timezone")))
@@ -65,7 +67,7 @@ def parse_plant(text: str, origin: str = "plant.toml") -> Plant:
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str:
-    """A "Did you mean" sentence with its leading space, or nothing."""
+    """Returns a "Did you mean" sentence with its leading space, or nothing."""
     close = get_close_matches(word, list(choices), n=1)
     return f" Did you mean {close[0]!r}?" if close else ""
 

@@ -19,16 +19,17 @@ class Period:
 
     @property
     def hours(self) -> float:
+        """The length in real hours, which a clock change alters."""
         return (self.end - self.start) / timedelta(hours=1)
 
 
 def instant(day: date, clock: time, zone: ZoneInfo) -> datetime:
-    """A repeated clock time means its first occurrence; a skipped one falls as far after the jump."""
+    """Returns the time in UTC: the first of a repeated clock time, and for a skipped one as far after the jump."""
     return datetime.combine(day, clock, zone).astimezone(UTC)
 
 
 def shifts_ending(plant: Plant, after: datetime, until: datetime) -> list[Period]:
-    """The shifts that end in (after, until], oldest first."""
+    """Returns the shifts that end in (after, until], oldest first."""
     first_day = after.astimezone(plant.zone).date() - timedelta(days=2)
     days = [first_day + timedelta(days=offset) for offset in range((until - after).days + 5)]
     starts = sorted((instant(day, clock, plant.zone), name) for day in days for name, clock in plant.shifts.items())
@@ -38,18 +39,19 @@ def shifts_ending(plant: Plant, after: datetime, until: datetime) -> list[Period
 
 
 def last_shift(plant: Plant, as_of: datetime) -> Period:
+    """Returns the last shift that had ended by `as_of`."""
     return shifts_ending(plant, as_of - timedelta(days=2), as_of)[-1]
 
 
 def last_month(plant: Plant, as_of: datetime) -> Period:
-    """The last calendar month finished by `as_of`. Pass a month's start to get the one before it."""
+    """Returns the last calendar month finished by `as_of`. Pass a month's start to get the one before it."""
     end = as_of.astimezone(plant.zone).date().replace(day=1)
     start = (end - timedelta(days=1)).replace(day=1)
     return Period(f"{start:%B %Y}", instant(start, time(0), plant.zone), instant(end, time(0), plant.zone))
 
 
 def plant_time(value: str | datetime, zone: ZoneInfo) -> datetime:
-    """A time given by a user, in UTC. Without an offset it is plant time."""
+    """Returns a time given by a user, in UTC. Without an offset it is plant time."""
     try:
         moment = datetime.fromisoformat(value.strip()) if isinstance(value, str) else value
     except ValueError:

@@ -85,7 +85,7 @@ QUANTITIES = (
 
 
 def spelling(unit: str) -> str:
-    """One form for "Nm³/h", "[nm^3 / h]" and the like."""
+    """Returns one form for "Nm³/h", "[nm^3 / h]" and the like."""
     return re.sub(r"[\s^*()\[\]]", "", unicodedata.normalize("NFKC", unit.replace("º", "°"))).casefold()
 
 
@@ -100,7 +100,7 @@ def _measures(signal: Signal) -> dict[str, Measure]:
 
 
 def conversion(source_unit: str, signal: Signal) -> Conversion | None:
-    """From a unit such as "MPa" or "1e4 Nm3/h" to the signal's. None if it is not a unit of that quantity."""
+    """Returns the conversion from a unit such as "MPa" to the signal's, or None for a unit of another quantity."""
     measures = _measures(signal)
     scaled = re.fullmatch(r"(\d+(?:\.\d+)?(?:[eE][-+]?\d{1,2})?)\s*(\D.*)", source_unit.strip())
     scale, source = 1.0, measures.get(spelling(source_unit))
@@ -114,7 +114,7 @@ def conversion(source_unit: str, signal: Signal) -> Conversion | None:
 
 
 def declared_conversion(unit: PlantUnit, name: str) -> Conversion:
-    """A plant's own signals, and those without a unit of their own such as the index, are stored as they come."""
+    """Returns the conversion that the plant file declares. A plant's own signals and the index need none."""
     signal, source = unit.catalogue.get(name), unit.signals.get(name)
     if signal is None or not signal.unit or source is None or not source.unit:
         return Conversion()
@@ -137,7 +137,7 @@ def check_units(unit: PlantUnit) -> None:
 
 
 def fitting_units(median: float, signal: Signal) -> list[str]:
-    """The units in which a column with this median would be typical of the signal, likeliest first."""
+    """Returns the units in which a column with this median would be typical of the signal, likeliest first."""
     low, high = signal.typical
     names = dict.fromkeys(measure.name for measure in _measures(signal).values() if measure.likely)
     return [
@@ -146,11 +146,12 @@ def fitting_units(median: float, signal: Signal) -> list[str]:
 
 
 def is_per_tonne(source_unit: str, signal: Signal) -> bool:
-    """Whether it is a unit such as kg/t or Nm3/t, while the signal is an amount a heat or an hour."""
+    """Returns whether it is a unit such as kg/t or Nm3/t, while the signal is an amount a heat or an hour."""
     if not signal.unit or signal.unit.endswith("/t") or conversion(source_unit, signal):
         return False
     return bool(re.search(r"./(t|thm|tls|ton|tonne|吨|т)$", spelling(source_unit)))
 
 
 def is_unit(text: str) -> bool:
+    """Returns whether the text is a unit of any known quantity."""
     return any(conversion(text, Signal("", "", quantity[0].name)) for quantity in QUANTITIES)

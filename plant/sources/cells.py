@@ -23,6 +23,7 @@ _PADDING = ' \t\r\n"\u00a0\u3000\ufeff\u200b\0'
 
 
 def as_mask(booleans: pa.ChunkedArray) -> Mask:
+    """Returns the booleans as an array, with false for null."""
     return np.asarray(pc.fill_null(booleans, False), dtype=bool)
 
 
@@ -42,23 +43,25 @@ class Cells:
     """Whether its source typed it as times with a zone, and gave them in UTC."""
 
     def take(self, positions: Integers) -> "Cells":
+        """Returns the cells at these positions, which are in rising order."""
         if len(positions) == len(self.text):
             return self
         return Cells(self.text.take(positions), None if self.numbers is None else self.numbers[positions], self.is_utc)
 
     def trimmed(self) -> pa.ChunkedArray:
-        """The text without padding; null where there is none."""
+        """Returns the text without padding, and null where there is none."""
         text = pc.utf8_trim(self.text, _PADDING)
         return pc.if_else(pc.equal(text, ""), None, text)
 
     def as_text(self) -> pa.ChunkedArray:
-        """Every cell as text, typed numbers too."""
+        """Returns every cell as text, typed numbers too."""
         if self.numbers is None:
             return self.trimmed()
         numbers = [None if np.isnan(number) else number_text(number) for number in self.numbers.tolist()]
         return pc.coalesce(self.trimmed(), pa.array(numbers, pa.string()))
 
     def filled(self) -> Mask:
+        """Returns which cells hold anything."""
         filled = as_mask(pc.is_valid(self.trimmed()))
         return filled if self.numbers is None else filled | ~np.isnan(self.numbers)
 
@@ -69,11 +72,12 @@ class Cells:
 
 
 def number_text(number: float) -> str:
+    """Returns a number as a spreadsheet shows it: 123, and not 123.0."""
     return str(int(number)) if number.is_integer() else repr(number)
 
 
 def distinct(text: pa.ChunkedArray) -> tuple[list[str], Integers]:
-    """The different texts, and each cell's place among them. Python is fast enough to read each text once."""
+    """Returns the different texts, and each cell's place among them."""
     encoded = pc.fill_null(text, "").combine_chunks().dictionary_encode()
     return encoded.dictionary.to_pylist(), np.asarray(encoded.indices, dtype=np.int64)
 
@@ -100,7 +104,7 @@ class Notes:
 
 
 def quoted(texts: Sequence[Any], most: int = 5) -> str:
-    """A short list of a user's texts, for a message."""
+    """Returns a short list of a user's texts, for a message."""
     shown = ", ".join(repr(str(text)[:60]) for text in texts[:most])
     return shown + (f" and {len(texts) - most:,} more" if len(texts) > most else "")
 

@@ -13,7 +13,7 @@ from plant.records import Remark
 from plant.sources.cells import Cells, Grid, Integers, Mask, Notes, distinct, quoted
 from plant.sources.diagnosis import refusal
 from plant.sources.historians import Tall
-from plant.sources.keys import KeyReader
+from plant.sources.keys import KeyReader, read_tags
 from plant.sources.layout import Layout, match_names
 from plant.sources.limits import MAX_VALUES, refuse_past
 from plant.sources.magnitudes import Measured, convert_and_check
@@ -112,7 +112,7 @@ class GridReader:
 
     def _tags(self, tall: Tall) -> dict[str, Series]:
         """Returns the rows of each known tag, and leaves out those of other tags."""
-        tags, self.tag_numbers = distinct(self.body.columns[tall.tag].as_text())
+        tags, self.tag_numbers = read_tags(self.body.columns[tall.tag])
         known = {name: found for name, found in match_names(tags, self.unit).items() if name in self.unit.measured}
         numbers = {number for found in known.values() for number in found}
         if unknown := [tag for number, tag in enumerate(tags) if tag and number not in numbers]:

@@ -15,7 +15,7 @@ from plant.units import fitting_units
 
 
 def is_readable(layout: Layout, unit: Unit) -> bool:
-    """Whether the grid has what identifies a row, and anything to go with it."""
+    """Returns whether the grid has what identifies a row, and anything to go with it."""
     if isinstance(unit, Furnace):
         return "time" in layout.keys and bool(layout.signals or layout.tall)
     return "heat_id" in layout.keys and bool(
@@ -24,6 +24,7 @@ def is_readable(layout: Layout, unit: Unit) -> bool:
 
 
 def missing_columns(layout: Layout, unit: Unit) -> list[str]:
+    """Returns a sentence on each thing that keeps the grid from being read."""
     header = layout.header
     if not header.names:
         return ["It is empty."]
@@ -44,7 +45,7 @@ def missing_columns(layout: Layout, unit: Unit) -> list[str]:
 
 
 def refusal(grid: Grid, layout: Layout, unit: Unit, problems: list[str]) -> InputError:
-    """The error for these problems, with whatever else the user would run into next."""
+    """Returns the error for these problems, with whatever else the user would run into next."""
     lines = [*_other_faults(grid, layout, unit, problems), *problems]
     return InputError("\n  ".join([f"{grid.source} cannot be used as it is:", *lines]))
 
@@ -95,6 +96,6 @@ def _p_not_in_percent(grid: Grid, header: Header, position: int) -> Iterator[str
 
 
 def lacks_permeability(signals: Collection[str]) -> bool:
-    """Whether a furnace's index is neither given nor can be derived."""
+    """Returns whether a furnace's index is neither given nor can be derived."""
     has_drop = "pressure_drop_kpa" in signals or ("blast_pressure_kpa" in signals and "top_pressure_kpa" in signals)
     return "permeability" not in signals and not (has_drop and "blast_flow_nm3_min" in signals)

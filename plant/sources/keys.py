@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 
 from plant.config import Unit, tidy_name
 from plant.errors import InputError
+from plant.identity import folded
 from plant.sources.cells import Body, Cells, Grid, Integers, Mask, Notes, Texts, as_mask, distinct, quoted
 from plant.sources.dates import Times, WrittenTimes, looks_swapped, read_times
 from plant.sources.layout import Layout
@@ -36,6 +37,13 @@ def read_texts(cells: Cells) -> Texts:
 
     texts, places = distinct(cells.as_text())
     return np.array([tidy(text) for text in texts], dtype=np.object_).take(places)
+
+
+def read_tags(cells: Cells) -> tuple[list[str], Integers]:
+    """Returns the different tags, whatever their case and spacing, and each cell's place among them."""
+    written, places = distinct(cells.as_text())
+    numbers = pd.factorize(np.array([folded(tag) for tag in written], object))[0]
+    return [written[first] for first in np.unique(numbers, return_index=True)[1]], numbers[places]
 
 
 def _only_dates(written: WrittenTimes) -> bool:

@@ -33,7 +33,7 @@ def _blocks(stream: IO[bytes]) -> Iterator[bytes]:
 
 
 def count_lines(path: Path) -> int:
-    """Refuses a text file that is too large, before any of it is parsed."""
+    """Returns the number of lines, and refuses a text file that is too large before any of it is parsed."""
     refuse_past(MAX_TEXT_BYTES, path.stat().st_size, "bytes", path.name)
     lines = 0
     with path.open("rb") as stream:

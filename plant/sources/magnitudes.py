@@ -48,12 +48,13 @@ def _within(values: Floats, limits: tuple[float, float]) -> Mask:
 
 
 def usual_value(values: Floats) -> float:
-    """The median, leaving out zeros: they look the same in any unit."""
+    """Returns the median, leaving out zeros, which look the same in any unit."""
     given = values[(values != 0) & ~np.isnan(values)]
     return float(np.median(given[:: len(given) // 50_000 + 1])) if len(given) else np.nan
 
 
 def unit_phrase(unit: str) -> str:
+    """Returns "in kPa" or "as a fraction"."""
     return "as a fraction" if unit == "fraction" else f"in {unit}"
 
 
@@ -90,7 +91,7 @@ def convert_and_check(
             values = values[running[measured.places]]
         elif name in GAUGES and (excerpt or _stopped_throughout(known, unit)):
             values = values[values > signal.typical[0]]
-        if excerpt and len(np.unique(values[~np.isnan(values)])) < 3:
+        if excerpt and len(pd.unique(values[~np.isnan(values)])) < 3:
             values = values[:0]
         if _is_idle_scale(values, signal, declared[name]) and conversion(measured.stated_unit, signal) in (
             None,

@@ -12,7 +12,7 @@ from psycopg import sql
 from plant.config import Converter, Furnace, Unit
 from plant.errors import InputError, PlantFileError
 from plant.hours import hour_ends
-from plant.identity import plain_number
+from plant.identity import folded, plain_number
 from plant.loading import suggestion
 from plant.records import Batch, Remark
 from plant.sources.cells import Notes, quoted
@@ -129,7 +129,8 @@ class _Feed:
             raise InputError(
                 f"{table.name} has none of the tags of {self.unit.name}; were they renamed? It has {quoted(tags)}."
             )
-        known = [tags[position] for positions in found.values() for position in positions]
+        forms = {folded(tags[position]) for positions in found.values() for position in positions}
+        known = [each for each in tags if folded(each) in forms]
         condition = sql.SQL("{} and {}::text = any({}::text[])").format(where, tag, known)
         return condition, {*layout.keys, *(found if tags else self.unit.measured)}
 

@@ -29,7 +29,7 @@ def read_readings(reader: GridReader) -> Part:
         utc = keys.times(clock, reader.now, reader.tag_numbers)
         kept[clock] = np.flatnonzero(keys.kept)
         times[clock] = utc[kept[clock]]
-    moments = np.unique(np.concatenate([np.empty(0, "datetime64[us]"), *times.values()]))
+    moments = np.sort(pd.unique(np.concatenate([np.empty(0, "datetime64[us]"), *times.values()])))
     places = {clock: np.searchsorted(moments, each) for clock, each in times.items()}
     signals = {}
     for name, each in series.items():

@@ -15,7 +15,7 @@ from plant.sources.cells import Body, Cells, Grid, Mask, Notes, distinct
 from plant.sources.checking import joined_values
 from plant.sources.diagnosis import refusal
 from plant.sources.header import Header, find_header
-from plant.sources.keys import read_texts
+from plant.sources.keys import read_tags, read_texts
 from plant.sources.layout import Layout, find_layout
 from plant.sources.options import ReadOptions
 from plant.sources.quality import is_code, quality_key
@@ -175,7 +175,7 @@ def _candidates(
         except InputError:  # the draft leaves the choice open, and its rehearsal asks for it
             values = body.columns[layout.tall.values[0]]
             del found.keys["value"]
-        tags, numbers = distinct(body.columns[layout.tall.tag].as_text())
+        tags, numbers = read_tags(body.columns[layout.tall.tag])
         for number, tag in enumerate(tags):
             at = np.flatnonzero((numbers == number) & chosen)
             units = [] if layout.tall.unit is None else distinct(body.columns[layout.tall.unit].take(at).as_text())[0]

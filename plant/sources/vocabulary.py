@@ -119,16 +119,17 @@ _SHORT_FORMS = {
 
 
 def words(name: str) -> list[str]:
+    """Returns the words of a header in small letters."""
     return re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", name).replace("%", " pct ").casefold())
 
 
 def plain(name: str) -> str:
-    """One form for a header however it is cased, padded or punctuated."""
+    """Returns one form for a header however it is cased, padded or punctuated."""
     return "".join(words(name))
 
 
 def split_unit(header: str) -> tuple[str, str]:
-    """("Blast pressure", "MPa") from "Blast pressure (MPa)". The unit is "" if there are no brackets."""
+    """Returns ("Blast pressure", "MPa") for "Blast pressure (MPa)". The unit is "" if there are no brackets."""
     parts = re.fullmatch(r"(.+?)\s*[(\[]([^()\[\]]*)[)\]]\s*", unicodedata.normalize("NFKC", header), re.DOTALL)
     return (parts[1], parts[2]) if parts else (header, "")
 
@@ -148,7 +149,7 @@ def _meanings() -> dict[str, str]:
 
 @lru_cache(maxsize=10_000)
 def recognise(header: str) -> tuple[str | None, str]:
-    """What a header usually means, if anything, and what may be its unit: "Lime, t" gives ("lime_kg", "t")."""
+    """Returns what a header usually means, if anything, and its unit: "Lime, t" gives ("lime_kg", "t")."""
     name, unit = split_unit(header.strip()[:200])
     if meaning := _meanings().get(_gist(name)):
         return meaning, unit

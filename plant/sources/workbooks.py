@@ -19,7 +19,7 @@ from plant.sources.limits import MAX_COLUMNS, check_workbook, refuse_past
 
 
 def open_workbook(path: Path, only_sheet: str | None) -> Iterator[Grid]:
-    """The visible sheets, or the one named."""
+    """Yields the visible sheets, or the one named."""
     try:
         if path.suffix.lower() != ".xls":
             check_workbook(path)

@@ -88,7 +88,7 @@ def in_stored_pass(
 
 
 def both_readings(written: WrittenTimes, zone: tzinfo) -> tuple[Times, Times]:
-    """The earlier and the later instant that each time can mean. They differ only in the repeated hour."""
+    """Returns the earlier and the later instant that each time can mean. They differ only in the repeated hour."""
     clock = pd.DatetimeIndex(written.clock)
     stated = ~np.isnan(written.offset_s)
     exact = written.clock - np.nan_to_num(written.offset_s).astype("timedelta64[s]")
@@ -100,7 +100,7 @@ def both_readings(written: WrittenTimes, zone: tzinfo) -> tuple[Times, Times]:
 
 
 def to_utc(written: WrittenTimes, zone: tzinfo, series: Integers | None, heats: bool, is_table: bool) -> Instants:
-    """`series` numbers each row's tag, since each passes the repeated hour anew. `heats` come at no fixed pace."""
+    """Returns the times in UTC. Each tag in `series` passes the repeated hour anew; `heats` come at no fixed pace."""
     utc, later = both_readings(written, zone)
     undecided = np.zeros(len(utc), bool)
     repeated = np.flatnonzero(later > utc)

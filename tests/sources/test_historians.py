@@ -58,6 +58,7 @@ SHAPES = {
     "Unix time": CLEAN.assign(Time=CLEAN["Time"].astype("datetime64[ms]").astype(int) - 7_200_000).set_axis(
         ["epoch_ms", "metric", "v"], axis=1
     ),
+    "a tag spelt in two ways": CLEAN.assign(Tag=CLEAN["Tag"].mask(CLEAN.index == 3, "blast\u00a0flow")),
     "tall under unknown names": CLEAN.set_axis(["Wann", "Kennung", "Zahl"], axis=1),
     "tall with tag numbers and units": CLEAN.assign(
         Kind=(CLEAN["Tag"] == "Blast flow") * 1, UOM=CLEAN["Tag"].map({"Blast flow": "Nm3/min"})
@@ -136,6 +137,18 @@ def test_a_sheet_that_only_looks_tall_does_not_stop_the_others(read):
         [17],
         ["sheet Casts is not read"],
     )
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_values_logged_on_change_come_the_same_however_they_are_ordered_repeated_or_split(read, seed):
+    random = np.random.default_rng(seed)
+    logged = CLEAN.assign(Time=TIMES[0] + pd.to_timedelta(random.choice(86_400, len(CLEAN), replace=False), "s"))
+    mixed = logged.iloc[random.permutation([*range(len(logged)), *random.choice(len(logged), 20)])]
+    cut = random.integers(1, len(mixed))
+    expected = logged.pivot(index="Time", columns="Tag", values="Value").tz_localize("UTC")
+    rows = read(text(mixed[:cut]), text(mixed[cut:]), signals=SIGNALS).rows
+    assert rows.index.equals(expected.index)
+    np.testing.assert_array_equal(rows, expected)
 
 
 def opened_in_excel(days, text_format):

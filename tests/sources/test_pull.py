@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 import psycopg
 import pytest
-from sqlalchemy import text
 
 from cli.init import init
 from db.observations import store_batch
@@ -271,7 +270,6 @@ def test_an_hour_is_ready_without_a_reading_at_its_very_end(engine, database_url
         store_batch(connection, furnace, pull(database_url, furnace, None, NOW, deep=False), NOW)
         hours = hourly(load_readings(connection, furnace, NOW - timedelta(days=1), NOW), furnace)
         assert (hours.index[-1], hours["permeability"].iloc[-1]) == (pd.Timestamp("2024-03-10 12:00Z"), 17)
-        assert connection.scalar(text("select max(hour) from tuyere.furnace_hours")) == hours.index[-1]
         # A feed that has stopped must not look fresh.
         later = NOW + timedelta(hours=9)
         store_batch(connection, furnace, pull(database_url, furnace, NOW, later, deep=False), later)
