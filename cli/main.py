@@ -7,7 +7,7 @@ from io import TextIOWrapper
 
 import typer
 
-from cli import advise, backup, data, demo, init, models, planning, running, serving, sql, status
+from cli import advise, backup, data, demo, init, models, planning, running, serving, sql, status, trials
 from plant.errors import TuyereError
 
 app = typer.Typer(
@@ -30,6 +30,8 @@ for command in (
     planning.what_if,
     advise.advise,
     planning.heat,
+    trials.trial,
+    trials.compare,
     serving.serve,
     serving.stop,
     status.status,

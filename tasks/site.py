@@ -71,5 +71,13 @@ def follow_plant_file(site: Site) -> None:
         with engine.begin() as connection:
             lock_until_commit(connection, f"observations {unit.name}")
             if applied(connection).get(unit.name) != settings_hash:
-                kind_of(unit).refresh(connection, site)
+                from tasks.trials import store_trials
+                from tasks.windows import follow_limits
+
+                kind = kind_of(unit)
+                kind.refresh(connection, site)
+                store_trials(connection, site, kind)
+                # An upgrade alone leaves the stored windows as they are.
+                if unit.name in followed:
+                    follow_limits(connection, site, kind, site.now)
                 record_applied(connection, unit.name, settings_hash)

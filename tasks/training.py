@@ -20,6 +20,7 @@ from tasks.history import data_hash, settings_hash, training_history
 from tasks.mail import note_outcome
 from tasks.serving import open_model, recipe_of
 from tasks.site import Site
+from tasks.trials import store_trials
 from tasks.units import AnyKind, kind_of
 from tasks.windows import save_windows
 from templates.sentences import say
@@ -114,6 +115,7 @@ def store_retrain(site: Site, request: FitRequest, result: FitResult) -> Retrain
             note_outcome(connection, site, "sanity checks", name, reason if action == "rejected" else None)
         if action != "rejected":
             _fill_gaps(connection, kind, result, replace(lineage, search_model_id=lineage.search_model_id or model_id))
+        store_trials(connection, site, kind)
         prune_models(connection, name, site.plant.keep_models)
         validations = registry.validations(connection, [model_id, *([last.id] if last else [])])
     kind.catch_up(site)

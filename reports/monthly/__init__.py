@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 
 from reports.document import Report, Section
 from reports.front_page import FrontPage
@@ -13,8 +14,12 @@ from templates.wording import clipped
 
 def monthly_report(occasion: Occasion, months: Sequence[UnitMonth]) -> Report:
     """Returns the report of these units."""
-    front = FrontPage([month.summary() for month in months], occasion.plant.simulated)
-    pages = [month.sections() for month in months]
+    summaries, pages = [], []
+    for month in months:
+        summary, studies = month.summary(), month.studies
+        summaries.append(replace(summary, attention=[*studies.items, *summary.attention]))
+        pages.append(month.sections() | {Topic.TRIALS: studies.trials, Topic.COMPARISONS: studies.comparisons})
+    front = FrontPage(summaries, occasion.plant.simulated)
     parts = defaultdict(list)
     for topic in Topic:
         part, title = topic.value

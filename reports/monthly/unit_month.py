@@ -14,7 +14,9 @@ from reports.log import Log
 from reports.monthly.changes import change_blocks, drift_blocks, drift_items, event_blocks
 from reports.monthly.known_model import read_known_model
 from reports.occasion import Occasion
-from reports.windows import window_blocks, window_items
+from reports.trials import Studies
+from reports.window_pages import window_pages
+from reports.windows import window_items
 from templates.wording import BLANK, ORIGIN, clipped, percent
 
 LOW_COVERAGE = 0.8
@@ -48,6 +50,7 @@ class UnitMonth(ABC):
     log: Log
     before: Log
     """The month before."""
+    studies = Studies()
 
     def __init__(self, occasion: Occasion, log: Log, before: Log, signals: dict[str, Signal]) -> None:
         connection, as_of = occasion.connection, occasion.as_of
@@ -68,7 +71,7 @@ class UnitMonth(ABC):
     def advice(self) -> list[Block]:
         if self.model.record is None:
             return [Text("Windows are derived with each model, and there was no model yet.")]
-        return window_blocks(self.model.windows, self.log, self.before)
+        return window_pages(self.model, self.log, self.before)
 
     def upkeep(self) -> list[Block]:
         return [

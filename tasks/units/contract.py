@@ -20,6 +20,7 @@ from tasks.feeds import FeedFault
 from tasks.site import Site
 
 if TYPE_CHECKING:
+    from models.advice.observations import Observations
     from reports.monthly.unit_month import UnitMonth
     from reports.occasion import Occasion
     from reports.shift import UnitShift
@@ -90,6 +91,10 @@ class UnitKind[Config: Unit, History](ABC):
     def working_signals(self, history: History) -> pd.DataFrame:
         """Returns the rows that the checks before training look at."""
         return self.raw_signals(history)
+
+    def observations(self, history: History) -> "Observations":
+        """Returns the rows with their outcomes, as trials and comparisons take them."""
+        raise NotImplementedError
 
     @abstractmethod
     def known_until(self, history: History) -> datetime:
