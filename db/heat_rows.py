@@ -25,7 +25,6 @@ FEWEST_CONSTANT = 5
 def completed(rows: pd.DataFrame, unit: Converter) -> pd.DataFrame:
     """Returns `Batch.rows` with every optional column, and with NaN for "not given"."""
     texts, numbers = ["heat_id", "heat_key", "grade", *unit.categories], ["p_pct", *input_names(rows, unit)]
-    rows = rows if "part" in unit.measured else rows.rename(columns={"part": "file_ordinal"})
     rows = rows.reset_index(drop=True).reindex(columns=[*TIMES, *texts, *numbers, "p_above", "file_ordinal"])
     others = {
         name: pd.to_datetime(rows[name], utc=True, format="ISO8601", cache=False).astype(UTC_TIME) for name in TIMES

@@ -4,14 +4,16 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from datetime import datetime
 from io import BytesIO
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import pandas as pd
 from sqlalchemy import Connection, func, select
 from sqlalchemy.dialects.postgresql import insert
 
 from db.tables.observations import import_rows, imports, pulls
 from plant.config import Unit
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 type Settings = dict[str, Any]
 """`Unit.reading_settings`. Those of an import also hold its command's options, under "options"."""
@@ -23,9 +25,9 @@ NOT_OF_FILES = frozenset({"table", "lab_table", "further_tables"})
 class SettingsChange:
     """How a unit's source is now read otherwise than it was."""
 
-    keys: list[str]
+    keys: tuple[str, ...]
     """Those that bear on every value, such as `timezone`, or the column of the times."""
-    signals: list[str]
+    signals: tuple[str, ...]
 
     def __bool__(self) -> bool:
         return bool(self.keys or self.signals)
@@ -41,7 +43,7 @@ def settings_change(unit: Unit, former: Settings, ignored: frozenset[str] = froz
     entries = differing(former["signals"], present["signals"])
     of_rows = entries & {"time", "tapped_at", "heat_id"}
     keys = differing(former, present) - {"signals"} - ignored
-    return SettingsChange(sorted(keys | of_rows), sorted(entries - of_rows))
+    return SettingsChange(tuple(sorted(keys | of_rows)), tuple(sorted(entries - of_rows)))
 
 
 @dataclass(frozen=True)
@@ -83,15 +85,17 @@ def next_number(connection: Connection, unit: Unit) -> int:
     return (connection.scalar(select(func.max(imports.c.number)).filter_by(unit=unit.name)) or 0) + 1
 
 
-def record_import(connection: Connection, unit: Unit, record: Import, kept_rows: list[pd.DataFrame]) -> None:
+def record_import(connection: Connection, unit: Unit, record: Import, kept_rows: list["pd.DataFrame"]) -> None:
     """Stores an import's record, with the rows that an undo of another import must store again."""
     connection.execute(imports.insert().values(unit=unit.name, **asdict(record)))
     for rows in kept_rows:
         connection.execute(import_rows.insert().values(unit=unit.name, number=record.number, content=rows.to_parquet()))
 
 
-def kept_rows(connection: Connection, unit: Unit, number: int) -> Iterator[pd.DataFrame]:
+def kept_rows(connection: Connection, unit: Unit, number: int) -> Iterator["pd.DataFrame"]:
     """Yields the rows that were kept with an import."""
+    import pandas as pd
+
     for content in connection.scalars(select(import_rows.c.content).filter_by(unit=unit.name, number=number)):
         yield pd.read_parquet(BytesIO(content))
 

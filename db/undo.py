@@ -88,23 +88,32 @@ def _drop_remains(connection: Connection, unit: Converter, keys: list[str]) -> N
     derive_details(connection, unit, keys)
 
 
-def clear_misread(
-    connection: Connection, unit: Unit, batch: Batch, change: SettingsChange, arrival: Arrival, former_zone: str
-) -> Batch:
+def with_present_keys(connection: Connection, unit: Unit, batch: Batch, arrival: Arrival) -> Batch:
+    """Returns the batch with the keys that its heats have now, which they must keep, since predictions hang on them."""
+    if not isinstance(unit, Converter):
+        return batch
+    stored = with_numbers(connection, unit, batch.rows["heat_id"])
+    return replace(batch, rows=match_rows(connection, unit, completed(batch.rows, unit), stored, arrival))
+
+
+def clear_misread(connection: Connection, unit: Unit, batch: Batch, change: SettingsChange, former_zone: str) -> None:
     """Erases what earlier pulls stored of the rows that a whole pull has read again, as far as the edit bears on it.
 
     The plant never changed these values, so the new ones must count as known from the start, and not as corrections.
-    Returns the batch to store. Needs the unit's lock.
+    The batch has its `with_present_keys`. Needs the unit's lock.
     """
     given = batch.rows.columns[batch.rows.notna().any()]
-    misread = [name for name in given if change.keys or name in change.signals]
+    # A column that was set aside may yet be mended, so its stored values stay.
+    set_aside = {remark.signal for remark in batch.remarks if remark.column_set_aside}
+    misread = {*(given if change.keys else []), *change.signals} - set_aside
     names = signal_names(connection, unit)
     scope: dict[str, object] = {
         "unit": unit.name,
         "positions": [names.index(name) + 1 for name in misread if name in names],
     }
     if isinstance(unit, Converter):
-        return replace(batch, rows=_clear_heats(connection, unit, batch.rows, misread, arrival, scope))
+        _clear_heats(connection, unit, batch.rows, misread, scope)
+        return
     ends = [batch.rows.index[0], batch.rows.index[-1]]
     ends += [
         end.tz_convert(unit.timezone).tz_localize(None).tz_localize(former_zone, True, "shift_forward") for end in ends
@@ -114,24 +123,15 @@ def clear_misread(
     others = f"select from {CELLS} where value <> 'NaN' and place <> all(:positions)"
     connection.execute(text(f"delete from furnace_readings where {in_span} and not exists ({others})"), scope)
     _blank(connection, "furnace_readings", in_span, scope)
-    return batch
 
 
 def _clear_heats(
-    connection: Connection,
-    unit: Converter,
-    rows: pd.DataFrame,
-    misread: list[str],
-    arrival: Arrival,
-    scope: dict[str, object],
-) -> pd.DataFrame:
-    """Heats keep their keys, since predictions hang on them. Returns the rows with those keys."""
-    stored = with_numbers(connection, unit, rows["heat_id"])
-    rows = match_rows(connection, unit, completed(rows, unit), stored, arrival)
+    connection: Connection, unit: Converter, rows: pd.DataFrame, misread: set[str], scope: dict[str, object]
+) -> None:
     heats = rows.dropna(subset="tapped_at")
     scope |= {"keys": heats["heat_key"].tolist(), "taps": heats["tapped_at"].tolist()}
     _blank(connection, "heats", f"{NOT_IMPORTED} and heat_id = any(:keys)", scope)
-    if {"p_pct", "lab_at"} & set(misread):
+    if {"p_pct", "lab_at"} & misread:
         analysed = {**scope, "keys": rows["heat_key"][rows["p_pct"].notna()].dropna().tolist()}
         connection.execute(text(f"delete from lab_results where {NOT_IMPORTED} and heat_id = any(:keys)"), analysed)
     if "tapped_at" in misread:
@@ -144,8 +144,8 @@ def _clear_heats(
         foreign = f"""delete from heats where unit = :unit and import_number = {PULLED} and tapped_at >= :first
                       and heat_id not in (select unnest(cast(:keys as text[]))) returning heat_id"""
         gone = connection.scalars(text(foreign), {**scope, "first": heats["tapped_at"].min()})
-        _drop_remains(connection, unit, list({*gone, *heats["heat_key"]}))
-    return rows
+        _drop_remains(connection, unit, list(set(gone)))
+    derive_details(connection, unit, heats["heat_key"].tolist())
 
 
 def _blank(connection: Connection, table: str, condition: str, scope: dict[str, object]) -> None:

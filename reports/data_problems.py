@@ -134,12 +134,10 @@ def _suspect_values(
 
 
 def _recorded(connection: Connection, log: Log, as_of: datetime) -> Iterator[DataProblem]:
-    for record in list_imports(connection, log.unit):
-        if record.imported_at <= as_of and record.is_misread(log.unit):
-            detail = say(
-                "data.outdated", unit=log.unit.name, record=record, change=record.outdated_by(log.unit), misread=True
-            )
-            yield DataProblem("Imported files", "read with former settings", detail, Concern.ACT)
+    standing = [record for record in list_imports(connection, log.unit) if record.imported_at <= as_of]
+    if files := [name for record in standing if record.is_misread(log.unit) for name in record.files]:
+        detail = f"Import again: {listed((clipped(name, 30) for name in files), 3)}."
+        yield DataProblem("Imported files", "read before an edit of the plant file", detail, Concern.ACT)
     hidden = {stretch.signal for stretch in quarantines(connection, log.unit, as_of)}
     for row in report_queries.data_problems(connection, log.unit.name, log.start, as_of).to_dict("records"):
         label, detail = _label(log, row["signal"]), sentence(row["detail"])

@@ -12,8 +12,8 @@ from db.observations import SENSOR_CHECK, TRAINING_CHECK, Finding, record_qualit
 from db.quarantine import Quarantine, quarantines, real_changes, save_quarantine
 from db.registry import ModelRecord
 from models.common.checks import WrongUnit, check_new_data
+from models.common.folds import excluded
 from models.common.quality import sensor_faults
-from models.common.splits import excluded
 from plant.config import Unit
 from plant.errors import InputError
 from tasks.mail import note_outcome

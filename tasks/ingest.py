@@ -14,15 +14,16 @@ from db.imports import Import, LastPull
 from db.latest import latest_time
 from db.losses import START_OF_TIME, loss_between, snapshot
 from db.observations import Finding, lock_observations, record_quality
-from db.undo import clear_misread, take_back
+from db.undo import clear_misread, take_back, with_present_keys
 from db.versions import PULLED, Arrival, Changes, Doubt
 from plant.config import Converter, Furnace, Unit
 from plant.identity import heat_number
 from plant.records import Batch, Remark
 from plant.sources.options import ReadOptions
 from tasks.mail import note_outcome
+from tasks.outdated import outdated_imports
 from tasks.site import Site, log
-from tasks.undo import forget, outdated_imports
+from tasks.undo import forget
 from tasks.units import kind_of
 from templates.sentences import say
 
@@ -45,12 +46,13 @@ def import_files(
         record = _new_import(connection, site, unit, paths, options, batch)
         earlier = imports.list_imports(connection, unit)
         misread = _read_otherwise(record, earlier)
-        before = snapshot(connection, unit) if misread else None
+        arrival, before = Arrival(site.now, record.number), snapshot(connection, unit) if misread else None
+        batch = with_present_keys(connection, unit, batch, arrival) if misread else batch
         for other in misread:
             take_back(connection, unit, other, site.now)
             if other.first_at:
                 kind_of(unit).derive(connection, other.first_at)
-        changes = kind_of(unit).store(connection, batch, Arrival(site.now, record.number))
+        changes = kind_of(unit).store(connection, batch, arrival)
         remarks = _remarks(batch, changes, ", ".join(record.files))
         lines = _describe(site, unit, changes, remarks, name_source=len(paths) > 1)
         repeats = [
@@ -62,7 +64,7 @@ def import_files(
         imports.record_import(
             connection, unit, replace(record, added=changes.added, changed=changes.changed), changes.kept_rows
         )
-        _record_remarks(connection, unit, remarks, Arrival(site.now, record.number))
+        _record_remarks(connection, unit, remarks, arrival)
         lines += [say("data.replaces", record=other) for other in misread]
         if before and (loss := loss_between(before, snapshot(connection, unit))):
             lines += forget(connection, site, unit, loss, say("data.withdrawn_by_reading"), misread[0].imported_at)
@@ -119,24 +121,28 @@ def pull(site: Site, unit: Furnace | Converter, *, deep: bool, whole: bool = Fal
 
     url = site.settings.source_url or site.settings.database_url
     assert url is not None
-    with site.engine.begin() as connection:
-        lock_observations(connection, unit)
-        last = imports.last_pull(connection, unit) or LastPull(unit.reading_settings(), None)
-        change = imports.settings_change(unit, last.settings)
-        latest = None if whole or change else latest_time(connection, unit, site.now)
-        latest = latest and min(latest, last.read_again_from or latest)
+    with site.engine.connect() as connection:
+        recorded, latest = imports.last_pull(connection, unit), latest_time(connection, unit, site.now)
+    last = recorded or LastPull(unit.reading_settings(), None)
+    change = imports.settings_change(unit, last.settings)
+    latest = None if whole or change or latest is None else min(latest, last.read_again_from or latest)
 
-        def stored_times(start: datetime, end: datetime) -> pd.DatetimeIndex:
+    def stored_times(start: datetime, end: datetime) -> pd.DatetimeIndex:
+        with site.engine.connect() as connection:
             return snapshot(connection, unit, start, end).times
 
-        batch = pulling.pull(
-            url.get_secret_value(), unit, latest, site.now, deep=deep, stored_times=None if change else stored_times
-        )
-        since = latest - (pulling.DEEP_OVERLAP if deep else pulling.OVERLAP) if latest else START_OF_TIME
-        arrival = Arrival(site.now, PULLED, since)
+    batch = pulling.pull(
+        url.get_secret_value(), unit, latest, site.now, deep=deep, stored_times=None if change else stored_times
+    )
+    since = latest - (pulling.DEEP_OVERLAP if deep else pulling.OVERLAP) if latest else START_OF_TIME
+    arrival = Arrival(site.now, PULLED, since)
+    with site.engine.begin() as connection:
+        lock_observations(connection, unit)
         replaced = _replace(connection, site, unit, batch, arrival, last) if change and len(_times(batch)) else None
         changes, consequences = replaced or (kind_of(unit).store(connection, batch, arrival), [])
-        imports.record_pull(connection, unit)
+        # An undo since the table was read has asked for more than this pull brought.
+        if imports.last_pull(connection, unit) == recorded:
+            imports.record_pull(connection, unit)
         remarks = _remarks(batch, changes, unit.table or "")
         _record_remarks(connection, unit, remarks, arrival)
         left_out = [say("data.remark", remark=each, name_source=True) for each in remarks if each.column_set_aside]
@@ -153,7 +159,8 @@ def _replace(
     before = snapshot(connection, unit)
     with connection.begin_nested() as attempt:
         change = imports.settings_change(unit, last.settings)
-        batch = clear_misread(connection, unit, batch, change, arrival, last.settings["timezone"])
+        batch = with_present_keys(connection, unit, batch, arrival)
+        clear_misread(connection, unit, batch, change, last.settings["timezone"])
         changes = kind_of(unit).store(connection, batch, arrival)
         after = snapshot(connection, unit)
         if (loss := loss_between(before, after)) is None:
@@ -194,13 +201,9 @@ def _record_remarks(connection: Connection, unit: Unit, remarks: list[Remark], a
 
 def _describe(site: Site, unit: Unit, changes: Changes, remarks: list[Remark], *, name_source: bool) -> list[str]:
     def shown(value: object) -> str:
-        return (
-            site.plant.local(value)
-            if isinstance(value, datetime)
-            else f"{value:g}"
-            if isinstance(value, float)
-            else heat_number(str(value))
-        )
+        if isinstance(value, datetime):
+            return site.plant.local(value)
+        return f"{value:g}" if isinstance(value, float) else heat_number(str(value))
 
     name_source = name_source or len({remark.source for remark in remarks}) > 1
     set_aside = sum(remark.count for remark in remarks if remark.rows_set_aside)

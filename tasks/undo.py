@@ -14,19 +14,18 @@ from db.undo import take_back
 from plant.config import Unit
 from plant.errors import InputError
 from tasks.answers import Answer
+from tasks.outdated import outdated_imports
 from tasks.site import Site
 from tasks.units import kind_of
 from templates.sentences import say
 
+COLUMNS = ["unit", "number", "imported_at", "files", "added", "changed", "first_at", "last_at", "state"]
 HEADERS = {
-    "unit": "Unit",
-    "number": "Import",
+    "number": "No.",
     "imported_at": "Made",
     "files": "Files",
-    "added": "Rows added",
+    "added": "Added",
     "changed": "Changed",
-    "first_at": "From",
-    "last_at": "To",
     "state": "State",
 }
 
@@ -40,20 +39,11 @@ def imports_of(site: Site, only: str | None) -> Answer:
             for record in list_imports(connection, unit, undone=True):
                 state = "undone" if record.undone_at else "outdated" if record.outdated_by(unit) else "stored"
                 rows.append({**vars(record), "unit": unit.name, "files": ", ".join(record.files), "state": state})
-    table = pd.DataFrame(rows, columns=list(HEADERS))
+    table = pd.DataFrame(rows, columns=COLUMNS)
     for name in ("imported_at", "first_at", "last_at"):
         table[name] = pd.to_datetime(table[name], utc=True).dt.tz_convert(site.plant.zone)
-    shown = {"Imports": table.rename(columns=HEADERS)} if rows else {}
+    shown = {str(name): own[list(HEADERS)].rename(columns=HEADERS) for name, own in table.groupby("unit", sort=False)}
     return Answer(say("data.imports", count=len(table)), table, shown, notes)
-
-
-def outdated_imports(connection: Connection, unit: Unit) -> list[str]:
-    """Returns a sentence for each import that was read before an edit of the plant file."""
-    return [
-        say("data.outdated", unit=unit.name, record=record, change=change, misread=record.is_misread(unit))
-        for record in list_imports(connection, unit)
-        if (change := record.outdated_by(unit))
-    ]
 
 
 def undo_import(site: Site, unit: Unit, number: int | None) -> list[str]:

@@ -1,5 +1,6 @@
 """Views of what the plant measured."""
 
+from db.views.chances import chance_sql
 from db.views.view import MODEL, ORIGIN, SIGNAL, UNIT, View
 from plant.catalogue import CONVERTER_CATEGORIES, CONVERTER_SIGNALS
 from plant.identity import KEY_MARK
@@ -62,9 +63,7 @@ VIEWS = [
             "p.lower_ppm": "Lower end of the 90% interval",
             "p.upper_ppm": "Upper end of the 90% interval",
             "p.baseline_ppm": "The naive guess: a moving average of earlier lab results",
-            "case when p.limit_ppm = g.limit_ppm then p.chance_over_limit end as chance_over_limit": (
-                "Chance that P exceeds limit_ppm"
-            ),
+            f"{chance_sql('p', 'g.limit_ppm')} as chance_over_limit": ("Chance that P exceeds limit_ppm"),
             "p.unfamiliar": "True for a heat unlike any that the model trained on",
             "p.model_id": MODEL,
             "p.origin": ORIGIN,

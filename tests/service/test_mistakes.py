@@ -8,9 +8,10 @@ from plant.sources.options import ReadOptions
 from simulator.converter import simulate_converter
 from simulator.furnace import simulate_furnace
 from tasks.checking import Blocked, accept_change
+from tasks.history import training_history
 from tasks.ingest import import_files
 from tasks.scoring import score
-from tasks.training import retrain
+from tasks.training import plan_retrain, retrain
 from tasks.undo import undo_import
 from tasks.units import kind_of
 from tests.service.works import DAY, HOUR, START, TRAINED_AT
@@ -41,16 +42,16 @@ def test_an_undo_takes_back_the_models_and_predictions_that_rested_on_the_import
 
 @pytest.mark.parametrize("accepted_by", ["command", "event"])
 def test_a_lasting_change_alerts_each_night_until_it_is_accepted(works, accepted_by):
-    def night(number):
+    def night(number, step=plan_retrain):
         site = works.site(TRAINED_AT + number * DAY)
         rows = simulate_furnace(START, site.now)[TRAINED_AT:]
         with site.engine.begin() as connection:
             batch = Batch(rows.assign(oxygen_enrichment_pct=rows["oxygen_enrichment_pct"] * 10))
             kind_of(site.plant.unit("BF1")).store(connection, batch, site.now)
-        return retrain(site, site.plant.unit("BF1"))
+        return step(site, site.plant.unit("BF1"))
 
     assert "tuyere accept-change BF1 oxygen_enrichment_pct" in night(1).sentence
-    assert isinstance(blocked := night(2), Blocked)
+    blocked = night(2)
     assert works.value("select count(*) from tuyere.report_deliveries where subject like '%%data checks%%'") == 2
     if accepted_by == "event":
         event = blocked.sentence[blocked.sentence.index("{") :].rstrip(".")
@@ -60,4 +61,8 @@ def test_a_lasting_change_alerts_each_night_until_it_is_accepted(works, accepted
         with pytest.raises(InputError, match="kept out of training: oxygen_enrichment_pct"):
             accept_change(site, site.plant.unit("BF1"), "oxygen")
         assert "from 2026-03-09" in accept_change(site, site.plant.unit("BF1"), None)
-    assert [night(number).action for number in (2.5, 3)] == ["promoted", "promoted"]
+        assert night(2.2, retrain).action == "promoted"
+    assert not isinstance(night(3), Blocked)
+    with (site := works.site(TRAINED_AT + 3 * DAY)).engine.connect() as connection:
+        history = training_history(connection, kind_of(site.plant.unit("BF1")), site.now)
+    assert history["oxygen_enrichment_pct"][TRAINED_AT:].gt(10).mean() > 0.9

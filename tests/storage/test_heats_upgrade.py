@@ -35,7 +35,7 @@ def test_an_upgrade_joins_numbers_and_grades_that_were_spelt_apart(database_url)
         )
     engine.dispose()
     assert (changes.added, changes.unchanged) == (1, 2)
-    assert heats.fillna(0).to_numpy().tolist() == [
+    assert heats.astype(object).fillna(0).to_numpy().tolist() == [
         ["000123", "X70", "3", 95, 90],
         ["Ж124", "X70", 0, 0, 90],
         ["0125", "", 0, 70, 0],

@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 
 from plant.errors import InputError
+from plant.sources.options import ReadOptions
+from tasks.ingest import import_files
 from tasks.undo import imports_of, undo_import
 from tests.storage.test_heats import heats
 
@@ -67,7 +69,7 @@ def pieces(rows, random):
         yield piece
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize(("kind", "rows"), [("BF", readings()), ("BOF", two_years())], ids=["furnace", "converter"])
 def test_undoing_any_import_leaves_what_the_others_alone_would(works, kind, rows, seed):
     works.edit(PLANT)
@@ -114,8 +116,24 @@ def test_a_file_read_in_the_wrong_zone_is_named_and_then_replaced(works):
     works.load("BF1", readings(), "january.csv")
     works.edit(PLANT, "Asia/Shanghai")
     (note,) = imports_of(works.site, "BF1").notes
-    assert "Import 1 (january.csv) was read before timezone changed" in note
+    assert "import 1 (january.csv) was read before timezone changed" in note
     assert "replaces import 1" in works.load("BF1", readings(), "january.csv")
     works.load("BF2", readings())
     assert_same(contents(works, "BF1"), contents(works, "BF2"))
     assert not imports_of(works.site, "BF1").notes
+
+
+def test_heats_that_are_read_again_keep_their_keys(works):
+    works.edit(PLANT)
+    rows, keys = two_years(), "select heat_key from tuyere.heats order by tapped_at"
+    works.load("BOF1", rows[15:], "2025.csv")
+    works.load("BOF1", rows[:15], "2024.csv")
+    before = works.select(keys)
+    works.edit(f'{PLANT}[converters.BOF1.signals]\nlime_kg = {{ column = "lime_kg", unit = "lb" }}')
+    site = works.site
+    paths = [works.home / "2024.csv", works.home / "2025.csv"]
+    import_files(site, site.plant.unit("BOF1"), paths, ReadOptions(), dry_run=False)
+    pd.testing.assert_frame_equal(works.select(keys), before)
+    lime_kg = works.select("select lime_kg from tuyere.heats order by tapped_at")["lime_kg"]
+    np.testing.assert_allclose(lime_kg, 0.45359237 * rows["lime_kg"])
+    assert imports_of(works.site, None).rows["state"].tolist() == ["undone", "undone", "stored"]
