@@ -71,6 +71,7 @@ def follow_plant_file(site: Site) -> None:
         with engine.begin() as connection:
             lock_until_commit(connection, f"observations {unit.name}")
             if applied(connection).get(unit.name) != settings_hash:
+                from tasks.outdated import outdated_imports
                 from tasks.trials import store_trials
                 from tasks.windows import follow_limits
 
@@ -81,3 +82,5 @@ def follow_plant_file(site: Site) -> None:
                 if unit.name in followed:
                     follow_limits(connection, site, kind, site.now)
                 record_applied(connection, unit.name, settings_hash)
+                for line in outdated_imports(connection, unit):
+                    log.warning(line)
