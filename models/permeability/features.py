@@ -15,11 +15,12 @@ from pydantic import AfterValidator
 
 from models.common.contracts import Floats
 from models.common.folds import excluded
-from models.common.quality import frozen_rows
+from models.permeability.averaging import hour_means
 from models.permeability.hours import (
     DROP,
     FLOW,
     INDEX,
+    UNHEARD,
     WEEK_H,
     Series,
     hourly,
@@ -29,6 +30,8 @@ from models.permeability.hours import (
     with_derived,
 )
 from models.permeability.labels import LAST_VALUE
+from models.permeability.screening import faulty
+from plant.catalogue import HEARTH_SIGNALS
 from plant.config import Furnace
 from plant.hours import hour_ends
 from plant.records import Readings
@@ -104,6 +107,7 @@ class Design:
 @dataclass(frozen=True)
 class Inputs:
     hours: pd.DataFrame
+    blanked: pd.DataFrame
     late: dict[str, pd.DataFrame]
     """By feature key, where each signal stood towards the end of the hour, against the hour's mean."""
     same_hour: Design
@@ -128,7 +132,7 @@ class Inputs:
 
     def target(self, horizon_h: int) -> Series:
         """Returns `actual` where it is fit to learn from: nothing excluded, frozen or stopped lies on the way to it."""
-        passable = self.trusted | (self.hours["state"] == "missing")
+        passable = self.trusted | self.hours["state"].isin(UNHEARD)
         unbroken = passable.rolling(horizon_h + 1).min().shift(-horizon_h) == 1
         return self.actual(horizon_h).where(unbroken & self.design(horizon_h).start.notna())
 
@@ -136,17 +140,21 @@ class Inputs:
 def prepare(readings: Readings, unit: Furnace, last_calibration: float | None = None) -> Inputs:
     """Returns the inputs of every hour. `last_calibration` stands in when the index has been blank for over a week."""
     hours = hourly(readings, unit)
-    return inputs_of(hours, _late(readings, unit, hours), unit, last_calibration)
+    return inputs_of(hours, faulty(hours, unit), _late(readings, unit, hours), unit, last_calibration)
 
 
 def inputs_of(
-    hours: pd.DataFrame, late: dict[str, pd.DataFrame], unit: Furnace, last_calibration: float | None
+    hours: pd.DataFrame,
+    blanked: pd.DataFrame,
+    late: dict[str, pd.DataFrame],
+    unit: Furnace,
+    last_calibration: float | None,
 ) -> Inputs:
     """Returns the inputs of hours that are already averaged."""
     times = pd.DatetimeIndex(hours.index)
     running = hours["state"] == "running"
     measured = while_running(hours)
-    levels = pd.DataFrame({name: values.mask(frozen_rows(values) > 0) for name, values in measured.items()})
+    levels = measured.mask(blanked)
     # Flow is held constant by many blowers, so a steady reading still counts in the ratio.
     flow, drop = measured.reindex(columns=[FLOW])[FLOW], levels[DROP]
     flow, drop = flow.where(flow > 0), drop.where(drop > 0)
@@ -172,7 +180,7 @@ def inputs_of(
     )
     same_hour = _same_hour(levels, flow, drop, calibration, shared, recent, running)
     trusted = running & ~excluded(times, unit) & (levels[INDEX].notna() | measured[INDEX].isna())
-    return Inputs(hours, late, same_hour, ahead, calibration, trusted)
+    return Inputs(hours, blanked, late, same_hour, ahead, calibration, trusted)
 
 
 class _Trailing:
@@ -225,14 +233,17 @@ def _departures(signals: pd.DataFrame, recent: _Trailing) -> Features:
 
 def _late(readings: Readings, unit: Furnace, hours: pd.DataFrame) -> dict[str, pd.DataFrame]:
     times = pd.DatetimeIndex(readings.index)
-    ends = hour_ends(times, unit)
-    if ends.is_unique:
+    if hour_ends(
+        times[readings.drop(columns=list(HEARTH_SIGNALS), errors="ignore").notna().any(axis=1)], unit
+    ).is_unique:
         return {}
-    signals, tables = with_derived(readings, records_index(readings, unit)), {}
-    for key, minutes in LAST_MINUTES.items():
-        late = ends - times < pd.Timedelta(minutes=minutes)
+    signals = with_derived(readings, records_index(readings, unit))
+    means = hour_means(signals, pd.DatetimeIndex(hours.index), tuple(LAST_MINUTES.values()))
+    tables = {}
+    for (key, minutes), table in zip(LAST_MINUTES.items(), means, strict=True):
         names = signals.columns if minutes in (10, 30) else [INDEX]
-        tables[key] = signals.loc[late, names].groupby(ends[late]).mean().reindex(hours.index) - hours[names]
+        # Tags that are logged at different moments give their index only once they are averaged.
+        tables[key] = table.fillna(with_derived(table, records_index(readings, unit)))[names] - hours[names]
     return tables
 
 

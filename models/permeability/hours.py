@@ -5,6 +5,8 @@ from datetime import timedelta
 import numpy as np
 import pandas as pd
 
+from models.permeability.averaging import hour_means
+from plant.catalogue import HEARTH_SIGNALS
 from plant.config import Furnace
 from plant.hours import hour_ends
 from plant.records import Readings
@@ -16,6 +18,8 @@ FLOW = "blast_flow_nm3_min"
 BLAST_PRESSURE = "blast_pressure_kpa"
 TOP_PRESSURE = "top_pressure_kpa"
 DROP = "pressure_drop_kpa"
+UNHEARD = ["missing", "frozen"]
+"""The states of hours of which nothing is known."""
 NOT_SIGNALS = ["state", "band_low", "band_high"]
 HOUR = pd.Timedelta(hours=1)
 WEEK_H = 7 * 24
@@ -28,6 +32,12 @@ STOPPED_SHARE = 0.3
 RESTARTED_SHARE = 0.85
 LONGEST_RESTART_H = 24
 STOPPAGE_GAP_H = 6
+INJECTION_FLOOR = {"oxygen_enrichment_pct": 0.5, "coal_injection_t_h": 2.0}
+"""A furnace that usually reads less than this injects none."""
+INJECTION_OFF_SHARE = 1 / 3
+LONGEST_INJECTION_RESTART_H = 6
+"""Oxygen or coal that stays off for longer has its own cause, and the furnace is running without it."""
+BY_CHANCE = 1e-6
 BAND_CENTRE_H = 3 * 24
 BAND_SIGMAS = 2.5
 SIGMA_PER_MAD = 1.4826
@@ -39,19 +49,19 @@ MEMORY = timedelta(hours=24 + USUAL_H + LONGEST_RESTART_H + BAND_CENTRE_H + WEEK
 def hourly(readings: Readings, unit: Furnace) -> pd.DataFrame:
     """Returns every complete hour from the first reading on: signal means, `state`, `band_low` and `band_high`.
 
-    `state` is "running", "stopped", "restart" or "missing". The index is as measured; it is blank in a running
-    hour when only its instrument failed.
+    `state` is "running", "stopped", "restart", "missing" or, in a dead feed, "frozen". The index is as measured; it is
+    blank in a running hour when only its instrument failed.
     """
-    times = pd.DatetimeIndex(readings.index)
-    ends = hour_ends(times, unit)
-    grid = (
-        pd.date_range(ends[0], times[-1].tz_convert("UTC"), freq="h") if len(times) else pd.DatetimeIndex([], tz="UTC")
-    )
+    given = readings.notna()
+    casts = given.filter(HEARTH_SIGNALS).sum(axis=1)
+    times = pd.DatetimeIndex(readings.index[(casts == 0) | (casts < given.sum(axis=1))]).tz_convert("UTC")
+    grid = pd.date_range(hour_ends(times, unit)[0], times[-1], freq="h") if len(times) else times
     grid = grid.as_unit("us").rename("time")
-    by_hour = readings.groupby(ends)
-    hours = with_derived(by_hour.mean().reindex(grid), records_index(readings, unit))
-    lowest = by_hour[[name for name in OFF_BLAST if name in readings]].min().reindex(grid)
+    hours = with_derived(hour_means(readings, grid)[0], records_index(readings, unit))
+    wind = readings.filter(list(OFF_BLAST))
+    lowest = wind.groupby(hour_ends(pd.DatetimeIndex(wind.index), unit)).min().reindex(grid)
     state = _state(hours, lowest)
+    hours.loc[state == "frozen"] = np.nan
     # With wind on the furnace an index of zero is impossible: its instrument is dead.
     hours[INDEX] = hours[INDEX].mask((hours[INDEX] <= 0) & (state != "stopped"))
     hours["state"] = state
@@ -88,8 +98,8 @@ def usual_level(values: Series) -> Series:
 
 
 def records_index(readings: Readings, unit: Furnace) -> bool:
-    """Returns whether the plant has an index of its own."""
-    return INDEX in unit.signals or (INDEX in readings and bool(readings[INDEX].notna().any()))
+    """Returns whether the plant has an index of its own. A blank one is not derived, which would change its scale."""
+    return INDEX in unit.signals or INDEX in readings
 
 
 def with_derived(signals: pd.DataFrame, index_recorded: bool) -> pd.DataFrame:
@@ -123,10 +133,11 @@ def _state(hours: pd.DataFrame, lowest: pd.DataFrame) -> "pd.Series[str]":
         | ((shares[FLOW] < STOPPED_SHARE) & index.isna())
         | (collapsed & ~(shares[FLOW] >= STOPPED_SHARE))
     )
-    missing = ~stopped & index.isna() & (wind[FLOW].isna() | wind[DROP].isna())
+    frozen = _dead_feed(hours.mask(stopped, axis=0))
+    missing = frozen | (~stopped & index.isna() & (wind[FLOW].isna() | wind[DROP].isna()))
 
     # Many historians write nothing during a stoppage, so a long gap that ends on low wind counts as one. A short
-    # gap may as well lie within a wind cut, and hours are not left out of the scores on a guess.
+    # gap may as well lie within a wind cut, so it counts only if it ends with oxygen or coal off.
     flow_share = shares[FLOW].where(shares[FLOW] >= STOPPED_SHARE, share)
     long_gap = missing.rolling(STOPPAGE_GAP_H).sum() == STOPPAGE_GAP_H
     on_wind = ~stopped & ~missing & (flow_share >= RESTARTED_SHARE)
@@ -138,7 +149,32 @@ def _state(hours: pd.DataFrame, lowest: pd.DataFrame) -> "pd.Series[str]":
         (last_gap > last_on_wind) & (flow_share < RESTARTED_SHARE)
     )
     restart |= stopped.shift(1, fill_value=False) & ~on_wind
-    return pd.Series(np.select([stopped, missing, restart], ["stopped", "missing", "restart"], "running"), hours.index)
+    restart |= _injection_still_off(hours, stopped | missing)
+    states = {"stopped": stopped, "frozen": frozen, "missing": missing, "restart": restart}
+    return pd.Series(np.select(list(states.values()), list(states), "running"), hours.index)
+
+
+def _injection_still_off(hours: pd.DataFrame, interrupted: "pd.Series[bool]") -> "pd.Series[bool]":
+    """The first hours after an interruption in which oxygen or coal has not come back."""
+    injected = hours.reindex(columns=list(INJECTION_FLOOR)).mask(interrupted, axis=0)
+    usual = injected.rolling(USUAL_H, min_periods=6).median().shift(1)
+    off = ((injected < INJECTION_OFF_SHARE * usual) & (usual > pd.Series(INJECTION_FLOOR))).any(axis=1)
+    spell = interrupted.cumsum()
+    since = (off | interrupted).groupby(spell)
+    return since.cummin() & (spell > 0) & (since.cumcount() <= LONGEST_INJECTION_RESTART_H)
+
+
+def _dead_feed(hours: pd.DataFrame) -> "pd.Series[bool]":
+    """The hours in which every tag has repeated its value for longer than the feed's own past makes credible."""
+    heard = hours.drop(columns=list(HEARTH_SIGNALS), errors="ignore").dropna(how="all")
+    values, before = heard.to_numpy(float), heard.ffill().shift(1).to_numpy(float)
+    repeats = (np.isclose(values, before, rtol=1e-9, atol=0) | np.isnan(values)).all(axis=1)
+    position = np.arange(len(heard))
+    run_start = np.maximum.accumulate(np.where(repeats, 0, position))
+    past = pd.Series(repeats).rolling(2 * WEEK_H, min_periods=1)
+    # Laplace's rule of succession, which also serves a feed with no past.
+    chance = ((past.sum() + 1) / (past.count() + 2)).to_numpy()[run_start]
+    return pd.Series(chance ** (position - run_start) < BY_CHANCE, heard.index).reindex(hours.index, fill_value=False)
 
 
 def _band(index: Series, unit: Furnace) -> tuple[Series, Series]:

@@ -123,7 +123,7 @@ class FurnacePlanner:
     def _forecast(self, planned: Series) -> tuple[pd.DataFrame, pd.DataFrame]:
         hours = self._inputs.hours.copy()
         hours.loc[self.time, planned.index] = planned
-        inputs = inputs_of(hours, self._inputs.late, self.unit, self._state.calibration)
+        inputs = inputs_of(hours, self._inputs.blanked, self._inputs.late, self.unit, self._state.calibration)
         horizons = []
         for served in self._served:
             members = self._state.horizons[served.horizon_h].members

@@ -8,10 +8,9 @@ import pandas as pd
 from sqlalchemy import Connection
 
 from db import forecasts
-from db.hours import derive_hours
+from db.hours import derive_hours, known_readings
 from db.model_store import load_table
 from db.quarantine import Quarantine
-from db.readings import load_readings
 from db.registry import ModelRecord
 from models.common.contracts import INSTANT, Json, Model, Predictions, Progress, Search, Training
 from models.common.findings import Findings
@@ -53,7 +52,7 @@ class FurnaceKind(UnitKind[Furnace, Readings]):
         derive_hours(connection, self.unit)
 
     def load(self, connection: Connection, since: datetime, until: datetime, known_by: datetime | None) -> Readings:
-        return load_readings(connection, self.unit, since, until, known_by)
+        return known_readings(connection, self.unit, since, until, known_by)
 
     def without(self, history: Readings, quarantine: Quarantine) -> Readings:
         if quarantine.signal not in history:

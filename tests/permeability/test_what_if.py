@@ -8,8 +8,8 @@ from plant.errors import InputError
 @pytest.fixture(scope="module")
 def ask(trained, readings, furnace, cut):
     known = readings[:cut].copy()
-    known.loc[known.index[100:105], "coal_injection_t_h"] = 55
-    known.loc[known.index[200:205], "blast_temp_c"] = 1000
+    known.loc[known.index[100:105], ["coal_injection_t_h", "flame_temp_c"]] = 55, 2050
+    known.loc[known.index[200:205], ["blast_temp_c", "flame_temp_c"]] = 1000, 2075
     planner = FurnacePlanner(trained.model, known, furnace)
     return lambda **settings: planner.what_if(settings)
 
