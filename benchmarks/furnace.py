@@ -15,13 +15,13 @@ from xgboost import XGBRegressor
 
 from benchmarks.automl import flaml_predictions
 from benchmarks.installation import Tables
+from benchmarks.warnings import replay_warnings
 from models.common.contracts import SEED, Floats, silent
 from models.common.metrics import score
 from models.permeability import paper, system
 from models.permeability.features import Inputs, prepare
 from models.permeability.hours import INDEX, NOT_SIGNALS
 from models.permeability.recipe import HORIZONS_H, SERVED, Candidate, segment
-from models.permeability.warnings import score_warnings
 from plant.config import Furnace
 from plant.records import Readings
 
@@ -47,7 +47,7 @@ class Task:
 
 
 def compare(readings: Readings, unit: Furnace, cut: datetime) -> Tables:
-    """The errors, a row a period, method and horizon, and the record of the warnings.
+    """The errors, a row a period, method and horizon, and the record of the warnings over all the data.
 
     `rmse_ratio` is to persistence. `cpu_s` is a method's total for all horizons: search, fit and predictions, and for
     tuyere also validation, intervals and SHAP. The period "folds before the cut" is tuyere's own search.
@@ -56,8 +56,7 @@ def compare(readings: Readings, unit: Furnace, cut: datetime) -> Tables:
     earlier = readings[readings.index < cut]
     search = system.search(earlier, unit, None, silent)
     model = system.train(earlier, unit, search.recipe.dump(), silent).model
-    predictions = system.predict(model, readings, unit, cut)
-    ours = predictions.rows
+    ours = system.predict(model, readings, unit, cut).rows
     our_cpu_s = time.process_time() - started
 
     inputs = prepare(readings, unit)
@@ -94,10 +93,8 @@ def compare(readings: Readings, unit: Furnace, cut: datetime) -> Tables:
     folds = search.candidates.rename(columns={"candidate": "method"}).assign(period="folds before the cut")
     table = pd.concat([pd.DataFrame(scored()).assign(period="after the cut"), folds], ignore_index=True)
     naive = table["rmse"].where(table["method"] == Candidate.PERSISTENCE).groupby([table["period"], table["segment"]])
-    return {
-        "errors": table.assign(rmse_ratio=table["rmse"] / naive.transform("max"))[COLUMNS],
-        "warnings": score_warnings(inputs.hours[later], predictions.warnings),
-    }
+    errors = table.assign(rmse_ratio=table["rmse"] / naive.transform("max"))[COLUMNS]
+    return {"errors": errors} | replay_warnings(readings, unit)
 
 
 def _day_mean(task: Task) -> "pd.Series[float]":

@@ -24,8 +24,8 @@ COLUMNS = [*NOT_SIGNALS, INDEX, FLOW, DROP, "mean_24h"]
 _hour, _reading = furnace_hours.columns, furnace_readings.columns
 
 
-def derive_hours(connection: Connection, unit: Furnace, since: datetime | None = None) -> None:
-    """Replaces the hours that a reading changed at `since` can touch, or else all. Needs the unit's lock."""
+def derive_hours(connection: Connection, unit: Furnace, since: datetime | None = None) -> datetime | None:
+    """Replaces the hours that a change at `since` can touch, or else all, and returns the last that it kept."""
     first, latest = connection.execute(
         select(func.min(_reading.at), func.max(_reading.at)).where(_reading.unit == unit.name)
     ).one()
@@ -48,6 +48,7 @@ def derive_hours(connection: Connection, unit: Furnace, since: datetime | None =
             rows = hours.reindex(columns=COLUMNS).assign(signals=as_json if signals.size else "{}")
             append_frame(connection, furnace_hours.name, rows.reset_index(names="hour"), unit=unit.name)
         start += DERIVED_AT_ONCE
+    return kept_until
 
 
 def known_hours(

@@ -9,9 +9,10 @@ from sqlalchemy import Connection
 from db import forecasts, outbox
 from db.outbox import Message
 from models.common.contracts import Predictions
+from models.permeability.alarms import WARNING_H
 from models.permeability.hours import HOUR
 from models.permeability.labels import labels
-from models.permeability.warnings import WARNING_H, WarningEpisode, standing, warning_episodes, worth_an_email
+from models.permeability.warnings import WarningEpisode, standing, warning_episodes, worth_an_email
 from plant.config import Furnace
 from tasks.site import Site
 from templates.sentences import say

@@ -1,4 +1,4 @@
-"""A furnace's hours, forecasts and warnings."""
+"""A furnace's hours, episodes, forecasts and warnings."""
 
 from sqlalchemy import JSON, BigInteger, Double, Integer, Text, Uuid
 from sqlalchemy.dialects.postgresql import ARRAY
@@ -13,6 +13,17 @@ furnace_hours = declare(
     **dict.fromkeys(["permeability", "blast_flow_nm3_min", "pressure_drop_kpa"], Double),
     **dict.fromkeys(["band_low", "band_high", "mean_24h"], Double),
     signals=JSON,
+)
+furnace_episodes = declare(
+    "furnace_episodes",
+    unit=Text,
+    kind=Text,
+    started_at=Time,
+    ended_at=Time,
+    hours=Integer,
+    side=Text,
+    depth_pct=Double,
+    lost_wind_nm3=Double,
 )
 permeability_predictions = declare(
     "permeability_predictions",

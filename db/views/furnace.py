@@ -1,4 +1,4 @@
-"""Views of a furnace's hours, forecasts and warnings."""
+"""Views of a furnace's hours, episodes, forecasts and warnings."""
 
 from db.views.view import MODEL, ORIGIN, PREFERRED, UNIT, View
 
@@ -10,7 +10,7 @@ VIEWS = [
         {
             "t.unit as furnace": UNIT,
             "t.hour": "End of the hour",
-            "t.state": "running, stopped, restart or missing",
+            "t.state": "running, stopped, restart, missing, or frozen (a dead feed, in which every tag repeats)",
             "t.permeability": "The index, measured or derived from flow and pressure drop",
             "t.blast_flow_nm3_min": "Blast flow",
             "t.pressure_drop_kpa": "Pressure drop",
@@ -18,6 +18,21 @@ VIEWS = [
             "t.band_high": "Upper edge of the band",
             "t.mean_24h": "The mean index of the running hours among the last 24: the harder naive forecast",
             "t.signals::jsonb as signals": "The mean of every other signal, by name",
+        },
+    ),
+    View(
+        "furnace_episodes",
+        "One upset, wind cut or stoppage of a furnace. An upset and a wind cut may overlap",
+        "furnace_episodes t",
+        {
+            "t.unit as furnace": UNIT,
+            "t.kind": "upset (the index outside its band), wind_cut or stoppage (with its restart)",
+            "t.side": "For an upset, tight or high",
+            "t.started_at": "The first hour, stamped at its end like furnace_hours",
+            "t.ended_at": "The last hour so far",
+            "t.hours": "The length",
+            "t.depth_pct": "An upset's furthest distance from the middle of the band, or else the deepest loss of wind",
+            "t.lost_wind_nm3": "Against the median flow of the week before. Leave out upsets to add it up",
         },
     ),
     View(

@@ -22,6 +22,8 @@ JITTER = 0.1
 """Readings still count as evenly spaced when their gaps differ by this share."""
 EARLY = 0.75
 """A reading within this share of the cadence after the last one was logged because the value changed."""
+FULL = 0.8
+"""An hour with this share of its readings counts as even, though some are lost."""
 COMPLETE = 2 / 3
 """With more than this share of its readings, an hour has only lost some. With fewer, a value has held."""
 
@@ -46,7 +48,9 @@ class _Cadence:
         shortest, longest = (pd.Series(extreme.reduceat(gaps, firsts), heard) for extreme in (np.fmin, np.fmax))
         cadence = shortest.rolling(CADENCE_H, min_periods=1).median()
         longest = longest.clip(lower=ends[heard] - seconds[stops[heard] - 1])
-        even = (shortest >= (1 - JITTER) * cadence) & (longest <= (1 + JITTER) * cadence)
+        even = (shortest >= (1 - JITTER) * cadence) & (
+            (longest <= (1 + JITTER) * cadence) | ((cadence < HOUR_S / 2) & (count[heard] * cadence >= FULL * HOUR_S))
+        )
         mostly_even = even.where(cadence.notna()).astype(float).rolling(CADENCE_H, min_periods=1).mean() >= 0.5
         early, frequent = shortest < EARLY * cadence, cadence <= (1 + JITTER) * HOUR_S
         scanned = mostly_even & frequent & (early.rolling(CADENCE_H, min_periods=1).sum() == 0)
@@ -80,7 +84,7 @@ def hour_means(readings: Readings, grid: pd.DatetimeIndex, spans_min: tuple[int,
         if (weighted := weighted & (feed.count > 0)).any():
             # Nothing is known of the time before the first reading that ends a silence.
             after_silence = (np.r_[0, feed.count[:-1]] == 0) & (own.count > 0)
-            values = readings.iloc[:, column].to_numpy(float)[has]
+            values = readings.iloc[:, int(column)].to_numpy(float)[has]
             for table, minutes in zip(tables, spans_min, strict=True):
                 held = _held_means(seconds[has], values, ends[weighted], 60 * minutes, after_silence[weighted])
                 table[weighted, column] = held
@@ -100,5 +104,6 @@ def _held_means(seconds: Floats, values: Floats, ends: Floats, span_s: int, afre
     within = area[latest] - area[earliest] + values[latest] * (ends - seconds[latest])
     within -= values[earliest] * (starts - seconds[earliest])
     # A value that held throughout is given exactly, so that a repeat can be told from a change.
-    means = np.divide(within, ends - starts, out=values[latest], where=earliest < latest)
-    return np.where((latest >= 0) & (ends - seconds[latest] <= LONGEST_HOLD_H * HOUR_S), means, np.nan)
+    means: Floats = np.divide(within, ends - starts, out=values[latest], where=earliest < latest)
+    means[(latest < 0) | (ends - seconds[latest] > LONGEST_HOLD_H * HOUR_S)] = np.nan
+    return means

@@ -29,6 +29,8 @@ OFF_BLAST = {FLOW: 30.0, BLAST_PRESSURE: 15.0, DROP: 8.0}
 USUAL_H = 21 * 24
 STOPPED_SHARE = 0.3
 """Of the usual wind. The deepest protective cuts stay above it."""
+REDUCED_WIND_SHARE = 0.95
+"""Of the week's median flow. Below it, the wind is cut."""
 RESTARTED_SHARE = 0.85
 LONGEST_RESTART_H = 24
 STOPPAGE_GAP_H = 6
@@ -172,8 +174,8 @@ def _dead_feed(hours: pd.DataFrame) -> "pd.Series[bool]":
     position = np.arange(len(heard))
     run_start = np.maximum.accumulate(np.where(repeats, 0, position))
     past = pd.Series(repeats).rolling(2 * WEEK_H, min_periods=1)
-    # Laplace's rule of succession, which also serves a feed with no past.
-    chance = ((past.sum() + 1) / (past.count() + 2)).to_numpy()[run_start]
+    # Laplace's rule of succession, which also serves a feed with no past, with three standard errors added.
+    chance = ((past.sum() + 3 * past.sum() ** 0.5 + 1) / (past.count() + 2)).clip(upper=1).to_numpy()[run_start]
     return pd.Series(chance ** (position - run_start) < BY_CHANCE, heard.index).reindex(hours.index, fill_value=False)
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 from models.common.contracts import Json, Model
 from models.common.residuals import Residuals
 from models.common.stored import Stored
+from models.permeability.alarms import TradeOff
 from models.permeability.members import PaperEnsemble, WeightedMembers
 from models.permeability.recipe import EVERY_HORIZON, Recipe
 from plant.errors import UnloadableModel
@@ -32,6 +33,7 @@ class State(Stored):
     horizons: Annotated[dict[int, Horizon], EVERY_HORIZON]
     calibration: float | None
     """The latest ratio of the plant's index to flow per pressure drop."""
+    trade_off: TradeOff = TradeOff()
 
     @classmethod
     def of(cls, model: Model) -> Self:

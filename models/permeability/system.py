@@ -11,6 +11,7 @@ from models.common.findings import Correlation, Findings, PaperProtocol, ShapSam
 from models.common.folds import forward_blocks
 from models.common.metrics import score, scores_table
 from models.permeability import paper
+from models.permeability.alarms import RuleRecord, TradeOff, rule_scores
 from models.permeability.features import Inputs, prepare
 from models.permeability.fitting import Fitter
 from models.permeability.forecasts import Forecasts, explain, residuals_of, served_rows
@@ -56,16 +57,21 @@ def train(history: Readings, unit: Furnace, recipe: Json, progress: Progress) ->
         members = final.fit_blend(blends[horizon_h], horizon_h)
         horizons[horizon_h] = Horizon(members=members, residuals=residuals.latest())
 
+    validation, trade_off = _validate(inputs, unit, first, blocks, validated)
     calibration, seen = inputs.calibration.dropna(), inputs.actual(0).dropna().index
     model = Model(
         recipe=recipe,
-        state=State(horizons=horizons, calibration=calibration.iloc[-1] if len(calibration) else None).dump(),
+        state=State(
+            horizons=horizons, calibration=calibration.iloc[-1] if len(calibration) else None, trade_off=trade_off
+        ).dump(),
         estimators=final.estimators,
         trained_from=seen[0].to_pydatetime(),
         trained_until=seen[-1].to_pydatetime(),
         training_rows=int((inputs.trusted & inputs.actual(0).notna()).sum()),
     )
-    return _assess(model, _serve(inputs, unit, first, validated), inputs, unit)
+    training = _assess(model, validation, inputs, unit)
+    training.findings[RuleRecord] = RuleRecord.table(trade_off.records(unit.false_alarms_per_week))
+    return training
 
 
 def predict(model: Model, history: Readings, unit: Furnace, since: datetime) -> Predictions:
@@ -73,7 +79,9 @@ def predict(model: Model, history: Readings, unit: Furnace, since: datetime) -> 
     state = State.of(model)
     inputs = prepare(history[history.index > since - LOOKBACK], unit, state.calibration)
     first = int((inputs.times < pd.Timestamp(since)).sum())
-    return _serve(inputs, unit, first, forecast(model, state, inputs, first))
+    rows, shap = served_rows(inputs, first, forecast(model, state, inputs, first))
+    warned = state.trade_off.best(unit.false_alarms_per_week).warned(rule_scores(rows, inputs.times[first:]))
+    return Predictions(rows, shap, raise_warnings(inputs.hours, first, rows, shap, warned, unit))
 
 
 def forecast(model: Model, state: State, inputs: Inputs, first: int) -> list[Forecasts]:
@@ -95,9 +103,24 @@ def study(history: Readings, unit: Furnace, recipe: Json, progress: Progress) ->
     return {PaperProtocol: paper.protocol(while_running(hourly(history, unit)).dropna(how="all"))}
 
 
-def _serve(inputs: Inputs, unit: Furnace, first: int, horizons: list[Forecasts]) -> Predictions:
-    rows, shap = served_rows(inputs, first, horizons)
-    return Predictions(rows, shap, raise_warnings(inputs.hours, first, rows, shap, unit))
+def _validate(
+    inputs: Inputs, unit: Furnace, first: int, blocks: list[Positions], horizons: list[Forecasts]
+) -> tuple[Predictions, TradeOff]:
+    """The predictions from `first` on, each block under the alarm that did best before it; and the whole record."""
+    rows, shap = served_rows(inputs, 0, horizons)
+    scores, start = rule_scores(rows, inputs.times), blocks[0][0]
+
+    def record(stop: int) -> TradeOff:
+        return TradeOff.of(inputs.hours.iloc[start:stop], {rule: each[start:stop] for rule, each in scores.items()})
+
+    validated = (block for block in blocks if block[0] >= first)
+    warned = np.concatenate(
+        [record(block[0]).best(unit.false_alarms_per_week).warned(scores)[block] for block in validated]
+    )
+    later = rows["time"] >= inputs.times[first]
+    rows, shap = rows[later].reset_index(drop=True), shap[later].reset_index(drop=True)
+    raised = raise_warnings(inputs.hours, first, rows, shap, warned, unit)
+    return Predictions(rows, shap, raised), record(len(inputs.hours))
 
 
 def _training_inputs(history: Readings, unit: Furnace) -> Inputs:

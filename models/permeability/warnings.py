@@ -9,22 +9,17 @@ from math import nan
 import numpy as np
 import pandas as pd
 
+from models.common.contracts import Mask
 from models.common.explanations import BASE
-from models.permeability.hours import DROP, FLOW, HOUR, SIGMA_PER_MAD, Series, running_index, usual_level
+from models.permeability.alarms import WARNING_H as WARNING_H
+from models.permeability.alarms import chances_within
+from models.permeability.hours import DROP, FLOW, HOUR, REDUCED_WIND_SHARE, SIGMA_PER_MAD, Series, usual_level
 from models.permeability.labels import LAST_VALUE
 from plant.config import Furnace, Range
 
-WARNING_H = 4
-"""How far ahead a warning looks. So warnings this close together belong to one episode."""
-WARNING_CHANCE = 0.18
-INDEPENDENCE = 0.35
-"""How much of another hour's chance adds to the worst hour's: residuals of neighbouring hours go together."""
-REDUCED_WIND_SHARE = 0.95
 HIGH_DROP_SIGMAS = 3
 LEAST_DROP_RISE = 0.02
 """A smaller share of the usual pressure drop is no news, however steady the week was."""
-THRESHOLD_SHARE = 0.7
-"""The plain alarm sounds this far from the band's middle to its edge. At the edge it could never be early."""
 
 
 class Kind(StrEnum):
@@ -100,13 +95,13 @@ def worth_an_email(episodes: list[WarningEpisode], hour: datetime) -> list[Warni
 
 
 def raise_warnings(
-    hours: pd.DataFrame, first: int, rows: pd.DataFrame, shap: pd.DataFrame, unit: Furnace
+    hours: pd.DataFrame, first: int, rows: pd.DataFrame, shap: pd.DataFrame, warned: Mask, unit: Furnace
 ) -> pd.DataFrame:
-    """Returns a table of `HourWarning` for the hours from position `first` on, given their forecasts."""
+    """Returns a table of `HourWarning` for the hours from position `first` on, given where the alarm sounds."""
     ahead = rows[rows["horizon_h"].between(1, WARNING_H)]
     silent = hours["state"].iloc[first:].drop(ahead["time"], errors="ignore")
     found = [
-        *_out_of_band(ahead, shap),
+        *_out_of_band(ahead, shap, hours.index[first:], warned),
         *_observed(hours, first, unit),
         *(HourWarning(time, Kind.NO_FORECAST, state=state) for time, state in zip(silent.index, silent, strict=True)),
     ]
@@ -124,21 +119,14 @@ def main_reasons(contributions: Series, sign: float) -> dict[str, float]:
     return {name: effects[name] for name in leading if sign * effects[name] > negligible}
 
 
-def _chance_within(ahead: pd.DataFrame, column: str) -> Series:
-    """By issue time, the chance that any of the next WARNING_H hours is outside, from the chances of each."""
-    each = ahead.pivot(index="time", columns="horizon_h", values=column)
-    inside = 1 - each.reindex(columns=range(1, WARNING_H + 1)).interpolate(axis=1)
-    worst = inside.min(axis=1)
-    return (1 - worst * (inside.prod(axis=1) / worst) ** INDEPENDENCE).clip(upper=0.99)
-
-
-def _out_of_band(ahead: pd.DataFrame, shap: pd.DataFrame) -> Iterator[HourWarning]:
-    for kind, (end, sign) in SIDES.items():
-        chances = _chance_within(ahead, f"chance_{end}")
-        likely = ahead[ahead["time"].isin(chances.index[chances >= WARNING_CHANCE])]
-        for position in likely.groupby("time")[f"chance_{end}"].idxmax():
-            row, reasons = likely.loc[position], main_reasons(shap.loc[position], sign)
-            yield HourWarning(row["time"], kind, chances[row["time"]], row["baseline"], row[f"band_{end}"], reasons)
+def _out_of_band(ahead: pd.DataFrame, shap: pd.DataFrame, times: pd.Index, warned: Mask) -> Iterator[HourWarning]:
+    chances = pd.DataFrame(chances_within(ahead, times), times, list(SIDES))
+    for (kind, (end, sign)), marked in zip(SIDES.items(), warned.T, strict=True):
+        for position in ahead[ahead["time"].isin(times[marked])].groupby("time")[f"chance_{end}"].idxmax():
+            row, reasons = ahead.loc[position], main_reasons(shap.loc[position], sign)
+            yield HourWarning(
+                row["time"], kind, chances[kind][row["time"]], row["baseline"], row[f"band_{end}"], reasons
+            )
 
 
 def _observed(hours: pd.DataFrame, first: int, unit: Furnace) -> Iterator[HourWarning]:
@@ -155,38 +143,3 @@ def _observed(hours: pd.DataFrame, first: int, unit: Furnace) -> Iterator[HourWa
     ):
         for time in hours.index[first:][raised.iloc[first:]]:
             yield HourWarning(time, kind, 1.0, values[time], reference[time])
-
-
-def score_warnings(hours: pd.DataFrame, warnings: pd.DataFrame) -> pd.DataFrame:
-    """Returns a row for the "model" and one for the "plain threshold" on the current value.
-
-    Columns: method, events, caught, lead_time_h (mean, of those caught), false_alarms_per_week. An event is a
-    running hour outside the band after WARNING_H hours that were not. It is caught by a warning of its side in
-    those hours. A false alarm is a spell of warnings with no hour outside during it or WARNING_H after it.
-    """
-    hours = hours.asfreq("h") if len(hours) else hours
-    index = running_index(hours)
-    low, high = hours["band_low"].astype(float), hours["band_high"].astype(float)
-    margin = (1 - THRESHOLD_SHARE) * (high - low) / 2
-    outside = [(index < low).to_numpy(), (index > high).to_numpy()]
-    stored = warnings.reindex(columns=["issued_at", "kind"])
-    alarms = {
-        "model": [hours.index.isin(stored["issued_at"][stored["kind"] == kind]) for kind in ("tight", "channelling")],
-        "plain threshold": [(index < low + margin).to_numpy(), (index > high - margin).to_numpy()],
-    }
-    weeks = index.count() / (7 * 24)
-    table = []
-    for method, sides in alarms.items():
-        leads, false_alarms = [], 0
-        for out, alarm in zip(outside, sides, strict=True):
-            for hour in np.flatnonzero(out).tolist():
-                before = slice(max(hour - WARNING_H, 0), hour)
-                if not out[before].any():
-                    early = np.flatnonzero(alarm[before])
-                    leads.append(hour - before.start - early[0] if len(early) else 0)
-            spells = np.flatnonzero(np.diff(np.r_[False, alarm, False])).reshape(-1, 2)
-            false_alarms += sum(not out[start : stop + WARNING_H].any() for start, stop in spells)
-        caught = [lead for lead in leads if lead]
-        lead_time_h = float(sum(caught) / len(caught)) if caught else nan
-        table.append((method, len(leads), len(caught), lead_time_h, false_alarms / weeks if weeks else nan))
-    return pd.DataFrame(table, columns=["method", "events", "caught", "lead_time_h", "false_alarms_per_week"])

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from models.common.contracts import Model, WhatIf
+from models.permeability.alarms import WARNING_H
 from models.permeability.features import inputs_of, prepare
 from models.permeability.forecasts import Forecasts, explain, served_rows
 from models.permeability.hours import (
@@ -23,7 +24,7 @@ from models.permeability.hours import (
 )
 from models.permeability.state import State
 from models.permeability.system import LOOKBACK, forecast
-from models.permeability.warnings import WARNING_H, main_reasons
+from models.permeability.warnings import main_reasons
 from plant.config import Furnace
 from plant.errors import InputError, NotEnoughData
 from plant.records import Readings

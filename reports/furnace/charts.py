@@ -2,23 +2,29 @@
 
 from datetime import timedelta
 
-import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from models.permeability.hours import DROP, FLOW, HOUR, running_index
+from models.permeability.episodes import spans
+from models.permeability.hours import DROP, FLOW, HOUR, UNHEARD, running_index
+from models.permeability.outlook import HEADLINE_HORIZON_H
 from plant.shifts import Period
 from reports.charts.canvas import AMBER, BLUE, FULL_MM, GREY, INK, PALE, PALE_BLUE, RED, Canvas, Margins
 from reports.charts.timeline import day_canvas, mark_shift, seconds, time_axis
 from reports.document import Chart
 from reports.furnace.log import LONGEST_HORIZON, FurnaceLog
-from templates.wording import Clock, counted
+from reports.shift.errors import WEEK
+from templates.wording import Clock, counted, percent
 
 LOWER_PANELS = {FLOW: "Wind,\nNm³/min", DROP: "Pressure\ndrop, kPa"}
 
 
-def handover_trend(log: FurnaceLog, shift: Period, outlook: pd.DataFrame, title: str) -> Chart:
+def recent_trend(log: FurnaceLog, outlook: pd.DataFrame, title: str, shift: Period | None = None) -> Chart | None:
+    """Returns the last hours with the forecasts that were made for them, and the outlook; None without readings."""
+    if (log.position == "missing").all():
+        return None
     canvas = _trend(log, height_mm=70)
+    _past_forecasts(canvas.axes, log, HEADLINE_HORIZON_H)
     if not outlook.empty:
         when = seconds(outlook["target_time"])
         axes = canvas.axes
@@ -30,12 +36,46 @@ def handover_trend(log: FurnaceLog, shift: Period, outlook: pd.DataFrame, title:
             axes.plot(when, outlook[edge], color=BLUE, linewidth=0.4)
         axes.plot(when, outlook["predicted"], "o--", color=BLUE, mfc="white", label="Forecast, 90% interval")
     time_axis(canvas, log.unit, log.start, log.end + LONGEST_HORIZON + timedelta(hours=1), log.events)
-    mark_shift(canvas, shift)
+    if shift:
+        mark_shift(canvas, shift)
     canvas.legend(left=True)
     return canvas.chart(title)
 
 
+def forecasts_over_index(log: FurnaceLog, clock: Clock) -> Chart:
+    """Returns the month's most eventful week, with the forecasts of two horizons drawn over the measured index."""
+    headline = log.scored[log.scored["horizon_h"] == HEADLINE_HORIZON_H].set_index("target_time")
+    movement = (headline["actual"] - headline["baseline"]).abs().rolling(WEEK).sum()
+    end = min(max(movement.index[int(movement.fillna(0).argmax())], log.start + WEEK), log.end)
+    week = log.during(end - WEEK, end)
+    canvas = Canvas(FULL_MM, 66, Margins(left=18), panels=[1, 1])
+    for axes, horizon_h in zip(canvas.panels, (1, HEADLINE_HORIZON_H), strict=True):
+        rows = _past_forecasts(axes, week, horizon_h, "Forecast")
+        when = seconds(week.hours.index)
+        axes.fill_between(
+            when, rows["lower"], rows["upper"], color=PALE_BLUE, alpha=0.5, linewidth=0, label="90% interval"
+        )
+        axes.plot(when, running_index(week.hours), color=INK, linewidth=0.8, label="Measured")
+        axes.set_ylabel(f"Index,\n{horizon_h} h ahead")
+    time_axis(canvas, log.unit, week.start, week.end, log.events)
+    canvas.legend()
+    rows = rows.dropna(subset="actual")
+    held = percent(rows["actual"].between(rows["lower"], rows["upper"]).mean())
+    title = f"In the most eventful week, to {clock.day(end)}, the {HEADLINE_HORIZON_H} h interval held {held} of hours"
+    return canvas.chart(title, "Each forecast is drawn at the hour that it was made for.")
+
+
+def _past_forecasts(axes: Axes, log: FurnaceLog, horizon_h: int, label: str | None = None) -> pd.DataFrame:
+    rows = log.all_forecasts[log.all_forecasts["horizon_h"] == horizon_h].set_index("target_time")
+    rows = rows.reindex(log.hours.index)
+    if rows["predicted"].notna().any():
+        label = label or f"Forecast {horizon_h} h before"
+        axes.plot(seconds(rows.index), rows["predicted"], color=BLUE, linewidth=0.8, dashes=(3, 1), label=label)
+    return rows
+
+
 def month_trend(log: FurnaceLog, title: str) -> Chart:
+    """Returns the month's index in its band, over wind and pressure drop."""
     canvas = _trend(log, height_mm=88)
     time_axis(canvas, log.unit, log.start, log.end, log.events)
     canvas.legend()
@@ -71,14 +111,14 @@ def _trend(log: FurnaceLog, height_mm: float) -> Canvas:
         panel.margins(y=0.12)
     for panel in canvas.panels:
         _hatch(panel, hours, ["stopped", "restart"], "////", "Stop, restart")
-        _hatch(panel, hours, ["missing"], "xxxx", "No data")
+        _hatch(panel, hours, UNHEARD, "xxxx", "No data")
     return canvas
 
 
 def _hatch(axes: Axes, hours: pd.DataFrame, states: list[str], pattern: str, label: str) -> None:
-    edges = np.flatnonzero(np.diff(np.r_[False, hours["state"].isin(states), False])).reshape(-1, 2)
+    runs = spans(hours["state"].isin(states).to_numpy())
     starts = seconds(hours.index) - HOUR.total_seconds()
-    if spells := [(starts[first], (stop - first) * HOUR.total_seconds()) for first, stop in edges]:
+    if spells := [(starts[run.start], (run.stop - run.start) * HOUR.total_seconds()) for run in runs]:
         axes.broken_barh(
             spells,
             (0, 1),
@@ -94,7 +134,7 @@ def _hatch(axes: Axes, hours: pd.DataFrame, states: list[str], pattern: str, lab
 
 
 def hours_by_day(log: FurnaceLog, clock: Clock) -> Chart | None:
-    """None for a month with no bar to draw."""
+    """Returns each day's hours out of band or stopped; None for a month with no bar to draw."""
     if not log.count("tight", "high", "stopped", "restart"):
         return None
     # The hour stamped at midnight belongs to the day that it ends.

@@ -9,15 +9,17 @@ from sqlalchemy import Connection
 from db import forecasts as db_forecasts
 from db.hours import COLUMNS, known_hours
 from db.latest import latest_time
-from models.advice.windows.adherence import furnace_departures
+from models.permeability.episodes import spans
 from models.permeability.hours import HOUR, MEMORY, positions, running_index
 from models.permeability.outlook import Outlook
+from models.permeability.screening import implausible
 from plant.config import Event, Furnace
 from plant.hours import hour_ends
 from reports.log import DataProblem, Log
 from templates.wording import Clock, counted, listed, sentence
 
 LONGEST_HORIZON = timedelta(hours=8)
+TREND = timedelta(hours=40)
 
 
 @dataclass(frozen=True)
@@ -79,17 +81,23 @@ class FurnaceLog(Log):
     def signals(self) -> pd.DataFrame:
         return self.history.drop(columns="mean_24h")
 
+    @property
+    def suspects(self) -> pd.DataFrame:
+        wrong = implausible(self.signals, self.unit)
+        return self.signals[wrong.columns].where(wrong).reset_index(drop=True)
+
     def gaps(self, clock: Clock) -> list[DataProblem]:
-        missing = self.hours.index[self.position == "missing"]
-        if missing.empty:
-            return []
-        hours = missing.to_series()
-        gaps = hours.groupby((hours.diff() > HOUR).cumsum()).agg(["first", "size"])
-        longest = gaps.sort_values("size", ascending=False, kind="stable").itertuples(index=False)
-        detail = sentence(listed((f"{size} h from {clock.day_time(first - HOUR)}" for first, size in longest), 3))
-        return [DataProblem("All signals", f"{counted(len(missing), 'hour')} without readings", detail)]
+        problems, times = [], self.hours.index
+        for state, what in (("frozen", "of dead feed, with every tag frozen"), ("missing", "without readings")):
+            if runs := sorted(spans((self.position == state).to_numpy()), key=lambda run: run.start - run.stop):
+                detail = (f"{run.stop - run.start} h from {clock.day_time(times[run.start] - HOUR)}" for run in runs)
+                hours = counted(self.count(state), "hour")
+                problems.append(DataProblem("All signals", f"{hours} {what}", sentence(listed(detail, 3))))
+        return problems
 
     def adherence(self, windows: pd.DataFrame) -> pd.DataFrame:
+        from models.advice.windows.adherence import furnace_departures
+
         checks = furnace_departures(windows, self.history, pd.DatetimeIndex(self.warnings["issued_at"]))
         return checks[checks["row"].isin(self.hours.index)]
 
@@ -112,5 +120,5 @@ def read_furnace_log(
     until = min(end, as_of)
     forecasts = db_forecasts.forecasts(connection, unit.name, start - LONGEST_HORIZON, until)
     forecasts["actual"] = running_index(history).reindex(forecasts["target_time"]).to_numpy(float)
-    warnings = db_forecasts.warnings(connection, unit.name, start, until)
+    warnings = db_forecasts.warnings(connection, unit.name, start - LONGEST_HORIZON, until)
     return FurnaceLog(unit, start, end, history, forecasts, warnings, latest_time(connection, unit, until))

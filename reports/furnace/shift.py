@@ -1,28 +1,28 @@
-"""One furnace's shift: how it ran, what is expected next, and which warnings stand at handover."""
+"""One furnace's shift: what happened, what stood at handover and stands now, and what to do."""
 
-from datetime import timedelta
-from typing import Any
+from datetime import datetime
 
-import pandas as pd
-
-from models.permeability.hours import DROP, FLOW, INDEX, running_index
-from models.permeability.warnings import GRAVITY, WarningEpisode, warning_episodes
+from db.episodes import known_episodes
+from models.permeability.episodes import run_up, worst
+from models.permeability.hours import HOUR, running_index
+from models.permeability.warnings import Kind, WarningEpisode, warning_episodes
 from plant.config import Furnace
 from reports.data_problems import find_problems, problem_block, problem_items
-from reports.document import Block, Chart, Column, Concern, Item, Row, Summary, Table, Text, Tile
+from reports.document import Block, Chart, Column, Concern, Item, Row, Summary, Table, Text
 from reports.furnace.accuracy import forecast_errors
 from reports.furnace.cells import forecast_cells
-from reports.furnace.charts import handover_trend
-from reports.furnace.log import read_furnace_log
+from reports.furnace.charts import recent_trend
+from reports.furnace.episodes import departures_text, run_up_text
+from reports.furnace.log import TREND, read_furnace_log
+from reports.furnace.moment import IN_BRIEF, OUTSIDE, Moment
 from reports.occasion import Occasion
 from reports.shift.errors import WEEK
 from reports.windows import departure_block, left_windows, windows_in_force
 from templates.sentences import say
-from templates.wording import BLANK, ORIGIN, between, chance, clipped, counted, figure, fixed, listed
+from templates.wording import ORIGIN, clipped, counted, figure, listed
 
-TREND = timedelta(hours=40)
-LIKELY = 0.5
 TIME_SPENT = {
+    "frozen": "had a dead feed, with every tag frozen, for {}",
     "tight": "ran tight for {}",
     "high": "ran above its band for {}",
     "in band": "was in band for {}",
@@ -31,14 +31,6 @@ TIME_SPENT = {
     "restart": "was coming back on wind for {}",
     "missing": "has no readings for {}",
 }
-IN_BRIEF = {"tight": "tight", "high": "above band", "stopped": "stopped", "restart": "restarting", "missing": "no data"}
-NO_FORECAST = {
-    "stopped": "the furnace is off blast",
-    "restart": "the furnace is coming back on wind",
-    "missing": "readings are missing",
-    "running": "the latest hours were not scored",
-}
-AT_HANDOVER = IN_BRIEF | {"in band": "in band", "unjudged": "no band to judge by"}
 
 
 class FurnaceShift:
@@ -47,183 +39,142 @@ class FurnaceShift:
         self.period, self.clock, self.name = period, clock, clipped(unit.name, 30)
         week = read_furnace_log(connection, unit, min(period.start, period.end - WEEK), period.end, as_of)
         self.log = week.during(period.start, period.end)
-        self.trend = week.during(period.end - TREND, period.end)
         self.windows = windows_in_force(connection, unit, period.start)
         self.checks = self.log.adherence(self.windows)
         self.problems = find_problems(connection, self.log, as_of, clock)
-        self.handover = week.outlook(period.end)
-        self.outlook, self.standing = self.handover.rows, self.handover.standing
+        self.episodes = known_episodes(connection, unit, period.start, period.end, as_of)
         # From the whole week, so that a warning that began before the shift shows its true start.
-        self.episodes = [episode for episode in warning_episodes(week.warnings) if episode.last > period.start]
+        raised = (each for each in warning_episodes(week.warnings) if each.kind is not Kind.NO_FORECAST)
+        self.warnings = [each for each in raised if each.last > period.start]
+        self.handover = self.latest = Moment(self.log, clock, "at handover")
+        if as_of >= self.log.history.index[-1] + HOUR:
+            later = read_furnace_log(connection, unit, as_of - WEEK, as_of, as_of)
+            self.latest = Moment(later, clock, f"at the time of writing ({self._time(as_of)})")
 
     def summary(self) -> Summary:
+        handover, latest = self.handover, self.latest
+        sentences = [self._how_it_ran(), say("furnace.handover", moment=handover, clock=self.clock)]
+        attention = latest.items()
+        if latest is not handover:
+            sentences.append(say("furnace.at_writing", moment=latest))
+            attention += handover.items(said=[each.kind for each in latest.standing])
+        ended = [
+            f"{_name(each).lower()} ({self._span(each.first, each.last)})"
+            for each in self.warnings[::-1]
+            if each not in handover.standing
+        ]
+        if ended:
+            attention.append(Item(Concern.WATCH, f"Warnings that ended before handover: {listed(ended, 3)}."))
         # Furnace windows come from steady running, and would mislead in an upset.
-        advice = [] if self.standing else left_windows(self.windows, self.checks, "steady hour")
-        attention = [*self._band_items(), *self._warning_items(), *advice, *problem_items(self.problems)]
-        concern = min([self._running_concern(), *(item.concern for item in attention)])
-        sentences = [self._how_it_ran(), self._what_comes()]
-        return Summary(self.log.unit.name, concern, self._phrase(), sentences, self._tiles(), attention, self._chart())
+        if not handover.standing and not latest.standing:
+            attention += left_windows(self.windows, self.checks, self.log.row_noun)
+        attention += problem_items(self.problems)
+        calm = (self.log.position == "in band").all() and handover.ahead is not None
+        concern = min([Concern.NONE if calm else Concern.WATCH, *(item.concern for item in attention)])
+        tiles = handover.tiles()
+        return Summary(self.log.unit.name, concern, self._phrase(), sentences, tiles, attention, self._chart())
 
     def evidence(self) -> list[Block]:
         return [
+            self._what_happened(),
+            self._what_to_do(),
             *self._outlook_table(),
-            self._warning_table(),
-            departure_block(self.windows, self.checks, self.log),
+            *([departure_block(self.windows, self.checks, self.log)] if len(self.windows) else []),
             problem_block(self.problems, most_rows=4),
             *forecast_errors(self.log),
         ]
 
-    def _running_concern(self) -> Concern:
-        return Concern.NONE if (self.log.position == "in band").all() and len(self.outlook) else Concern.WATCH
-
-    def _band_items(self) -> list[Item]:
-        """An index outside its band is measured, and needs no model's warning."""
-        position = self.log.position
-        if not position.tail(1).isin(["tight", "high"]).any():
-            return []
-        if any(
-            _concern(episode) is Concern.ACT and episode.kind in ("tight", "channelling") for episode in self.standing
-        ):
-            return []
-        last = self.log.hours.iloc[-1]
-        where = "Tight" if position.iloc[-1] == "tight" else "Above its band"
-        return [
-            Item(Concern.ACT, f"{where} at handover: the index is {figure(last[INDEX], 4)}, its band {_band(last)}.")
-        ]
+    def _spent(self, wordings: dict[str, str]) -> list[tuple[str, int, bool]]:
+        """The words of each position that occurred, its hours, and whether they are the whole shift."""
+        counts = ((words, self.log.count(position)) for position, words in wordings.items())
+        return [(words, count, count == len(self.log.hours)) for words, count in counts if count]
 
     def _phrase(self) -> str:
-        spent = [
-            words if self.log.count(position) == len(self.log.hours) else f"{words} {self.log.count(position)} h"
-            for position, words in IN_BRIEF.items()
-            if self.log.count(position)
-        ]
+        spent = [words if whole else f"{words} {count} h" for words, count, whole in self._spent(IN_BRIEF)]
         phrase = spent[0] if spent else "in band" if self.log.judged_h else "running"
-        if self.standing:
-            return f"{phrase}, {_name(self.standing[0]).lower()}"
-        return f"{phrase}, no forecast" if self.outlook.empty and phrase not in ("stopped", "no data") else phrase
+        if self.latest.standing:
+            return f"{phrase}, {'' if self.latest is self.handover else 'now '}{_name(self.latest.standing[0]).lower()}"
+        if self.handover.standing:
+            return f"{phrase}, {_name(self.handover.standing[0]).lower()} at handover"
+        evident = phrase in ("stopped", "no data", "dead feed")
+        return f"{phrase}, no forecast" if self.handover.ahead is None and not evident else phrase
 
     def _how_it_ran(self) -> str:
-        log = self.log
-        spent = [
-            words.format("the whole shift" if log.count(position) == len(log.hours) else f"{log.count(position)} h")
-            for position, words in TIME_SPENT.items()
-            if log.count(position)
-        ]
+        spent = [words.format("the whole shift" if whole else f"{n} h") for words, n, whole in self._spent(TIME_SPENT)]
         text = f"{self.name} {listed(spent, len(TIME_SPENT)) or 'finished no hour in this shift'}"
-        if log.count("missing") and log.history["state"].iloc[-1] == "missing" and log.latest_reading:
-            text += f"; its latest reading is from {self.clock.date_time(log.latest_reading)}"
+        if self.log.count("missing") and self.handover.state == "missing" and self.log.latest_reading:
+            text += f"; its latest reading is from {self.clock.date_time(self.log.latest_reading)}"
         return f"{text}."
 
-    def _what_comes(self) -> str:
-        if (ahead := self.handover.headline) is None:
-            return f"There is no forecast: {NO_FORECAST[self.log.history['state'].iloc[-1]]}."
-        text = f"The index is forecast at {figure(ahead['predicted'], 4)} for {self.clock.time(ahead['target_time'])}"
-        if pd.notna(ahead["lower"]):
-            text += f" (90%: {between(ahead['lower'], ahead['upper'], 4)})"
-        if not self.standing:
-            return f"{text}, and no warning stands."
-        return f"{text}. Warnings at handover: {listed(_name(each).lower() for each in self.standing)}."
+    def _time(self, moment: datetime) -> str:
+        near = self.period.start < moment < self.period.end + 12 * HOUR
+        return self.clock.time(moment) if near else self.clock.day_time(moment)
 
-    def _warning_items(self) -> list[Item]:
-        items = [Item(_concern(episode), f"({self._span(episode)}) {episode.message}") for episode in self.standing]
-        ended = [
-            f"{_name(episode).lower()} ({self._span(episode)})"
-            for episode in reversed(self.episodes)
-            if episode not in self.standing and episode.kind != "no_forecast"
-        ]
-        return items + ([Item(Concern.WATCH, f"Warnings that have ended: {listed(ended, 3)}.")] if ended else [])
-
-    def _span(self, episode: WarningEpisode) -> str:
-        first = self.clock.time if episode.first > self.period.start else self.clock.day_time
-        return f"{first(episode.first)}–{self.clock.time(episode.last)}" if episode.hours > 1 else first(episode.first)
-
-    def _tiles(self) -> list[Tile]:
-        log = self.log
-        measured = log.hours[log.hours["state"] != "missing"]
-        if measured.empty:
-            return [Tile("Index", BLANK, "no readings", Concern.WATCH)]
-        last, position = measured.iloc[-1], log.position[measured.index[-1]]
-        running = last["state"] == "running"
-        band = f"; band {_band(last)}" if position in ("tight", "high") else ""
-        band += f" ({_band(last)})" if position == "in band" else ""
-        when = self.clock.time(measured.index[-1])
-        tiles = [
-            Tile(
-                f"Index at {when}",
-                figure(last[INDEX], 4) if running else BLANK,
-                f"{AT_HANDOVER[position]}{band}",
-                Concern.ACT if position in ("tight", "high") else Concern.NONE,
-            )
-        ]
-        if (ahead := self.handover.headline) is None:
-            tiles.append(Tile("Forecast", "None", NO_FORECAST[log.history["state"].iloc[-1]], Concern.WATCH))
-        else:
-            risk = f"chance out of band then: {chance(ahead['chance_low'] + ahead['chance_high'])}"
-            label = f"Forecast for {self.clock.time(ahead['target_time'])}, {ORIGIN[ahead['origin']]}"
-            tiles.append(Tile(label, figure(ahead["predicted"], 4), risk))
-        week = log.history[log.history["state"] == "running"].loc[self.period.end - WEEK :]
-        for name, label in ((FLOW, f"Wind at {when}, Nm³/min"), (DROP, f"Pressure drop at {when}, kPa")):
-            if pd.notna(last[name]):
-                tiles.append(Tile(label, fixed(last[name]), f"median of the week {fixed(week[name].median())}"))
-        return tiles
+    def _span(self, first: datetime, last: datetime) -> str:
+        return f"{self._time(first)}–{self._time(last)}" if last > first else self._time(first)
 
     def _chart(self) -> Chart | None:
-        if (self.trend.position == "missing").all():
-            return None
-        index = self.log.hours.pipe(running_index).dropna()
-        if index.empty:
-            title = "The furnace gave no running index in this shift"
-        else:
-            outside = self.log.count("tight", "high")
+        index, outside = running_index(self.log.hours).dropna(), self.log.count(*OUTSIDE)
+        title = "The furnace gave no running index in this shift"
+        if len(index):
             title = f"The index ran between {figure(index.min(), 4)} and {figure(index.max(), 4)} in this shift"
-            if self.log.judged_h:
-                title += f", outside its band for {outside} h" if outside else ", inside its band"
-        return handover_trend(self.trend, self.period, self.outlook, title)
+        if self.log.judged_h:
+            title += f", outside its band for {outside} h" if outside else ", inside its band"
+        trend = self.log.during(self.period.end - TREND, self.period.end)
+        return recent_trend(trend, self.handover.outlook.rows, title, self.period)
+
+    def _what_happened(self) -> Block:
+        """The upsets, wind cuts, stoppages and warnings in order of time. The worst episode has its run-up."""
+        rows, gravest = [], worst(self.episodes, 1)
+        for episode in self.episodes:
+            cells = [say("furnace.episode_name", episode=episode), say("furnace.episode_size", episode=episode)]
+            detail = run_up_text(self.log, episode, self.clock) if episode in gravest else ""
+            rows.append(
+                (episode.started_at, Row([self._span(episode.started_at, episode.ended_at), *cells], detail=detail))
+            )
+        for each in self.warnings:
+            stands = each in self.handover.standing
+            # A wind cut is listed already, as an episode.
+            if each.kind is not Kind.REDUCED_WIND:
+                size = say("furnace.warning_size", episode=each, stands=stands, origin=ORIGIN[each.origin])
+                rows.append(
+                    (
+                        each.first,
+                        Row([self._span(each.first, each.last), f"Warning: {_name(each).lower()}", size], stands),
+                    )
+                )
+        if not rows:
+            return Text(say("furnace.nothing_happened", forecast=len(self.log.issued) > 0, judged=self.log.judged_h))
+        counts = {"episode": len(self.episodes), "warning": len(rows) - len(self.episodes)}
+        title = f"What happened: {listed(counted(count, noun) for noun, count in counts.items() if count)}"
+        columns = [Column("Hours ending", width_mm=34), Column("What", width_mm=52), Column("How much")]
+        return Table(title, columns, [row for _, row in sorted(rows, key=lambda row: row[0])], most_rows=10)
+
+    def _what_to_do(self) -> Block:
+        latest, hour = self.latest, self.latest.hour
+        causes = [str(each.kind) for each in latest.standing]
+        if hour is not None and latest.state == "running" and hour["position"] in OUTSIDE:
+            causes.insert(0, Kind.TIGHT if hour["position"] == "tight" else Kind.CHANNELLING)
+        rows = [
+            Row([say("furnace.warning_name", kind=kind), say("furnace.action", cause=kind)])
+            for kind in dict.fromkeys(causes)
+        ]
+        if latest.state in ("frozen", "missing"):
+            rows.append(Row([IN_BRIEF[latest.state].capitalize(), say("furnace.action", cause="feed")]))
+        if not rows:
+            return Text(say("furnace.nothing_to_do", when=latest.when))
+        if hour is not None and (moved := run_up(latest.log.signals, latest.log.unit, hour["time"] + HOUR)):
+            rows.append(Row(["Look first at", departures_text(latest.log, moved[:3], self.clock)]))
+        return Table(f"What to do {latest.when}", [Column("Because of", width_mm=34), Column("Check")], rows)
 
     def _outlook_table(self) -> list[Block]:
-        if (ahead := self.handover.headline) is None:
+        if (ahead := self.handover.ahead) is None:
             return []
-        cells = forecast_cells(self.outlook, self.clock)
+        cells = forecast_cells(self.handover.outlook.rows, self.clock)
         title = f"Forecast from the readings up to {self.clock.time(ahead['issued_at'])}, {ORIGIN[ahead['origin']]}"
-        return [
-            Table(
-                title, [Column(name, name != "For") for name in cells.columns], [*map(Row, cells.to_numpy().tolist())]
-            )
-        ]
-
-    def _warning_table(self) -> Block:
-        if not self.episodes:
-            return Text(
-                "No warning was raised."
-                if len(self.log.issued)
-                else "No forecast was made in this shift, and so no warning."
-            )
-        columns = [Column("Warning", width_mm=34), Column("Hours", width_mm=32), Column("Latest message")]
-        rows = [
-            Row(
-                [
-                    _name(episode),
-                    f"{self._span(episode)}, {ORIGIN[episode.origin]}",
-                    clipped(episode.message, 240),
-                ],
-                episode in self.standing,
-            )
-            for episode in sorted(
-                self.episodes, key=lambda episode: (self.period.end - episode.last, -GRAVITY[episode.kind])
-            )
-        ]
-        title = f"{counted(len(rows), 'warning')}, {len(self.standing) or 'none'} standing at handover"
-        return Table(title, columns, rows, most_rows=5)
+        columns = [Column(name, name != "For") for name in cells.columns]
+        return [Table(title, columns, [*map(Row, cells.to_numpy().tolist())])]
 
 
 def _name(episode: WarningEpisode) -> str:
     return say("furnace.warning_name", kind=episode.kind)
-
-
-def _concern(episode: WarningEpisode) -> Concern:
-    """Warnings are raised from a small chance on, and a wind cut is the operators' own act."""
-    return Concern.ACT if episode.chance >= LIKELY and episode.kind != "reduced_wind" else Concern.WATCH
-
-
-def _band(hour: "pd.Series[Any]") -> str:
-    return between(hour["band_low"], hour["band_high"], 4)

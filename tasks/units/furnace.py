@@ -8,6 +8,7 @@ import pandas as pd
 from sqlalchemy import Connection
 
 from db import forecasts
+from db.episodes import derive_episodes
 from db.hours import derive_hours, known_readings
 from db.model_store import load_table
 from db.quarantine import Quarantine
@@ -31,6 +32,8 @@ from tasks.warnings import queue_warning, worded
 from templates.sentences import say
 
 if TYPE_CHECKING:
+    from models.advice.observations import Observations
+
     from reports.monthly.unit_month import UnitMonth
     from reports.occasion import Occasion
     from reports.shift import UnitShift
@@ -46,10 +49,10 @@ class FurnaceKind(UnitKind[Furnace, Readings]):
     error_unit = "index units"
 
     def derive(self, connection: Connection, since: datetime) -> None:
-        derive_hours(connection, self.unit, since)
+        derive_episodes(connection, self.unit, derive_hours(connection, self.unit, since))
 
     def refresh(self, connection: Connection, site: Site) -> None:
-        derive_hours(connection, self.unit)
+        derive_episodes(connection, self.unit, derive_hours(connection, self.unit))
 
     def load(self, connection: Connection, since: datetime, until: datetime, known_by: datetime | None) -> Readings:
         return known_readings(connection, self.unit, since, until, known_by)
@@ -96,6 +99,11 @@ class FurnaceKind(UnitKind[Furnace, Readings]):
 
         advice = furnace_windows(hourly(history, self.unit), self.unit, previous)
         return advice.windows, advice.findings
+
+    def observations(self, history: Readings) -> "Observations":
+        from models.advice.observations import hour_observations
+
+        return hour_observations(hourly(history, self.unit), self.unit)
 
     def predict(self, model: Model, history: Readings, since: datetime) -> Predictions:
         predictions = worded(system.predict(model, history, self.unit, since), self.unit)
