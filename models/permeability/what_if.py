@@ -7,7 +7,7 @@ from math import isfinite, sqrt
 import numpy as np
 import pandas as pd
 
-from models.common.contracts import Model, WhatIf
+from models.common.contracts import Model
 from models.permeability.alarms import WARNING_H
 from models.permeability.features import inputs_of, prepare
 from models.permeability.forecasts import Forecasts, explain, served_rows
@@ -172,9 +172,3 @@ class FurnacePlanner:
         nearest = pd.DatetimeIndex(distance.reindex(table.index[::-1]).dropna().sort_values(kind="stable").index)
         days = nearest.tz_convert(self.unit.timezone).tz_localize(None).normalize()
         return table.loc[nearest[~days.duplicated()][:SIMILAR_HOURS]].rename_axis("time").reset_index()
-
-
-def what_if(model: Model, readings: Readings, unit: Furnace, settings: Mapping[str, float]) -> WhatIf:
-    result = FurnacePlanner(model, readings, unit).what_if(settings)
-    rows = result.rows.assign(issued_at=result.rows["time"], unfamiliar=result.unfamiliar, reasons="")
-    return WhatIf(rows, result.similar, result.planned.to_frame().T)
