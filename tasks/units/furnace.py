@@ -33,7 +33,6 @@ from templates.sentences import say
 
 if TYPE_CHECKING:
     from models.advice.observations import Observations
-
     from reports.monthly.unit_month import UnitMonth
     from reports.occasion import Occasion
     from reports.shift import UnitShift
