@@ -23,6 +23,7 @@ from plant.sources.options import ReadOptions
 from tasks.mail import note_outcome
 from tasks.outdated import outdated_imports
 from tasks.site import Site, log
+from tasks.trials import store_trials
 from tasks.undo import forget
 from tasks.units import kind_of
 from templates.sentences import say
@@ -69,6 +70,7 @@ def import_files(
         if before and (loss := loss_between(before, snapshot(connection, unit))):
             lines += forget(connection, site, unit, loss, say("data.withdrawn_by_reading"), misread[0].imported_at)
         lines += outdated_imports(connection, unit)
+        store_trials(connection, site, kind_of(unit))
         if dry_run:
             transaction.rollback()
     return [*lines, say("data.dry_run") if dry_run else say("data.recorded", unit=unit.name, number=record.number)]

@@ -16,6 +16,7 @@ from plant.errors import InputError
 from tasks.answers import Answer
 from tasks.outdated import outdated_imports
 from tasks.site import Site
+from tasks.trials import store_trials
 from tasks.units import kind_of
 from templates.sentences import say
 
@@ -60,6 +61,7 @@ def undo_import(site: Site, unit: Unit, number: int | None) -> list[str]:
         if loss:
             reason = say("data.withdrawn_by_undo", number=record.number)
             lines += forget(connection, site, unit, loss, reason, made_from=record.imported_at)
+        store_trials(connection, site, kind_of(unit))
     return lines
 
 
