@@ -1,5 +1,7 @@
 """Cheap signs that the database has changed, for a process that keeps models and data loaded."""
 
+from datetime import datetime
+
 from sqlalchemy import Connection, text
 
 from db.engine import STORE
@@ -17,9 +19,9 @@ _ROWS_WRITTEN = text(
 )
 
 
-def milestones(connection: Connection, unit: Unit) -> tuple[object, ...]:
+def milestones(connection: Connection, unit: Unit, now: datetime) -> tuple[object, ...]:
     """Returns values that change at once with the unit's champion, applied settings, imports and latest row."""
-    return *connection.execute(_MILESTONES, {"unit": unit.name}).one(), latest_time(connection, unit)
+    return *connection.execute(_MILESTONES, {"unit": unit.name}).one(), latest_time(connection, unit, now)
 
 
 def rows_written(connection: Connection) -> int:

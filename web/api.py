@@ -83,6 +83,8 @@ async def _settings(request: Request) -> dict[str, object]:
     """Whatever the content type: a plant's systems are often careless about it."""
     try:
         settings = json.loads(await request.body(), object_pairs_hook=settings_once)
+        # JSON can escape half a character, which no answer could repeat.
+        json.dumps(settings, ensure_ascii=False).encode()
     except (ValueError, RecursionError):
         settings = None
     if not isinstance(settings, dict):

@@ -56,6 +56,6 @@ def find_heat(site: Site, unit: Furnace | Converter, number: str, vessel: str) -
 
     try:
         with _finding_heat, site.engine.connect() as connection:
-            return heat(connection, site, unit, number, vessel.strip() or None)
+            return heat(connection, site, unit, number.replace("\0", " "), vessel.strip() or None)
     except InputError as error:
         raise HTTPException(404, error.reason) from None

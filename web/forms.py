@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from math import isfinite
 
 from plant.config import Unit
 from plant.identity import folded
@@ -33,11 +34,9 @@ class Form:
 
 def usual_values(desk: Desk, grade: str | None) -> dict[str, float]:
     """Returns each signal's usual value, rounded as a person would type it."""
-    return {
-        name: round(float(value), decimals(value, USUAL_DIGITS) or None)
-        for name, value in desk.usual(grade).items()
-        if value == value
-    }
+    usual = {name: value for name, value in desk.usual(grade).items() if isfinite(value)}
+    rounded = {name: round(float(value), decimals(value, USUAL_DIGITS)) for name, value in usual.items()}
+    return {name: int(value) if value.is_integer() else value for name, value in rounded.items()}
 
 
 def plan_form(unit: Unit, desk: Desk, typed: Mapping[str, str]) -> Form:

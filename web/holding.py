@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import partial
 from threading import Event, Lock
 
 from sqlalchemy import Connection, create_engine
@@ -158,7 +159,7 @@ class Holder:
 
 
 def _key(connection: Connection, site: Site, unit: Furnace | Converter) -> object:
-    return site.plant, milestones(connection, unit)
+    return site.plant, milestones(connection, unit, site.now)
 
 
 def _minute(site: Site) -> datetime:
@@ -175,9 +176,21 @@ def _load(connection: Connection, site: Site, unit: Furnace | Converter) -> Load
         raise UnloadableModel(say("web.unloadable", unit=unit.name, cause=cause.reason)) from cause
     desk = kind.desk(connection, site, record, model)
     questions: dict[str, Callable[[Plans], Answer]] = {"what-if": lambda plans: desk.what_if(plans, clock.now())}
+    if "advise" in kind.questions:
+        from tasks.charges import charge_desk
+
+        try:
+            questions["advise"] = charge_desk(connection, site, desk).advise
+        except TuyereError as refusal:
+            # A converter that can have no advice still has its what-if.
+            questions["advise"] = partial(_refuse, refusal)
     # The first answer fills caches, which no user should wait for.
     settings = {name: known[0] for name, known in desk.choices().items()} or desk.usual(None)
     for ask in questions.values():
         with suppress(TuyereError):
             ask(parse_plans(unit, settings))
     return Loaded(record.id, desk, questions)
+
+
+def _refuse(refusal: TuyereError, _: Plans) -> Answer:
+    raise refusal.with_traceback(None)

@@ -4,6 +4,7 @@ import re
 from base64 import b64encode
 from dataclasses import dataclass
 from datetime import timedelta
+from itertools import compress
 from urllib.parse import quote
 
 import pandas as pd
@@ -20,8 +21,9 @@ from templates.wording import BLANK, plain
 from web.asking import holder_of
 
 HEAT_COLUMN = "Heat"
-LONGEST_UNWRAPPED = 28
-_FIGURE = re.compile(r"[<>≤≥+−-]? ?\d")
+MOST_NARROW_COLUMNS = 4
+LONGEST_UNWRAPPED = 32
+_FIGURE = re.compile(r"[<>≤≥+−-]? ?\d[^:-]*")
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,10 @@ class Column:
 @dataclass(frozen=True)
 class Table:
     columns: list[Column]
-    rows: list[list[str]]
+    rows: list[tuple[list[str], list[str]]]
+    """Each row's cells, and the sentences that go below them."""
+    is_wide: bool
+    """Whether a phone has to break its rows."""
 
 
 def segment(name: str) -> str:
@@ -57,7 +62,12 @@ def laid_out(frame: pd.DataFrame) -> Table:
     """Returns an answer's table as text, with the style of each column."""
     titles, values = frame_rows(frame)
     rows = [[readable(value) for value in row] for row in values]
-    return Table([Column(title, _style(title, cells)) for title, *cells in zip(titles, *rows, strict=True)], rows)
+    columns = [Column(title, _style(title, cells)) for title, *cells in zip(titles, *rows, strict=True)]
+    is_wide = len(columns) > MOST_NARROW_COLUMNS
+    below = [is_wide and place > 0 and column.style == "prose" for place, column in enumerate(columns)]
+    beside = [not each for each in below]
+    parted = [(list(compress(row, beside)), list(compress(row, below))) for row in rows]
+    return Table(list(compress(columns, beside)), parted, is_wide)
 
 
 def _style(title: str, cells: list[str]) -> str:
@@ -66,7 +76,7 @@ def _style(title: str, cells: list[str]) -> str:
         return "heat"
     if max(map(len, filled), default=0) > LONGEST_UNWRAPPED:
         return "prose"
-    return "number" if 2 * sum(bool(_FIGURE.match(cell)) for cell in filled) > len(filled) else ""
+    return "number" if 2 * sum(bool(_FIGURE.fullmatch(cell)) for cell in filled) > len(filled) else ""
 
 
 _templates = Environment(

@@ -21,9 +21,8 @@ async function refresh() {
   const lost = document.getElementById("lost");
   try {
     const main = await latestMain();
-    const scrolled = [...document.querySelectorAll(".scroll")].map((box) => box.scrollLeft);
-    document.querySelector("main").replaceWith(main);
-    main.querySelectorAll(".scroll").forEach((box, place) => (box.scrollLeft = scrolled[place] ?? 0));
+    // Most refreshes change nothing, and should not disturb a reader.
+    if (!main.isEqualNode(document.querySelector("main"))) document.querySelector("main").replaceWith(main);
     lost.hidden = true;
   } catch (error) {
     document.getElementById("shown-at").textContent = document.getElementById("as-of").textContent;
