@@ -66,8 +66,8 @@ def hour_means(readings: Readings, grid: pd.DatetimeIndex, spans_min: tuple[int,
     ends, seconds = (pd.DatetimeIndex(each).as_unit("us").to_numpy("int64") / 1e6 for each in (grid, readings.index))
     kept = slice(*np.searchsorted(seconds, [ends[0] - HOUR_S, ends[-1]], side="right")) if len(ends) else slice(0)
     readings, seconds = readings.iloc[kept], seconds[kept]
-    given = readings.notna().to_numpy()
-    hour = np.searchsorted(ends, seconds)
+    given = np.asfortranarray(readings.notna().to_numpy(bool))
+    hour = np.repeat(np.arange(len(ends)), np.diff(np.searchsorted(seconds, ends, side="right"), prepend=0))
     tables = []
     for minutes in spans_min:
         late = slice(None) if minutes == 60 else ends[hour] - seconds < 60 * minutes
@@ -80,6 +80,7 @@ def hour_means(readings: Readings, grid: pd.DatetimeIndex, spans_min: tuple[int,
         has = given[:, column]
         own = feed if np.array_equal(has, rows) else _Cadence.of(seconds[has], ends)
         plain = (own.steady & own.complete) | (feed.steady & (own.count == feed.count))
+        plain |= own.count.cumsum() == 1  # The first reading is all that its hour has.
         weighted = np.where(own.count > 0, ~plain, ~own.scanned)
         if (weighted := weighted & (feed.count > 0)).any():
             # Nothing is known of the time before the first reading that ends a silence.

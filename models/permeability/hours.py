@@ -54,10 +54,10 @@ def hourly(readings: Readings, unit: Furnace) -> pd.DataFrame:
     `state` is "running", "stopped", "restart", "missing" or, in a dead feed, "frozen". The index is as measured; it is
     blank in a running hour when only its instrument failed.
     """
-    given = readings.notna()
-    casts = given.filter(HEARTH_SIGNALS).sum(axis=1)
-    times = pd.DatetimeIndex(readings.index[(casts == 0) | (casts < given.sum(axis=1))]).tz_convert("UTC")
-    grid = pd.date_range(hour_ends(times, unit)[0], times[-1], freq="h") if len(times) else times
+    times, casts = pd.DatetimeIndex(readings.index).tz_convert("UTC"), readings.filter(HEARTH_SIGNALS)
+    if casts.size:
+        times = times[casts.isna().all(axis=1) | readings.drop(columns=casts.columns).notna().any(axis=1)]
+    grid = pd.date_range(hour_ends(times[[0, -1]], unit)[0], times[-1], freq="h") if len(times) else times
     grid = grid.as_unit("us").rename("time")
     hours = with_derived(hour_means(readings, grid)[0], records_index(readings, unit))
     wind = readings.filter(list(OFF_BLAST))

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from models.permeability.hours import DROP, FLOW, INDEX, UNHEARD, WEEK_H, positions, while_running
+from models.permeability.hours import DROP, FLOW, HOUR, INDEX, UNHEARD, WEEK_H, positions, while_running
 from models.permeability.warnings import SIDES, Kind, WarningEpisode
 from reports.document import Concern, Item, Tile
 from reports.furnace.log import FurnaceLog
@@ -40,6 +40,12 @@ class Moment:
         heard = self.log.hours[self.log.hours["state"] != "missing"].tail(1)
         return heard.assign(time=heard.index, position=positions(heard)).iloc[0] if len(heard) else None
 
+    @property
+    def position(self) -> str:
+        """Returns the last hour's position, which still holds while the next is only a little late."""
+        fresh = self.hour is not None and self.log.end - self.hour["time"] < self.log.unit.stale_after_h * HOUR
+        return str(self.hour["position"]) if self.hour is not None and fresh else "missing"
+
     def items(self, said: Collection[Kind] = ()) -> list[Item]:
         """Returns an index outside its band, the standing warnings but for kinds `said` already, and a dead feed."""
         standing = [each for each in self.standing if each.kind not in said]
@@ -48,11 +54,11 @@ class Moment:
             for each in standing
             for since in [self.clock.day_time(each.first)]
         ]
-        if self.state == "frozen":
+        if self.position == "frozen":
             items.append(Item(Concern.ACT, say("furnace.dead_feed", when=self.when)))
         # An index outside its band is measured, and needs no model's warning.
         warned = any(concern(each) is Concern.ACT and each.kind in SIDES for each in standing)
-        if self.hour is not None and self.state == "running" and self.hour["position"] in OUTSIDE and not warned:
+        if self.position in OUTSIDE and not warned:
             items.insert(0, Item(Concern.ACT, say("furnace.outside", hour=self.hour, when=self.when)))
         return items
 

@@ -4,7 +4,7 @@ from datetime import datetime
 
 from db.episodes import known_episodes
 from models.permeability.episodes import run_up, worst
-from models.permeability.hours import HOUR, running_index
+from models.permeability.hours import HOUR, UNHEARD, running_index
 from models.permeability.warnings import Kind, WarningEpisode, warning_episodes
 from plant.config import Furnace
 from reports.data_problems import find_problems, problem_block, problem_items
@@ -153,17 +153,17 @@ class FurnaceShift:
     def _what_to_do(self) -> Block:
         latest, hour = self.latest, self.latest.hour
         causes = [str(each.kind) for each in latest.standing]
-        if hour is not None and latest.state == "running" and hour["position"] in OUTSIDE:
-            causes.insert(0, Kind.TIGHT if hour["position"] == "tight" else Kind.CHANNELLING)
+        if latest.position in OUTSIDE:
+            causes.insert(0, Kind.TIGHT if latest.position == "tight" else Kind.CHANNELLING)
         rows = [
             Row([say("furnace.warning_name", kind=kind), say("furnace.action", cause=kind)])
             for kind in dict.fromkeys(causes)
         ]
-        if latest.state in ("frozen", "missing"):
-            rows.append(Row([IN_BRIEF[latest.state].capitalize(), say("furnace.action", cause="feed")]))
+        if latest.position in UNHEARD:
+            rows.append(Row([IN_BRIEF[latest.position].capitalize(), say("furnace.action", cause="feed")]))
         if not rows:
             return Text(say("furnace.nothing_to_do", when=latest.when))
-        if hour is not None and (moved := run_up(latest.log.signals, latest.log.unit, hour["time"] + HOUR)):
+        if causes and hour is not None and (moved := run_up(latest.log.signals, latest.log.unit, hour["time"] + HOUR)):
             rows.append(Row(["Look first at", departures_text(latest.log, moved[:3], self.clock)]))
         return Table(f"What to do {latest.when}", [Column("Because of", width_mm=34), Column("Check")], rows)
 
