@@ -21,6 +21,8 @@ from plant.sources.samples import choose_sample_column, sample_labels, turndown_
 
 _TIMES = ("tapped_at", "lab_at", "dated")
 _RESULT = ["p_pct", "p_above", "lab_at"]
+_LONGEST_BLOW = pd.Timedelta(minutes=25)
+"""A turndown sample is analysed no earlier than this before the tap."""
 _SOONEST_RESTART = pd.Timedelta(days=20)
 """No plant starts its heat numbers again sooner than each month."""
 _MANY_SHARED_NUMBERS = 10
@@ -229,10 +231,13 @@ def _without_foreign_results(rows: pd.DataFrame, foreign: pd.DataFrame, notes: N
         [rows[["heat_id", "tapped_at"]].dropna().assign(own=True), foreign.assign(own=False)], ignore_index=True
     )
     pairs = results.reset_index().merge(heats.assign(number=_plain(heats["heat_id"])), on="number")
-    pairs["apart"] = (pairs["at"] - pairs["tapped_at"]).abs()
-    unclear = pairs["at"].isna() & (pairs.groupby("index")["own"].transform("nunique") > 1)
+    delay = pairs["at"] - pairs["tapped_at"]
+    pairs["apart"] = delay.abs().mask(delay < -_LONGEST_BLOW, delay.abs() + _SOONEST_RESTART)
+    # A heat of the other converter that is nearly as close leaves the result in doubt.
+    rival = ~(pairs["apart"] > 3 * pairs.groupby("index")["apart"].transform("min") + _LONGEST_BLOW)
+    unclear = rival & (pairs["own"].where(rival).groupby(pairs["index"]).transform("nunique") > 1)
     if numbers := pairs["heat_id"][unclear].unique().tolist():
-        reason = f"several converters have heat {quoted(numbers, 3)}, and its result has neither `vessel` nor `lab_at`"
+        reason = f"several converters have heat {quoted(numbers, 3)}, and its result has no `vessel`"
         notes.say(reason, "p_pct", len(numbers))
     nearest = pairs.sort_values("apart").drop_duplicates("index")
     return rows.drop(index=[*nearest["index"][~nearest["own"]], *pairs["index"][unclear]])

@@ -150,6 +150,13 @@ def test_vessels_that_count_their_own_heats_feed_one_converter_or_several(read):
         read(two_vessels("X"), kind="converter")
 
 
+def test_a_result_that_fits_either_converters_heat_goes_to_neither(read):
+    heats = "heat_id,tapped_at,vessel\n1,2024-01-31 06:00,1\n1,2024-01-31 06:20,2\n"
+    batch = read(heats, "heat_id,lab_at,p_pct\n1,2024-01-31 06:30,0.011\n", kind="converter", settings="vessels = 2")
+    assert results(batch) == []
+    assert ["`vessel`" in each.reason for each in batch.remarks] == [True]
+
+
 def test_text_columns_come_as_categories(read):
     text = "heat_id,tapped_at,Crew,lance,From\n1,2024-01-31 13:00, B,7.0,North quarry\n2,2024-01-31 14:00,,8,South\n"
     rows = read(text, kind="converter", signals='supplier = { column = "From", category = true }').rows
