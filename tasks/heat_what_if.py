@@ -40,7 +40,7 @@ def what_if(
     signals, given = feature_signals(unit), columns_of(plans, planner.state.practice.signals)
     planned = planner.estimate(plans, explain=True)
     estimates, distribution, limit_ppm = planned.estimates, planned.distribution, limits_ppm(grades, unit)
-    beyond = planner.out_of_reach(plans)
+    beyond = planner.out_of_reach(plans, planned)
     reached = np.where([bool(each) for each in beyond], nan, 1.0)
     lower, upper = distribution.interval()
     reasons = worded(planner.state.reasons(estimates, unit), unit)
@@ -90,7 +90,9 @@ def what_if(
     before = usual if start is None else planner.signals(unchanged, planner.sound_signals(start))
     past = None if start is None else like_heats(planner, np.array([start]))[0]
     settings = [(signals[name], given[name][0], before[name][0]) for name in stated]
-    unchanged_ppm = planner.estimate(unchanged if start is None else unchanged.assign(**before)).p_ppm[0]
+    unchanged_ppm = (
+        planner.usual_ppm(grades[0]) if start is None else planner.estimate(unchanged.assign(**before)).p_ppm[0]
+    )
     verdict = say("converter.plan", row=row, settings=settings, past=past, unchanged_ppm=unchanged_ppm)
     following = [
         name for name in usual if name not in stated and not np.isclose(planned.signals[name][0], before[name][0], 1e-3)
@@ -162,13 +164,14 @@ def _broken_windows(
 ) -> list[str]:
     broken = defaultdict(list)
     if len(windows):
+        known = feature_signals(unit)
         inputs = pd.DataFrame({"grade": plans["grade"], **signals})
         for each in heat_departures(windows, inputs, pd.Series(regime, plans.index), unit).to_dict("records"):
             if not each["inside"]:
                 broken[each["row"]].append(
                     say(
                         "converter.outside",
-                        label=each["label"],
+                        signal=known.get(each["signal"]) or Signal(each["signal"], each["label"]),
                         value=each["value"],
                         low=each["low"],
                         high=each["high"],
@@ -186,7 +189,7 @@ def _broken_limits(planned: Columns, grades: list[str], signals: dict[str, Signa
             for name, each in limits[grade].items()
         }
         outside = [
-            say("converter.outside", label=signals[name].label, value=values[name][row], low=low, high=high)
+            say("converter.outside", signal=signals[name], value=values[name][row], low=low, high=high)
             for name, (low, high) in ends.items()
             if name in values and not low <= values[name][row] <= high
         ]

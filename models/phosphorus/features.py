@@ -119,7 +119,7 @@ def metallic_charge_t(raw: Columns | pd.DataFrame) -> Floats:
     return _column(raw, "hot_metal_t") + _column(raw, "scrap_t", 0)
 
 
-def oxide_masses_kg(raw: Columns, unit: Converter) -> Columns:
+def oxide_masses_kg(raw: Columns | pd.DataFrame, unit: Converter) -> Columns:
     """Returns the oxides that the fluxes bring, and those formed from silicon and aluminium (equations 3-6).
 
     A blank addition counts as none. Blank lime or hot-metal silicon leaves the oxide that it dominates unknown.

@@ -6,7 +6,7 @@ A segment is a regime's name, or "global" for the paper's model of all heats.
 from dataclasses import dataclass
 from typing import Literal
 
-from models.common.findings import Finding
+from models.common.findings import Finding, ShapSample
 
 type FeatureOutcome = Literal["selected", "forced in", "forced out", "correlated", "eliminated"]
 
@@ -61,6 +61,11 @@ class Regimes(Finding):
     grades: str
     """The main ones, separated by commas."""
     hit_tolerance_ppm: float
+
+
+@dataclass(frozen=True)
+class Coupling(ShapSample):
+    """A signal of the paper's coupling plots, with the SHAP values of what is worked out from it added to its own."""
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from models.common.contracts import Floats, Mask, Positions
 from models.common.folds import excluded, learnable
-from models.phosphorus.features import heat_features
+from models.phosphorus.features import feature_name, heat_features
 from models.phosphorus.linings import lining_starts
 from plant.config import Converter
 from plant.identity import folded, heat_number
@@ -157,6 +157,6 @@ class History:
 
 def category_keys(records: pd.DataFrame, unit: Converter) -> pd.DataFrame:
     """Returns the grade and the other categories of heats or plans as models hold them: alike in any spelling."""
-    texts = records.reindex(columns=["grade", *unit.categories]).to_numpy(object)
-    keys = [[folded(text) if isinstance(text, str) else "" for text in row] for row in texts]
-    return pd.DataFrame(keys, records.index, ["grade", *unit.categories], dtype=object)
+    names, blank = ["grade", *unit.categories], [""] * len(records)
+    keys = [[folded(text) if isinstance(text, str) else "" for text in records.get(name, blank)] for name in names]
+    return pd.DataFrame(np.array(keys, object).T, records.index, list(map(feature_name, names)), dtype=object)

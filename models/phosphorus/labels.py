@@ -1,7 +1,7 @@
 """What each contribution to a P prediction is called in plant words."""
 
 from models.common.explanations import BASE
-from models.phosphorus.features import feature_signals
+from models.phosphorus.features import feature_name, feature_signals
 from plant.config import Converter
 
 REGIME = "regime"
@@ -12,10 +12,15 @@ RECENT_HEATS = "recent_heats"
 
 def labels(unit: Converter) -> dict[str, str]:
     """Returns the label of every column of `Predictions.shap`."""
-    return {name: signal.label for name, signal in feature_signals(unit).items()} | {
-        BASE: "Typical heat",
-        REGIME: "Regime",
-        GRADE: "Grade",
-        LAB_CORRECTION: "Recent lab results",
-        RECENT_HEATS: "Change from recent heats",
-    }
+    categories = {feature_name(name): unit.category_label(name) for name in unit.categories}
+    return (
+        {name: signal.label for name, signal in feature_signals(unit).items()}
+        | categories
+        | {
+            BASE: "Typical heat",
+            REGIME: "Regime",
+            GRADE: "Grade",
+            LAB_CORRECTION: "Recent lab results",
+            RECENT_HEATS: "Change from recent heats",
+        }
+    )

@@ -11,7 +11,7 @@ from models.common.contracts import Findings, Json, Model, Positions, Prediction
 from models.common.findings import Correlation, ShapSample
 from models.common.folds import forward_blocks
 from models.phosphorus import chemistry
-from models.phosphorus.findings import Regimes
+from models.phosphorus.findings import Coupling, Regimes
 from models.phosphorus.history import History
 from models.phosphorus.labels import labels
 from models.phosphorus.recipe import MOVING_AVERAGE, Recipe
@@ -21,6 +21,7 @@ from models.phosphorus.serving.fitting import RecipeFitter, analysed_rows
 from models.phosphorus.serving.planner import Planner
 from models.phosphorus.serving.plans import Practice
 from models.phosphorus.serving.predictor import Predictor
+from models.phosphorus.serving.reasons import CAUSES
 from models.phosphorus.serving.state import State
 from models.phosphorus.serving.uncertainty import HeatResiduals, residuals_of
 
@@ -111,18 +112,21 @@ def _explain(history: History, rows: Positions, predictor: Predictor) -> tuple[p
     latest = regime.groupby(regime).tail(EXPLAINED_HEATS).index
     shap = predictor.estimate_rows(history, rows[latest], explain=True).shap.set_axis(latest)
     segments = {ALL: latest[-EXPLAINED_HEATS:]} | {name: latest[regime[latest] == name] for name in names}
-    summaries, samples = [], []
+    summaries, samples, couplings = [], [], []
+    by_cause = shap.T.groupby(lambda name: CAUSES.get(name, name)).transform("sum").T
     for segment, chosen in segments.items():
         summary = explanations.summarise(segment, shap.loc[chosen], values.loc[chosen], labels(history.unit))
         summaries.append(summary.assign(expected_direction=chemistry.contradicted(summary)))
         if segment in names:
             top = [name for name in summary["signal"] if name in features][:SAMPLED_SIGNALS]
-            top += [name for name in COUPLED_SIGNALS if name in features and name not in top]
+            coupled = [name for name in COUPLED_SIGNALS if name in features]
+            couplings.append(explanations.sample(segment, by_cause.loc[chosen], values, coupled))
             samples.append(explanations.sample(segment, shap.loc[chosen], values, top))
     p_ppm = history.p_ppm()[rows]
     return pd.concat(summaries, ignore_index=True), {
         Regimes: _regimes(history, rows, regime, names),
         ShapSample: pd.concat(samples, ignore_index=True),
+        Coupling: pd.concat(couplings, ignore_index=True),
         Correlation: _correlation(values.assign(p_pct=p_ppm)),
     }
 

@@ -1,13 +1,18 @@
 """How a converter's model was chosen, and what drives it."""
 
-from models.phosphorus.findings import FeatureSelection, Regimes, Screening, Stability
-from reports.charts.shap import beeswarm
+from dataclasses import replace
+
+import pandas as pd
+
+from models.phosphorus.findings import Coupling, FeatureSelection, Regimes, Screening, Stability
+from reports.charts.shap import Explained, beeswarm, coupling, dependence
 from reports.converter import regimes
 from reports.converter.accuracy import PHOSPHORUS
-from reports.document import Block, Column, Row, Table
+from reports.document import Beside, Block, Column, Row, Table
 from reports.monthly import candidates, drivers
 from reports.monthly.candidates import feature_labels, segment_title
 from reports.monthly.known_model import KnownModel
+from templates.sentences import say
 from templates.wording import Clock, between, figure, fixed, listed
 
 PAPER_PAIRS = [("lime_kg_t", "limestone_kg_t"), ("slag_kg_t", "lime_kg_t"), ("o2_main_nm3_t", "blow_time_s")]
@@ -32,9 +37,27 @@ def choice(model: KnownModel, clock: Clock) -> list[Block]:
 def heat_drivers(model: KnownModel) -> list[Block]:
     """Returns the SHAP tables and charts."""
     blocks = drivers.importance_table(model, "ppm", ["all", *model.finding(Regimes)["regime"]])
-    for explained in drivers.shap_samples(model, PHOSPHORUS, "heats").values():
-        blocks += [beeswarm(explained, wide=True), *drivers.dependence_and_coupling(explained, PAPER_PAIRS)]
+    coupled = model.finding(Coupling)
+    for segment, explained in drivers.shap_samples(model, PHOSPHORUS, "heats").items():
+        rows = (
+            drivers.dependence_and_coupling(explained)
+            if coupled.empty
+            else [
+                Beside([dependence(explained, signal) for signal in explained.varying[:3]], drivers.DEPENDENCE),
+                _paper_couplings(model, explained, coupled[coupled["segment"] == segment]),
+            ]
+        )
+        blocks += [beeswarm(explained, wide=True), *(row for row in rows if not isinstance(row, Beside) or row.charts)]
     return blocks
+
+
+def _paper_couplings(model: KnownModel, explained: Explained, sample: pd.DataFrame) -> Beside:
+    """Each of the paper's pairs in which both signals vary and at least one moves the prediction."""
+    shap, values = (sample.pivot(index="row", columns="signal", values=name) for name in ("shap", "value"))
+    both = replace(explained, shap=shap, values=values, signals={name: model.signal(name) for name in shap.columns})
+    pairs = [list(pair) for pair in PAPER_PAIRS if set(pair) <= set(both.varying)]
+    charts = [coupling(both, *pair) for pair in pairs if shap[pair].to_numpy().any()]
+    return Beside(charts, f"{drivers.COUPLING} {say('converter.coupling_note')}")
 
 
 def _stability_table(model: KnownModel) -> list[Block]:

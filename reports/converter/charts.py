@@ -47,7 +47,7 @@ def handover_heats(log: HeatLog, shift: Period | None = None) -> Chart | None:
 
 
 def month_of_heats(log: HeatLog, title: str) -> Chart:
-    """As a share of each heat's limit, which puts every grade on one scale; in ppm where there are no limits."""
+    """Returns the results as a share of each heat's limit, which puts every grade on one scale, or else in ppm."""
     canvas = Canvas(FULL_MM, 56, Margins(left=18))
     axes = canvas.axes
     if log.judged.empty:
@@ -74,7 +74,7 @@ def month_of_heats(log: HeatLog, title: str) -> Chart:
 
 
 def heats_by_day(log: HeatLog, clock: Clock) -> Chart | None:
-    """Misses where there are limits, and otherwise the level of P."""
+    """Returns each day's misses where there are any, and otherwise its level of P."""
     heats = log.heats.dropna(subset="actual_ppm")
     if heats.empty:
         return None

@@ -18,6 +18,7 @@ from plant.errors import UnloadableModel
 from plant.identity import heat_number
 from plant.records import Heats
 from reports.log import DataProblem, Log
+from templates.sentences import say
 from templates.wording import Clock, counted
 
 
@@ -79,8 +80,8 @@ class HeatLog(Log):
     @property
     def events(self) -> list[Event]:
         """The plant file's, and a reline wherever the lining's age starts again."""
-        note = "the lining's age started again"
-        found = [Event(at=at, kind="reline", note=note) for at in undated_relines(self.history, self.unit)]
+        relines = undated_relines(self.history, self.unit)
+        found = [Event(at=at, kind="reline", note=say("converter.reline", vessel=vessel)) for at, vessel in relines]
         return sorted([*self.unit.events, *found], key=lambda event: event.at)
 
     @property

@@ -5,19 +5,20 @@ from math import nan
 from models.phosphorus.features import feature_signals
 from plant.catalogue import Signal
 from plant.config import Converter
-from reports.accuracy import origin_table
-from reports.charts.canvas import HALF_MM, THIRD_MM
-from reports.charts.errors import error_distribution
+from reports.accuracy import FEWEST_TO_JUDGE, origin_table
 from reports.converter import appendix, turndown
-from reports.converter.accuracy import heat_outcomes, heat_table, regimes_of
+from reports.converter.accuracy import heat_outcomes, heat_table, lean_text, parity_charts, regimes_of
+from reports.converter.charges import ChargePages
 from reports.converter.charts import heats_by_day, month_of_heats
 from reports.converter.heat_list import heat_list
 from reports.converter.log import HeatLog, read_heat_log
-from reports.document import Block, Column, Concern, Item, Row, Summary, Table, Text, Tile, in_rows
+from reports.converter.regime_charts import p_distribution
+from reports.document import Block, Column, Concern, Item, Row, Summary, Table, Text, Tile
 from reports.monthly.unit_month import Topic, UnitMonth, against_last_month
 from reports.occasion import Occasion
 from templates.wording import BLANK, clipped, counted, fixed, listed, percent, plain, share_of
 
+MOST_TILES = 6
 P = Signal("p_pct", "End-point P")
 
 
@@ -30,9 +31,13 @@ class ConverterMonth(UnitMonth):
         both = read_heat_log(occasion.connection, unit, occasion.month_before.start, period.end, occasion.as_of)
         log, before = both.during(period.start, period.end), both.during(both.start, period.start)
         super().__init__(occasion, log, before, feature_signals(unit) | {P.name: P})
+        self.charges = ChargePages(occasion, unit, log.heats, self.model.record.id if self.model.record else None)
 
     def sections(self) -> dict[Topic, list[Block]]:
         return {
+            Topic.MONEY: self.charges.money(),
+            Topic.CHARGE_TABLE: self.charges.pulpit(),
+            Topic.MISSES: self.misses(),
             Topic.WINDOWS: self.advice(),
             Topic.RUNNING: self.running(),
             Topic.TURNDOWN: turndown.turndown_blocks(self.log),
@@ -57,14 +62,15 @@ class ConverterMonth(UnitMonth):
         return Summary(
             log.unit.name,
             Concern.ACT if len(log.misses) else Concern.NONE,
-            phrase,
-            [self._how_it_did(), self._accuracy_sentence(outcomes, "Predictions of P")],
-            self._tiles(),
+            ", ".join([*self.charges.phrase(), phrase]),
+            [*self.charges.lead(), self._how_it_did(), self._accuracy_sentence(outcomes, "Predictions of P")],
+            [*self.charges.tiles(), *self._tiles()][:MOST_TILES],
             [*self._worst_grades(), *self._attention(outcomes)],
             heats_by_day(log, self.clock),
         )
 
     def running(self) -> list[Block]:
+        """Returns the month's results over time and by regime."""
         log = self.log
         if log.heats["actual_ppm"].isna().all():
             return [Text("No heat of this month has a lab result.")]
@@ -72,27 +78,41 @@ class ConverterMonth(UnitMonth):
         if len(log.judged):
             level = (log.judged["actual_ppm"] / log.judged["limit_ppm"]).median()
             title = f"The median heat ended at {level:.0%} of its P limit, and {len(log.misses) or 'none'} went over"
-        blocks = [month_of_heats(log, title), *self._grade_table(), *self._events()]
-        if len(log.misses):
-            worst = log.worst_misses
-            title = f"{counted(len(worst), 'heat')} over the limit, the worst first"
-            blocks.append(heat_list(worst, title, self.clock.day_time, most_rows=10))
-        return blocks
+        return [
+            month_of_heats(log, title),
+            *self._distribution(),
+            *([] if len(log.judged) else self._grade_table()),
+            *self._events(),
+        ]
+
+    def misses(self) -> list[Block]:
+        """Returns the misses by grade and the worst of them, where there are limits."""
+        worst = self.log.worst_misses
+        title = f"{counted(len(worst), 'heat')} over the limit, the worst first"
+        listing = [heat_list(worst, title, self.clock.day_time, most_rows=5)] if len(worst) else []
+        return [*self._grade_table(), *listing] if len(self.log.judged) else []
+
+    def _distribution(self) -> list[Block]:
+        heats = self.log.heats.dropna(subset="actual_ppm")
+        groups = {name: heats[heats["regime"] == name] for name in regimes_of(self.log)} or {"all": heats}
+        results = {name: own["actual_ppm"] for name, own in groups.items()}
+        # A grade that is seldom made in a regime would only add a line.
+        shares = {name: own["limit_ppm"].value_counts(normalize=True) for name, own in groups.items()}
+        limits = {name: share.index[share >= 0.1].tolist() for name, share in shares.items()}
+        return [p_distribution(results, limits)] if len(heats) >= FEWEST_TO_JUDGE else []
 
     def accuracy(self) -> list[Block]:
+        """Returns the errors, overall and by regime."""
         outcomes = heat_outcomes(self.log)
         if outcomes.rows.empty:
             return [Text("No prediction of this month can be compared with a lab result.")]
-        blocks = [
+        return [
             heat_table(self.log, outcomes.finding("this month")),
+            *lean_text(outcomes),
             *origin_table(outcomes, "Heats"),
+            *parity_charts(self.log),
             *self._error_charts(outcomes),
         ]
-        by_regime = [each for regime in regimes_of(self.log) if (each := heat_outcomes(self.log, regime)).enough]
-        if len(by_regime) < 2:
-            return blocks
-        width_mm = HALF_MM if len(by_regime) == 2 else THIRD_MM
-        return blocks + in_rows([error_distribution(each, 38, width_mm) for each in by_regime], 3)
 
     def _how_it_did(self) -> str:
         log, before = self.log, self.before

@@ -8,6 +8,7 @@ from templates.wording import clipped, fixed, plain
 
 
 def regime_blocks(model: KnownModel) -> list[Block]:
+    """Returns the regimes' table, their map and the choice of their number."""
     blocks: list[Block] = []
     regimes = model.finding(Regimes)
     if len(regimes) > 1:
@@ -34,5 +35,6 @@ def regime_blocks(model: KnownModel) -> list[Block]:
 
 
 def elimination_charts(model: KnownModel) -> list[Block]:
+    """Returns the chart of the feature elimination, if the search ran one."""
     curves = model.finding(Rfecv)
     return [] if curves.empty else [elimination(curves)]

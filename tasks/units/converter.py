@@ -8,6 +8,7 @@ import pandas as pd
 from sqlalchemy import Connection
 
 from db import heat_predictions
+from db.charges import forget_outdated
 from db.heats import load_heats
 from db.observations import refresh_heats
 from db.quarantine import Quarantine
@@ -26,7 +27,6 @@ from templates.sentences import say
 
 if TYPE_CHECKING:
     from models.advice.observations import Observations
-
     from reports.monthly.unit_month import UnitMonth
     from reports.occasion import Occasion
     from reports.shift import UnitShift
@@ -43,6 +43,7 @@ class ConverterKind(UnitKind[Converter, Heats]):
 
     def refresh(self, connection: Connection, site: Site) -> None:
         refresh_heats(connection, site.plant, self.unit)
+        forget_outdated(connection, self.unit)
 
     def load(self, connection: Connection, since: datetime, until: datetime, known_by: datetime | None) -> Heats:
         return load_heats(connection, self.unit, since, until, known_by)
@@ -128,6 +129,11 @@ class ConverterKind(UnitKind[Converter, Heats]):
 
     def scored(self, connection: Connection, since: datetime, *, replays: bool = False) -> pd.DataFrame:
         return heat_predictions.scored(connection, self.unit, since, replays=replays)
+
+    def catch_up(self, site: Site) -> None:
+        from tasks.charge_records import catch_up
+
+        catch_up(site, self)
 
     def observations(self, history: Heats) -> "Observations":
         from models.advice.observations import heat_observations

@@ -102,10 +102,9 @@ class RecipeFitter:
     def _fit_splines(self) -> Predictor:
         heats, regime_count = self.heats, len(self._average.learned.partition.names)
         is_forced = self._cases.features.columns.isin(self._forced_in)
-        log_p = np.log(self.p_ppm)
-        splines = Splines.fit(
-            heats.cleaned.values, heats.cases.categories[[GRADE]], heats.kernel_inputs, log_p, regime_count, is_forced
-        )
+        log_p, categories = np.log(self.p_ppm), heats.cases.categories
+        offered = categories.loc[:, (categories.nunique() > 1) | (categories.columns == GRADE)]
+        splines = Splines.fit(heats.cleaned.values, offered, heats.kernel_inputs, log_p, regime_count, is_forced)
         return _with(self._average, splines=splines)
 
     def _fit_paper(self, recipe: Recipe) -> Predictor:

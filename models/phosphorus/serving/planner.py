@@ -81,12 +81,22 @@ class Planner:
         usual |= {name: np.full(len(plans), value) for name, value in (start or {}).items()}
         return practice.complete(columns_of(plans, practice.signals), usual, self.history.unit)
 
-    def out_of_reach(self, plans: pd.DataFrame) -> list[list[OutOfReach]]:
+    def out_of_reach(self, plans: pd.DataFrame, planned: PlanEstimates | None = None) -> list[list[OutOfReach]]:
         """Returns for each plan what it sets, or what follows in the slag, beyond all that its regime has run."""
-        unit, signals = self.history.unit, self.signals(plans)
-        given, features = columns_of(plans, self.state.practice.signals), feature_columns(signals, unit)
+        signals = planned.signals if planned else self.signals(plans)
+        given, features = columns_of(plans, self.state.practice.signals), feature_columns(signals, self.history.unit)
+        regime = planned.estimates.regime if planned else self._cases(plans, features, np.empty(0))[1]
         derived = {name: features[name] for name in REACH_FEATURES if name in features and name not in signals}
-        return self.reach.beyond(given, derived, self._cases(plans, features, np.empty(0))[1])
+        return self.reach.beyond(given, derived, regime)
+
+    def usual_ppm(self, grade: str) -> float:
+        """Returns the median P of an upcoming heat of the grade, made as usual."""
+        return self._usual_ppm.get(folded(grade), self._usual_ppm[""])
+
+    @cached_property
+    def _usual_ppm(self) -> dict[str, float]:
+        grades = list(self.state.practice.typical)
+        return dict(zip(grades, self.estimate(pd.DataFrame({"grade": grades})).p_ppm, strict=True))
 
     def nearest(self, heats: Prepared, stated: Mask, other_than: int | None = None) -> Positions:
         """Returns a row for each heat: the places in the history of the sound, analysed heats most like it."""
