@@ -77,37 +77,6 @@ def departure_block(windows: pd.DataFrame, checked: pd.DataFrame, log: Log) -> B
     return Table(f"Departures from {len(rows)} of the {applied} that applied", columns, rows, note, 8)
 
 
-def window_blocks(windows: pd.DataFrame, month: Log, before: Log) -> list[Block]:
-    """A table a regime, the most threatened first."""
-    if windows.empty:
-        return [Text("There is no window: no range of any control proved better when checked on later data.")]
-    shares = [
-        {key: share_inside(checks) for key, checks in log.adherence(windows).groupby(["regime", "signal"])}
-        for log in (month, before)
-    ]
-    columns = [
-        Column("Control"),
-        Column("Window", True, 36),
-        Column(f"Effect, {windows['effect_unit'].iloc[0]} (interval)", True, 34),
-        Column(f"Support, {month.row_noun}s", True, 20),
-        Column("Inside this month", True, 18),
-        Column("Inside last month", True, 18),
-    ]
-    blocks: list[Block] = [Text(say("windows.how_to_read", windows=windows.to_dict("records")))]
-    for regime, own in windows.groupby("regime", sort=False):
-        rows = []
-        for window in own.sort_values("is_advice", ascending=False, kind="stable").to_dict("records"):
-            inside = [share.get((regime, window["signal"]), BLANK) for share in shares]
-            name = clipped(window["label"], 34) + standing(window, windows)
-            conditions = window["condition"] and f"Conditions: {in_sentence(window['condition'])}."
-            words = f"{window['text']} {conditions} Cost not modelled: {window['cost']}."
-            cells = [name, window_range(window), _effect(window), f"{window['support']:,}", *inside]
-            rows.append(Row(cells, window["is_advice"], clipped(words, 480)))
-        title = counted(len(rows), "window") + ("" if regime == "all" else f" for {regime} heats")
-        blocks.append(Table(title, columns, rows, most_rows=12))
-    return blocks
-
-
 def window_items(windows: pd.DataFrame, month: Log) -> list[Item]:
     """Returns the most urgent window that the month did not keep to. An observation stands in for want of advice."""
     ranked = windows.sort_values("is_advice", ascending=False, kind="stable")
@@ -158,8 +127,3 @@ def _furthest(window: Record, values: "pd.Series[float]") -> str:
     below = [f"down to {plain(values.min(), 4)}"] if values.min() < window["low"] else []
     above = [f"up to {plain(values.max(), 4)}"] if values.max() > window["high"] else []
     return ", ".join(below + above)
-
-
-def _effect(window: Record) -> str:
-    effect, low, high = (fixed(window[name], 1, signed=True) for name in ("effect", "effect_low", "effect_high"))
-    return f"{effect} ({low} to {high})"

@@ -121,7 +121,7 @@ class DriftFilter:
         for _ in range(2):
             residuals = outcome - terms @ slopes(fitted(outcome), fitted(terms))
             means = [fitted._earlier_mean(residuals, *place) for place in np.ndindex(fitted.weights.shape)]
-            weights = nnls(np.column_stack(means), residuals)[0].reshape(fitted.weights.shape)
+            weights = nnls(np.column_stack(means), residuals, maxiter=1000)[0].reshape(fitted.weights.shape)
             weights /= max(1, weights.sum())
             weights[-1, -1] += (1 - weights.sum()) * (memory < inf)
             fitted = replace(fitted, weights=weights)

@@ -8,8 +8,8 @@ from models.advice.metallurgy import FLUXES
 from models.advice.windows.adherence import heat_departures
 from models.advice.windows.converter import converter_windows
 from models.advice.windows.facts import ControlTest, GradeReach, Window, WindowBin
-from models.advice.windows.limits import heat_bounds
-from models.phosphorus.features import heat_features
+from models.advice.windows.limits import heat_room
+from models.phosphorus.features import columns_of, heat_features
 from plant.config import Converter
 from plant.records import Heats
 from simulator.chance import Chance
@@ -175,8 +175,9 @@ def test_no_end_of_a_lime_window_takes_a_heat_beyond_its_basicity():
 def test_at_a_heats_own_bound_the_limited_quantity_is_at_its_limit(quantity):
     heats = ROWS.drop(columns=["p_pct"]).query("limestone_kg > 0").dropna().iloc[:50]
     limit = heat_features(heats, UNIT)[quantity].median()
-    bounds = heat_bounds(heats, "lime_kg", converter(limits={quantity: {"high": limit}}))
-    lime_kg = bounds["lowest" if quantity == "mgo_pct" else "highest"]
+    unit = converter(limits={quantity: {"high": limit}})
+    room = heat_room(columns_of(heats, list(unit.measured)), heats["grade"], "lime_kg", unit)
+    lime_kg = room.lowest if quantity == "mgo_pct" else room.highest
     # Lime is 94.5% oxides, and all of them end in the slag.
     moved = heats.assign(lime_kg=lime_kg, slag_kg=heats["slag_kg"] + 0.945 * (lime_kg - heats["lime_kg"]))
     assert heat_features(moved, UNIT)[quantity].to_numpy() == pytest.approx(limit, rel=1e-5)

@@ -1,33 +1,37 @@
 """Whether heats and hours kept to the windows.
 
-Both functions give a row for each heat or hour and each window that applied to it: `row` and `window` (their index
-labels), `regime`, `signal`, `label`, `value`, `low`, `high` and `inside`. A window does not apply where its signal is
-blank, and it is cut to what the limits allow each heat.
+Both functions give a row for each heat or hour and each window that applied to it, in COLUMNS; `row` and `window` are
+their index labels. A window does not apply where its signal is blank, and it is cut to what the limits allow each heat.
 """
+
+from collections.abc import Callable
+from math import nan
 
 import numpy as np
 import pandas as pd
 
 from models.advice.metallurgy import SILICON
-from models.advice.windows.limits import heat_bounds
+from models.advice.windows.limits import heat_room
+from models.advice.windows.ranges import Part, Span
 from models.advice.windows.steady import undisturbed
-from models.phosphorus.features import heat_features
+from models.common.contracts import Floats
+from models.phosphorus.features import Columns, columns_of, feature_columns
 from plant.config import Converter
+
+COLUMNS = ["row", "window", "regime", "signal", "label", "value", "low", "high", "inside"]
 
 
 def heat_departures(
     windows: pd.DataFrame, inputs: pd.DataFrame, regimes: "pd.Series[str]", unit: Converter
 ) -> pd.DataFrame:
     """Returns the heats held against the windows of their regimes. `regimes` is aligned with `inputs`."""
-    features = heat_features(inputs, unit)
-    checks = _departures(windows, inputs.join(features[features.columns.difference(inputs.columns)]), regimes.to_list())
-    for name in set(checks["signal"]) & set(inputs):
-        own = checks["signal"] == name
-        bounds = heat_bounds(inputs, name, unit).loc[checks.loc[own, "row"]]
-        checks.loc[own, "low"] = np.maximum(checks.loc[own, "low"], bounds["lowest"].to_numpy())
-        checks.loc[own, "high"] = np.minimum(checks.loc[own, "high"], bounds["highest"].to_numpy())
-    checks = checks[checks["low"] <= checks["high"]].reset_index(drop=True)
-    return checks.assign(inside=checks["value"].between(checks["low"], checks["high"]))
+    recorded = columns_of(inputs, list(unit.measured))
+    grades = inputs["grade"].to_list() if "grade" in inputs else [""] * len(inputs)
+
+    def allowed(name: str) -> tuple[Floats, Floats] | None:
+        return heat_room(recorded, grades, name, unit)[:2] if name in recorded else None
+
+    return _departures(windows, inputs.index, feature_columns(recorded, unit) | recorded, regimes.to_list(), allowed)
 
 
 def furnace_departures(windows: pd.DataFrame, hours: pd.DataFrame, warned_hours: pd.DatetimeIndex) -> pd.DataFrame:
@@ -36,20 +40,30 @@ def furnace_departures(windows: pd.DataFrame, hours: pd.DataFrame, warned_hours:
     A cut is told from the three days before it, so `hours` should begin that much before the period of interest.
     """
     steady = hours[undisturbed(hours) & ~hours.index.isin(warned_hours)]
-    return _departures(windows, steady, ["all"] * len(steady))
+    signals = columns_of(steady, list(windows.get("signal", [])))
+    return _departures(windows, steady.index, signals, ["all"] * len(steady), lambda _: None)
 
 
-def _departures(windows: pd.DataFrame, signals: pd.DataFrame, regimes: list[str]) -> pd.DataFrame:
-    bounds = windows.reindex(columns=["regime", "signal", "label", "low", "high", "si_low_pct", "si_high_pct"])
-    bounds = bounds.astype(dict.fromkeys(bounds, float) | dict.fromkeys(["regime", "signal", "label"], str))
-    bounds = bounds.assign(window=bounds.index)
-    rows = pd.DataFrame({"row": signals.index, "position": range(len(signals)), "regime": pd.array(regimes, str)})
-    pairs = rows.merge(bounds, on="regime")
-    silicon = signals.reindex(columns=[SILICON]).to_numpy(float)[pairs["position"].to_numpy(int), 0]
-    pairs = pairs[pairs["si_low_pct"].isna() | ((silicon >= pairs["si_low_pct"]) & (silicon < pairs["si_high_pct"]))]
-    names = pd.Index(bounds["signal"].unique())
-    values = signals.reindex(columns=names).to_numpy(float)
-    pairs["value"] = values[pairs["position"].to_numpy(int), names.get_indexer(pd.Index(pairs["signal"]))]
-    pairs["inside"] = pairs["value"].between(pairs["low"], pairs["high"])
-    columns = ["row", "window", "regime", "signal", "label", "value", "low", "high", "inside"]
-    return pd.DataFrame(pairs[columns]).dropna(subset="value").reset_index(drop=True)
+def _departures(
+    windows: pd.DataFrame,
+    rows: "pd.Index[int]",
+    signals: Columns,
+    regimes: list[str],
+    allowed: Callable[[str], tuple[Floats, Floats] | None],
+) -> pd.DataFrame:
+    checks, blank = [], np.full(len(rows), nan)
+    for label, window in zip(windows.index, windows.to_dict("records"), strict=True):
+        values = signals.get(window["signal"], blank)
+        of_class = Part(Span(), window.get("si_low_pct", nan), window.get("si_high_pct", nan))
+        applies = (np.array(regimes, object) == window["regime"]) & of_class.covers(signals.get(SILICON, blank))
+        if not (applies := applies & np.isfinite(values)).any():
+            continue
+        lowest, highest = allowed(window["signal"]) or (blank, blank)
+        low, high = np.fmax(lowest, window["low"]), np.fmin(highest, window["high"])
+        names = label, window["regime"], window["signal"], window["label"]
+        checks += [
+            (at, *names, values[at], low[at], high[at], low[at] <= values[at] <= high[at])
+            for at in np.flatnonzero(applies & (low <= high))
+        ]
+    table = pd.DataFrame(sorted(checks, key=lambda check: check[0]), columns=COLUMNS)
+    return table.assign(row=rows[table["row"].to_numpy(int)], inside=table["inside"].to_numpy(bool))

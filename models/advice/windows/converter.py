@@ -8,18 +8,19 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
+from models.advice.charges.controls import control_prices
 from models.advice.effects import wild
 from models.advice.metallurgy import AGE, FLUXES, HOT_METAL_P, LIME, MAIN_BLOW, RESULTS, TIME_UNITS, moving_with
 from models.advice.observations import heat_signals
 from models.advice.windows.engine import MOST_WINDOWS, Candidate, find_windows
 from models.advice.windows.facts import Advice, GradeReach, RegimeRecord, Result, Window
-from models.advice.windows.limits import at_equal_basicity, heat_bounds
+from models.advice.windows.limits import at_equal_basicity, heat_room
 from models.advice.windows.ranges import Control, Part, practice
 from models.advice.windows.reach import grade_reach
 from models.advice.windows.study import Study, settled
-from models.phosphorus.features import steel_weight_t
+from models.phosphorus.features import Columns, columns_of, tapped_steel_t
 from models.phosphorus.history import History
-from plant.catalogue import DERIVED_CONTROLS, PER_TONNE
+from plant.catalogue import PER_TONNE
 from plant.config import Converter
 from plant.records import Heats
 
@@ -76,12 +77,10 @@ class _Regime:
     @classmethod
     def of(cls, name: str, heats: pd.DataFrame, signals: pd.DataFrame, unit: Converter) -> "_Regime":
         signals = signals.mask(signals.apply(lambda column: wild(column.to_numpy(float)))).dropna(axis=1, how="all")
-        recorded = signals.drop(
-            columns=[each for each in DERIVED_CONTROLS if each not in unit.measured], errors="ignore"
-        )
+        recorded = columns_of(signals, list(unit.measured))
         signals = signals.drop(columns=[main for main, total in MAIN_BLOW.items() if {main, total} <= set(signals)])
         controls = [
-            _control(each, recorded.assign(grade=heats["grade"]), unit)
+            _control(each, recorded, heats["grade"].to_list(), unit)
             for each, signal in unit.measured.items()
             if signal.control and each in signals and signal.unit not in TIME_UNITS
             # Slag and basicity would only repeat the window of a flux.
@@ -105,7 +104,7 @@ class _Regime:
     def choose(self, found: list[Candidate], unit: Converter) -> tuple[dict[str, Result], list[tuple[Candidate, Part]]]:
         """What came of each control, and the windows in order of their worth."""
         # The charge is advised heat by heat, and a fixed range of the same control could only contradict it.
-        priced = unit.prices.keys() - {"miss"} or {LIME}
+        priced = set(control_prices(unit))
         advised = priced | {MAIN_BLOW.get(name, name) for name in priced} if self.has_limits else set()
         results, chosen = dict.fromkeys(advised, Result.IN_CHARGE_TABLE), list[tuple[Candidate, Part]]()
         worth = {each: sum(self.worth(each, part) for part in each.parts) for each in found}
@@ -148,7 +147,7 @@ class _Regime:
             effect_high=outside_ppm * expm1(effect.high),
             effect_share=expm1(effect.size),
             avoidable_misses=self.worth(found, part) if self.has_limits else nan,
-            steel_t=steel_weight_t(signals).dropna().median() if found.control.name in PER_TONNE else nan,
+            steel_t=pd.Series(tapped_steel_t(signals)).median() if found.control.name in PER_TONNE else nan,
             at_equal_basicity=at_equal_basicity(found.control.name, signals),
             hot_metal_p_low=hot_metal_p.low,
             hot_metal_p_high=hot_metal_p.high,
@@ -171,9 +170,10 @@ class _Regime:
         return RegimeRecord(self.study.regime, len(later), misses, median, int(met.sum()), *means)
 
 
-def _control(name: str, heats: pd.DataFrame, unit: Converter) -> Control:
+def _control(name: str, heats: Columns, grades: list[str], unit: Converter) -> Control:
     followers = moving_with(name) - {"basicity"} | {LIME} if at_equal_basicity(name, heats) else moving_with(name)
-    return Control(name, heat_bounds(heats, name, unit), frozenset(followers), is_flux=name in FLUXES)
+    room = pd.DataFrame(heat_room(heats, grades, name, unit)._asdict()).assign(grade=grades)
+    return Control(name, room, frozenset(followers), is_flux=name in FLUXES)
 
 
 def _twins(one: Candidate, other: Candidate) -> bool:

@@ -1,75 +1,76 @@
 """How far one control can move in each heat before any limit is broken, for that heat's own hot metal and grade."""
 
-import numpy as np
-import pandas as pd
+from collections.abc import Container, Sequence
+from typing import NamedTuple
 
+import numpy as np
+
+from models.advice.charges.bounds import Bounds, Ratio
 from models.advice.metallurgy import FLUXES, LIME, MAIN_BLOW
-from models.common.contracts import Floats
-from models.phosphorus.features import heat_features, oxide_masses_kg
+from models.common.contracts import Floats, Mask
+from models.phosphorus.features import Columns, feature_columns, oxide_masses_kg
 from plant.catalogue import PER_TONNE
 from plant.config import Converter, Range
 
 
-def at_equal_basicity(name: str, heats: pd.DataFrame) -> bool:
+class Room(NamedTuple):
+    """For each row, the values of one control that break no limit. An end may be infinite."""
+
+    lowest: Floats
+    highest: Floats
+    has_floor: Mask
+    has_ceiling: Mask
+    """Whether a limit is meant for the control. Ore moves the basicity, but that does not make more ore safe."""
+
+
+def at_equal_basicity(name: str, recorded: Container[object]) -> bool:
     """Returns whether lime makes up for a change in this control.
 
     Any flux lowers P by the CaO that it brings, so the question about it is whether it does better than lime.
     """
-    return name in FLUXES and name != LIME and LIME in heats
+    return name in FLUXES and name != LIME and LIME in recorded
 
 
-def heat_bounds(heats: pd.DataFrame, name: str, unit: Converter) -> pd.DataFrame:
-    """Returns each heat's `grade`, and the `lowest` and `highest` value of one control, which may be infinite.
-
-    `has_floor` and `has_ceiling` say whether a limit is meant for this control. Ore, for one, moves the basicity a
-    little, but a limit on basicity does not make more ore safe.
-
-    Basicity, a share of the slag and an amount per tonne are ratios of sums of amounts. After a move of m steps such a
-    quantity is q + g m / (1 + d m), and two trial steps give g and d. It meets a limit q + r at m = r / (g - r d).
-    """
-    grades = heats["grade"] if "grade" in heats else pd.Series("", heats.index)
-    limits = {grade: unit.limits_for(grade) for grade in grades.unique()}
-    lowest, highest = np.full(len(heats), -np.inf), np.full(len(heats), np.inf)
-    has_floor = has_ceiling = np.zeros(len(heats), bool)
-    if limited := sorted({quantity for each in limits.values() for quantity in each}):
-        start = heats[name].fillna(0).to_numpy(float)
-        step = max(0.05 * np.abs(start).mean(), 1e-3)
-        probes = [_quantities(heats, name, start + steps * step, unit).reindex(columns=limited) for steps in range(3)]
-        now, one, two = (probe.to_numpy(float) for probe in probes)
-        own = np.isin(limited, [name, PER_TONNE.get(name, name)]) | (name in FLUXES)
-        moves = np.abs(two - now) > 1e-9 * np.abs(now)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            dilution = np.where(moves, (2 * one - now - two) / (2 * (two - one)), np.nan)
-            for end, sign in (("low", -1), ("high", 1)):
-                by_grade = {
-                    grade: [getattr(each.get(q, Range()), end) for q in limited] for grade, each in limits.items()
-                }
-                room = pd.DataFrame(by_grade, dtype=float)[grades.to_list()].to_numpy().T - now
-                rate = (one - now) * (1 + dilution) - room * dilution
-                meets = (start[:, None] + step * room / rate).round(6) + 0.0
-                lowest = np.maximum(lowest, np.where(sign * rate < 0, meets, -np.inf).max(axis=1))
-                highest = np.minimum(highest, np.where(sign * rate > 0, meets, np.inf).min(axis=1))
-                has_floor = has_floor | (own & (sign * rate < 0)).any(axis=1)
-                has_ceiling = has_ceiling | (own & (sign * rate > 0)).any(axis=1)
-    ends = {"lowest": lowest, "highest": highest, "has_floor": has_floor, "has_ceiling": has_ceiling}
-    return pd.DataFrame({"grade": grades, **ends})
+def heat_room(heats: Columns, grades: Sequence[str], name: str, unit: Converter) -> Room:
+    """Returns the room that all the limits together leave for one recorded control."""
+    start = np.nan_to_num(heats[name])
+    step = np.full((len(start), 1), max(0.05 * np.abs(start).max(), 1e-3))
+    probes = [_quantities(heats, name, start + steps * step[:, 0], unit) for steps in range(3)]
+    known, of_heat = np.unique(np.asarray(grades, str), return_inverse=True)
+    limits = [unit.limits_for(str(grade)) for grade in known]
+    room = Room(start - np.inf, start + np.inf, *np.zeros((2, len(start)), bool))
+    for quantity in set().union(*limits).intersection(*probes):
+        ranges = [each.get(quantity, Range()) for each in limits]
+        low, high = np.array([(each.low, each.high) for each in ranges], float)[of_heat].T
+        ratio = Ratio.through(np.concatenate([probe[quantity] for probe in probes]), step)
+        lowest, highest = ((start + end[:, 0]).round(4) + 0.0 for end in Bounds.between(ratio, low, high).box())
+        is_own = name in FLUXES or quantity in (name, PER_TONNE.get(name))
+        room = Room(
+            np.maximum(room.lowest, lowest),
+            np.minimum(room.highest, highest),
+            room.has_floor | (is_own & np.isfinite(lowest)),
+            room.has_ceiling | (is_own & np.isfinite(highest)),
+        )
+    return room
 
 
-def _quantities(heats: pd.DataFrame, name: str, values: Floats, unit: Converter) -> pd.DataFrame:
+def _quantities(heats: Columns, name: str, values: Floats, unit: Converter) -> Columns:
     """Every signal and derived quantity, with one control set to these values."""
-    moved = heats.assign(**{name: values})
+    moved = heats | {name: values}
     if name in FLUXES:
-        before = pd.DataFrame(oxide_masses_kg(heats, unit))
+        oxides = oxide_masses_kg(heats, unit)
+        basicity = np.nan_to_num((oxides["cao"] + oxides["mgo"]) / oxides["sio2"])
+
+        def added(changed: Columns) -> Columns:
+            return {oxide: np.nan_to_num(kg - oxides[oxide]) for oxide, kg in oxide_masses_kg(changed, unit).items()}
+
         if at_equal_basicity(name, heats):
-            more_lime = pd.DataFrame(oxide_masses_kg(heats.assign(**{LIME: heats[LIME] + 1}), unit)) - before
-            added = pd.DataFrame(oxide_masses_kg(moved, unit)) - before
-            basicity = ((before["cao"] + before["mgo"]) / before["sio2"]).fillna(0)
-            bases = [(each["cao"] + each["mgo"] - basicity * each["sio2"].fillna(0)) for each in (added, more_lime)]
-            moved[LIME] = heats[LIME] - bases[0] / bases[1]
+            by_flux, by_lime = added(moved), added(heats | {LIME: heats[LIME] + 1})
+            excess, per_kg = (each["cao"] + each["mgo"] - basicity * each["sio2"] for each in (by_flux, by_lime))
+            moved[LIME] = heats[LIME] - excess / np.where(per_kg > 0, per_kg, np.nan)
         if "slag_kg" in heats:
-            moved["slag_kg"] = heats["slag_kg"] + (pd.DataFrame(oxide_masses_kg(moved, unit)) - before).sum(axis=1)
+            moved["slag_kg"] = heats["slag_kg"] + sum(added(moved).values())
     for main, total in MAIN_BLOW.items():
         if name == total and main in heats:
-            moved[main] = heats[main] * values / heats[total]
-    features = heat_features(moved, unit)
-    return moved.join(features[features.columns.difference(moved.columns)])
+            moved[main] = heats[main] * values / np.where(heats[total] > 0, heats[total], np.nan)
+    return feature_columns(moved, unit) | moved

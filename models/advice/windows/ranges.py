@@ -57,7 +57,7 @@ class Control:
 
     name: str
     bounds: pd.DataFrame
-    """What the limits allow in each row, as `models.advice.windows.limits.heat_bounds` gives it."""
+    """Each row's `grade`, and the fields of `models.advice.windows.limits.Room`."""
     followers: frozenset[str] = frozenset()
     """Signals that change when this one does, and so are not held equal."""
     may_rise: bool = True
