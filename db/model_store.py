@@ -87,25 +87,22 @@ def load_table(connection: Connection, table: ModelTable, model_id: int | None) 
 def save_findings(connection: Connection, model_id: int, findings: Findings) -> None:
     """Stores each table, in place of one of the same kind that the model has."""
     for finding, frame in findings.items():
-        name = finding if isinstance(finding, str) else finding.stored_name()
         content = frame.to_parquet(index=False, compression="zstd")
-        row = insert(tables.findings).values(model_id=model_id, name=name, content=content)
+        row = insert(tables.findings).values(model_id=model_id, name=finding.stored_name(), content=content)
         connection.execute(row.on_conflict_do_update(index_elements=["model_id", "name"], set_={"content": content}))
 
 
-def load_finding(connection: Connection, record: ModelRecord, finding: type[Finding] | str) -> pd.DataFrame | None:
+def load_finding(connection: Connection, record: ModelRecord, finding: type[Finding]) -> pd.DataFrame | None:
     """Returns the model's own table, or else that of the search that chose its recipe, if either has one.
 
     A column that the table lacked when it was stored is blank.
     """
     stored = tables.findings.c
-    name = finding if isinstance(finding, str) else finding.stored_name()
-    query = select(stored.content).where(stored.name == name, stored.model_id.in_([record.search_model_id, record.id]))
+    query = select(stored.content).where(
+        stored.name == finding.stored_name(), stored.model_id.in_([record.search_model_id, record.id])
+    )
     content = connection.scalar(query.order_by(stored.model_id.desc()).limit(1))
-    if content is None:
-        return None
-    table = pd.read_parquet(BytesIO(content))
-    return table if isinstance(finding, str) else table.reindex(columns=finding.columns())
+    return None if content is None else pd.read_parquet(BytesIO(content)).reindex(columns=finding.columns())
 
 
 def prune_models(connection: Connection, unit: str, keep: int) -> None:

@@ -146,8 +146,7 @@ def _fill_gaps(connection: Connection, kind: AnyKind, result: FitResult, lineage
     validation = result.training.validation
     if validation.rows.empty:
         return
-    first = validation.rows.filter(["time", "issued_at", "tapped_at"]).iloc[:, 0].min()
-    folds = replace(result.training.model, trained_until=first - INSTANT)
+    folds = replace(result.training.model, trained_until=validation.rows["time"].min() - INSTANT)
     with connection.begin_nested() as attempt:
         folds_id = save_model(connection, folds, replace(lineage, purpose="validation"), record_only=True)
         if not kind.store_predictions(connection, validation, folds_id):

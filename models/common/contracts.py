@@ -81,13 +81,3 @@ class Training:
     """segment, signal, label, mean_abs_shap, direction (rank correlation of value and SHAP), note and, where the
     effect contradicts the chemistry, expected_direction."""
     findings: Findings
-
-
-@dataclass(frozen=True)
-class WhatIf:
-    rows: pd.DataFrame
-    """A row a plan or horizon: prediction, interval, chance, `reasons` and `unfamiliar`."""
-    similar: pd.DataFrame
-    """The most similar past heats or hours, and how they did."""
-    inputs: pd.DataFrame
-    """The completed signals, for checking against operating windows."""

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, fields
-from typing import Any, Self
+from typing import Self
 
 import pandas as pd
 
@@ -27,7 +27,7 @@ class Finding:
         return pd.DataFrame([vars(row) for row in rows], columns=cls.columns())
 
 
-type Findings = dict[Any, pd.DataFrame]
+type Findings = dict[type[Finding], pd.DataFrame]
 
 
 @dataclass(frozen=True)

@@ -24,10 +24,10 @@ class KnownModel:
     connection: Connection
     signals: dict[str, Signal]
 
-    def finding(self, finding: type[Finding] | str) -> pd.DataFrame:
+    def finding(self, finding: type[Finding]) -> pd.DataFrame:
         """Returns the model's table of these rows, which is empty if it has none."""
         stored = load_finding(self.connection, self.record, finding) if self.record else None
-        return pd.DataFrame(columns=[] if isinstance(finding, str) else finding.columns()) if stored is None else stored
+        return pd.DataFrame(columns=finding.columns()) if stored is None else stored
 
     def signal(self, name: str) -> Signal:
         """A model may know a signal that the plant file has since dropped, or a contribution that is no signal."""
