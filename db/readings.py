@@ -54,6 +54,10 @@ def store_readings(connection: Connection, unit: Furnace, incoming: Readings, ar
             continue
         chunk.index = chunk.index.astype(UTC_TIME)
         stored, version = _versions(connection, unit, names, chunk.index[0], chunk.index[-1], END_OF_TIME)
+        if stored.empty:
+            _append(connection, unit, chunk, pd.Series(1, chunk.index), arrival, known_at=None)
+            changes.added, changes.earliest = changes.added + len(chunk), changes.earliest or chunk.index[0]
+            continue
         stored, version = stored.reindex(chunk.index), version.reindex(chunk.index, fill_value=0)
         fills, corrections = split_changes(chunk, stored)
         filled, corrected = fills.notna().any(axis=1).to_numpy(), corrections.notna().any(axis=1).to_numpy()
