@@ -21,7 +21,8 @@ LATEST_ANALYSIS = timedelta(days=180)
 """A later result belongs to a heat that has not arrived, if the plant's numbers may have come round again."""
 EARLIEST_SAMPLE = timedelta(minutes=25)
 """Before the tap. An earlier sample was taken before the blow, of the hot metal."""
-LAB_TURNAROUND = timedelta(hours=2)
+LAB_TURNAROUND = timedelta(hours=1)
+"""A result can be of any heat that was tapped up to this long before it."""
 NEIGHBOURS = 5
 """Heats whose numbers differ by no more than this are tapped within a few days of each other."""
 TELLING_VALUES = 3
@@ -174,10 +175,10 @@ class Matcher:
 
 
 def _both_fit(nearest: timedelta, second: timedelta) -> bool:
-    return (
-        -EARLIEST_SAMPLE <= second <= max(2 * abs(nearest), LAB_TURNAROUND)
-        or nearest < -EARLIEST_SAMPLE <= second <= SAME_TAP_WITHIN
-    )
+    """Whether a result that came so long after each of two taps could be of the second heat."""
+    is_before_blow = nearest < -EARLIEST_SAMPLE
+    longest = SAME_TAP_WITHIN if is_before_blow else max(3 * abs(nearest) + EARLIEST_SAMPLE, LAB_TURNAROUND)
+    return -EARLIEST_SAMPLE <= second <= longest
 
 
 def _serial(key: str) -> float:
