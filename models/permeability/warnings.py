@@ -1,6 +1,6 @@
 """Warnings for each furnace hour as facts, and the episodes into which they fall."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields
 from datetime import datetime
 from enum import StrEnum, auto
@@ -111,7 +111,7 @@ def raise_warnings(
     )
 
 
-def main_reasons(contributions: Series, sign: float) -> dict[str, float]:
+def main_reasons(contributions: Series | Mapping[str, float], sign: float) -> dict[str, float]:
     """Returns the three signals, at most, that move a forecast most in the direction of `sign`, with their effects."""
     effects = {str(name): effect for name, effect in contributions.items() if name not in (BASE, LAST_VALUE)}
     negligible = 0.1 * max(map(abs, effects.values()), default=0)
