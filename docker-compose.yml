@@ -56,6 +56,9 @@ services:
     environment:
       <<: *shared
       TUYERE_PREFECT_URL: http://prefect:4200/api
+      TUYERE_PAGE_HOST: 0.0.0.0
+      TUYERE_PAGE_URL: ${TUYERE_PAGE_URL:-http://127.0.0.1:4210}
+      TUYERE_PAGE_AUTH: ${TUYERE_PAGE_AUTH:-}
       TUYERE_SOURCE_URL: ${TUYERE_SOURCE_URL:-}
       TUYERE_DASK_SCHEDULER: ${TUYERE_DASK_SCHEDULER:-}
       TUYERE_SMTP_HOST: ${TUYERE_SMTP_HOST:-}
@@ -65,6 +68,7 @@ services:
       TUYERE_SMTP_PASSWORD: ${TUYERE_SMTP_PASSWORD:-}
       TUYERE_SMTP_CA_FILE: ${TUYERE_SMTP_CA_FILE:-}
       TUYERE_SMTP_TIMEOUT_S: ${TUYERE_SMTP_TIMEOUT_S:-}
+    ports: ["127.0.0.1:4210:4210"]
     volumes:
       - home:/data
       - { type: bind, source: ./plant.toml, target: /data/plant.toml, read_only: true }
@@ -76,7 +80,7 @@ services:
       timeout: 1m
       start_period: 15m
 
-  # `docker compose up demo`: the simulated plant, with its own database, UI and mail catcher.
+  # `docker compose up demo`: the simulated plant, with its own database, UI, plant page and mail catcher.
   demo:
     <<: *tuyere
     profiles: [demo]
@@ -84,7 +88,10 @@ services:
     environment:
       TUYERE_UI_AUTH: *login
       TUYERE_UI_HOST: 0.0.0.0
-    ports: ["127.0.0.1:4201:4200"]
+      TUYERE_PAGE_HOST: 0.0.0.0
+      TUYERE_PAGE_URL: http://127.0.0.1:4211
+      TUYERE_PAGE_AUTH: ${TUYERE_PAGE_AUTH:-}
+    ports: ["127.0.0.1:4201:4200", "127.0.0.1:4211:4210"]
     volumes: ["demo:/data"]
     depends_on:
       mail: { condition: service_healthy }

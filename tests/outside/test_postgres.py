@@ -106,7 +106,9 @@ def test_a_plant_database_behind_pgbouncer_is_pulled_again_and_again_and_left_as
     pooled = plant.url.replace(f":{oldest.port}/", f":{bouncer}/")
     works = Works(tmp_path, oldest.new_database(), {"TUYERE_SOURCE_URL": pooled})
     works.edit_plant("lab_delay_min = 30", 'table = "public.tapped"')
-    settings = "select name from pg_settings where source = 'session' union select name from pg_prepared_statements"
+    # PgBouncer sets application_name itself.
+    settings = """select name from pg_settings where source = 'session' and name <> 'application_name'
+                  union select name from pg_prepared_statements"""
     for days in range(1, 5):
         site, heats = works.site(START + days * DAY), simulate_converter(START, START + days * DAY)
         heats.to_sql("tapped", plant.url.replace("postgresql", "postgresql+psycopg"), index=False, if_exists="replace")

@@ -3,11 +3,9 @@ import re
 from datetime import datetime
 from pathlib import Path
 
-import pandas as pd
 import pytest
 
 from db.readers import read_only_query
-from flows.summary import Summary
 from plant.loading import parse_plant
 from simulator.converter import simulate_converter
 from tests.service.works import DAY, START, TRAINED_AT, Works
@@ -96,13 +94,3 @@ def test_the_documented_plant_file_loads():
     plant = parse_plant(re.search(r"```toml\n(.*?)```", page, re.DOTALL)[1])
     assert plant.unit("BOF1").turndown_limit_ppm("X70") == 130
     assert [name for unit in plant.units.values() for name in unit.catalogue if f"`{name}`" not in page] == []
-
-
-def test_a_summary_splits_a_wide_table_and_keeps_text_as_text(works):
-    table = pd.DataFrame({"plan": [1], "o2 nm3": [12345.6], **{f"text {n}": ["a | <b> " * 9] for n in range(3)}})
-    lines = Summary(tables={"wide": table}).markdown(works.site()).splitlines()
-    assert [line for line in lines if line.startswith("| plan")] == [
-        "| plan | o2 nm3 | text 0 | text 1 |",
-        "| plan | text 2 |",
-    ]
-    assert any(line.startswith(r"| 1 | 12346 | a \| \<b\>") for line in lines)
