@@ -7,10 +7,10 @@ import typer
 
 def serve(
     ui_only: Annotated[
-        bool, typer.Option("--ui-only", help="Only the Prefect server, for a container of its own.")
+        bool, typer.Option("--ui-only", help="Run no schedules, as for a container that is only the Prefect server.")
     ] = False,
 ) -> None:
-    """Run the database, the Prefect server and UI, and the schedules, until stopped."""
+    """Run the database, the Prefect server and UI, the schedules and the plant page, until stopped."""
     from cli.output import show_progress
     from plant.settings import read_settings
     from service.supervisor import supervise

@@ -46,12 +46,6 @@ def queue(connection: Connection, message: Message, recipients: Iterable[str]) -
     return True
 
 
-def queued_since(connection: Connection, key_prefix: str, moment: datetime) -> bool:
-    """Returns whether a message whose key starts so was queued at or after `moment`."""
-    matches = messages.c.key.startswith(key_prefix, autoescape=True) & (messages.c.created_at >= moment)
-    return bool(connection.scalar(select(exists().where(matches))))
-
-
 def pending(connection: Connection) -> list[tuple[Message, str]]:
     """Returns each message with a recipient who still lacks it, oldest first."""
     query = select(messages, deliveries.c.recipient).select_from(_ADDRESSED).where(_IS_PENDING)

@@ -10,6 +10,7 @@ from flows.forms import AnyUnit, AsOf
 from flows.run import Run, running, watched_flow
 from flows.summary import Summary
 from tasks import steps
+from tasks.units import kind_of
 
 
 @watched_flow("score")
@@ -19,6 +20,9 @@ def score(unit: AnyUnit = None, as_of: AsOf = None) -> Summary:
         pull_units(run, unit, deep=False)
         score_units(run, unit)
         run.send_email()
+        for each in run.site.units(unit):
+            with run.site.engine.connect() as connection:
+                run.summary.add(kind_of(each).state(connection, run.site))
     return run.summary
 
 

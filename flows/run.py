@@ -15,8 +15,7 @@ from flows.summary import Summary
 from plant.errors import InputError, NotEnoughData, TuyereError
 from tasks import steps
 from tasks.mail import alert, deliver, note_outcome
-from tasks.site import Site, log, open_site
-from tasks.watchdog import bare_site
+from tasks.site import Site, bare_site, log, open_site
 from templates.sentences import say
 
 TAG = "tuyere"

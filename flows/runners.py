@@ -23,8 +23,7 @@ from flows.forms import plant_choices
 from flows.run import TAG, alert_crash
 from flows.schedules import deployments, lanes
 from plant.errors import PlantFileError
-from tasks.site import Site, log
-from tasks.watchdog import bare_site
+from tasks.site import Site, bare_site, log
 
 AT_START = "at-start"
 ASK_FOR_RUNS_EVERY_S = 3

@@ -74,6 +74,13 @@ def _prefect_app(*, with_ui: bool) -> Any:
     return create_app(ephemeral=not with_ui, final=True)
 
 
+def _page_app() -> Any:
+    from plant.settings import read_settings
+    from web.app import create_app
+
+    return create_app(read_settings())
+
+
 def _run_child(role: str, *arguments: str) -> None:
     threading.Thread(target=_end_with_parent, args=(os.dup(0),), daemon=True).start()
     if role == "schedules":
@@ -85,10 +92,12 @@ def _run_child(role: str, *arguments: str) -> None:
     gc.disable()
     import uvicorn
 
-    app = _prefect_app(with_ui=role == "ui")
+    app = _page_app() if role == "page" else _prefect_app(with_ui=role == "ui")
     gc.freeze()
     gc.enable()
-    config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=5)
+    config = uvicorn.Config(
+        app, log_level="warning", timeout_graceful_shutdown=5, server_header=False, access_log=False
+    )
     uvicorn.Server(config).run([socket.socket(fileno=int(arguments[0]))])
 
 

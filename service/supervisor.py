@@ -24,7 +24,7 @@ from service.cluster import stop_if_set_up_otherwise
 from service.postgres import configured_url
 from service.prefect_server import answers, client_environment, start_server
 from service.session import connected_settings
-from service.system import file_lock, make_home, write_private
+from service.system import file_lock, listening, login, make_home, write_private
 from tasks.mail import deliver
 from tasks.site import Site, log, open_site
 from tasks.watchdog import report_stall
@@ -40,12 +40,14 @@ class Service:
     settings: Settings
     """As the user gave them, so that a private database is known to be ours to restart."""
     plant: Plant | None
-    """The last plant file that loaded. A service that is only the Prefect server has none."""
+    """The last plant file that loaded. A service without schedules need have none."""
+    with_schedules: bool
     api_url: str = ""
     processes: dict[Role, subprocess.Popen[bytes]] = field(default_factory=dict)
     started_at: datetime = field(default_factory=clock.now)
     watched_at: datetime | None = None
     trouble: Trouble | None = None
+    page_fault: ServiceError | None = None
 
     def revive(self) -> None:
         """Starts whatever is not running."""
@@ -53,7 +55,7 @@ class Service:
             stop_if_set_up_otherwise(self.settings)
         url = configured_url(connected_settings(self.settings))
         open_database(url).connect().close()
-        if self.settings.prefect_url and self.plant:
+        if self.settings.prefect_url and self.with_schedules:
             self.api_url = self.settings.prefect_url
             if "schedules" not in self.processes and not answers(self.api_url):
                 raise ServiceError(f"No Prefect server answers at {self.api_url} (TUYERE_PREFECT_URL).")
@@ -64,14 +66,33 @@ class Service:
             return
         if self.settings.plant() != self.plant or not self.watched_at or clock.now() - self.watched_at > WATCH_EVERY:
             self._watch(open_site())
-        if not self._runs("schedules"):
+        if self.with_schedules and not self._runs("schedules"):
             self._end("schedules")
             environment = client_environment(self.settings, self.api_url)
             self.processes["schedules"] = children.spawn(["schedules"], environment, self.settings.home, None)
+        if not self._runs("page"):
+            self._start_page()
+
+    def _start_page(self) -> None:
+        """A port that is taken costs the page, but must not stop the forecasts. Each check tries again."""
+        self._end("page")
+        settings = self.settings
+        try:
+            with listening(settings.page_host, settings.page_port, "TUYERE_PAGE_PORT") as listener:
+                environment, port = {"TUYERE_PAGE_AUTH": login(settings, "page")}, listener.fileno()
+                self.processes["page"] = children.spawn(["page", str(port)], environment, settings.home, None, [port])
+        except ServiceError as cause:
+            if self.page_fault is None:
+                log.error("The plant page is not served. %s", cause)
+            self.page_fault = cause
+        else:
+            self.page_fault = None
 
     def _watch(self, site: Site) -> None:
         """Restarts schedules that have stalled, and sends the email that has no flow to send it."""
         self.plant, self.watched_at = site.plant, site.now
+        if not self.with_schedules:
+            return
         if report_stall(site, self.started_at):
             log.info("Restarting the schedules")
             self._end("schedules")
@@ -106,7 +127,9 @@ def supervise(
     settings: Settings, *, with_schedules: bool = True, each_check: Callable[[], object] | None = None
 ) -> None:
     """Runs until SIGTERM or SIGINT."""
-    service = Service(settings, settings.plant() if with_schedules else None)
+    service = Service(
+        settings, settings.plant() if with_schedules or settings.plant_file.exists() else None, with_schedules
+    )
     make_home(settings.home)
     stopping = threading.Event()
     with ExitStack() as stack:
@@ -122,8 +145,11 @@ def supervise(
             settings.mail_marker.unlink(missing_ok=True)
         service.revive()
         write_private(settings.home / "serve.json", json.dumps([os.getpid(), service.api_url]))
-        login = "TUYERE_UI_AUTH" if settings.ui_auth else settings.home / "ui-login"
-        print(f"The UI is at {service.api_url.removesuffix('/api')}; its login is in {login}", flush=True)
+        ui_login = "TUYERE_UI_AUTH" if settings.ui_auth else settings.home / "ui-login"
+        page_login = "TUYERE_PAGE_AUTH" if settings.page_auth else settings.home / "page-login"
+        print(f"The UI is at {service.api_url.removesuffix('/api')}; its login is in {ui_login}", flush=True)
+        if "page" in service.processes:
+            print(f"The plant page is at {settings.page_address}; its login is in {page_login}", flush=True)
         while not stopping.wait(CHECK_EVERY_S):
             try:
                 service.revive()

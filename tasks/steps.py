@@ -6,7 +6,7 @@ from typing import Any
 from prefect import task
 from prefect.utilities.annotations import quote
 
-from tasks import ingest, mail, model_pages, planning, reporting, scoring
+from tasks import ingest, mail, model_pages, reporting, scoring
 
 
 def step[**Arguments, Result](function: Callable[Arguments, Result], run_name: str) -> Callable[Arguments, Result]:
@@ -22,7 +22,6 @@ def step[**Arguments, Result](function: Callable[Arguments, Result], run_name: s
 
 pull = step(ingest.pull, "pull {unit.name}")
 score = step(scoring.score, "score {unit.name}")
-what_if = step(planning.what_if, "what-if {unit.name}")
 prepare_model_pages = step(model_pages.prepare_model_pages, "model pages {unit.name}")
 issue_report = step(reporting.issue_report, "{kind} report")
 deliver = step(mail.deliver, "deliver email")

@@ -2,11 +2,7 @@
 
 from datetime import datetime, timedelta
 
-from db.engine import open_database
 from db.operations import last_finished
-from plant import clock
-from plant.errors import ServiceError
-from plant.settings import read_settings
 from tasks.mail import deliver, note_outcome
 from tasks.site import Site
 from tasks.timetable import NIGHT
@@ -14,14 +10,6 @@ from templates.sentences import say
 
 # For each job, the step that shows it to have ended, and how long it may go without. A day has one night.
 WATCHED = {"hourly": ("score flow", timedelta(hours=3)), "nightly": (NIGHT, timedelta(hours=36))}
-
-
-def bare_site() -> Site:
-    """Returns the site as of now without bringing stored rows into line with the plant file, which could fail."""
-    settings, now = read_settings(), clock.now()
-    if settings.database_url is None:
-        raise ServiceError("TUYERE_DATABASE_URL is not set. Set it, or start flows through the `tuyere` command.")
-    return Site(settings, settings.plant(), open_database(settings.database_url.get_secret_value()), now, now)
 
 
 def report_stall(site: Site, serving_since: datetime) -> bool:

@@ -9,10 +9,14 @@ from psycopg import errors, sql
 from sqlalchemy import Connection
 
 from db.driver import driver
-from db.views import converter, furnace, models, observations, operations, windows
+from db.views import charges, converter, furnace, models, observations, operations, trials, windows
 
 READER_ROLE = "tuyere_reader"
-VIEWS = [view for topic in (observations, furnace, converter, windows, models, operations) for view in topic.VIEWS]
+VIEWS = [
+    view
+    for topic in (observations, furnace, converter, charges, windows, trials, models, operations)
+    for view in topic.VIEWS
+]
 
 
 def create_views(connection: Connection) -> None:
