@@ -9,6 +9,7 @@ from db.operations import Outcome, outcomes
 from db.outbox import undelivered
 from db.registry import ModelRecord
 from tasks.feeds import feed_fault
+from tasks.outdated import outdated_imports
 from tasks.site import Site
 from tasks.timetable import NIGHT, is_due
 from templates.sentences import say
@@ -42,6 +43,7 @@ def check_health(site: Site) -> Health:
             units.append(UnitHealth(unit.name, latest_time(connection, unit, site.now), champion))
             if fault := feed_fault(connection, plant, unit, site.now):
                 problems.append(f"{unit.name}: {fault.sentence}")
+            problems += outdated_imports(connection, unit, only_misread=True)
             if champion is None:
                 problems.append(f"{unit.name}: {say('service.no_model')}")
         # A unit, table or address that left the plant file cannot fail any longer. Feeds were judged above, as of now.

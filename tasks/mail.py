@@ -10,7 +10,7 @@ from db import outbox
 from db.engine import exclusive
 from db.operations import record_outcome
 from db.outbox import Message
-from models.permeability.warnings import WARNING_H
+from models.permeability.alarms import WARNING_H
 from plant import clock
 from reports.email import compose
 from tasks.site import Site

@@ -109,11 +109,22 @@ def render(kind: ReportKind, occasion: Occasion, units: Sequence[Unit]) -> Repor
 
     if kind == "shift":
         return shift_report(occasion, [kind_of(unit).shift_pages(occasion) for unit in units])
-    return monthly_report(occasion, [kind_of(unit).month_pages(occasion) for unit in units])
+    from tasks.comparisons import month_studies
+
+    months = [kind_of(unit).month_pages(occasion) for unit in units]
+    for unit, month in zip(units, months, strict=True):
+        month.studies = month_studies(occasion, kind_of(unit))
+    return monthly_report(occasion, months)
 
 
 def _render(site: Site, kind: ReportKind, period: Period, revision: int, units: Sequence[Unit]) -> Report:
+    # Imported here, so that the hourly run does not pay for it.
+    from tasks.windows import follow_limits
+
     log.info("rendering the %s report from %s", kind, site.plant.local(period.start))
+    with site.engine.begin() as connection:
+        for unit in units if kind == "shift" else ():
+            follow_limits(connection, site, kind_of(unit), period.start)
     # One snapshot, so that a retrain or pull under way cannot make two pages disagree.
     with site.engine.connect().execution_options(isolation_level="REPEATABLE READ") as connection:
         return render(kind, Occasion(connection, site.plant, period, site.as_of, revision), units)
