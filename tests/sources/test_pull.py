@@ -6,8 +6,8 @@ import psycopg
 import pytest
 
 from cli.init import init
+from db.latest import latest_time
 from db.observations import store_batch
-from db.operations import latest_time
 from db.readings import load_readings
 from models.permeability.hours import hourly
 from plant import zones
