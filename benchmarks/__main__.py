@@ -62,6 +62,19 @@ def charges(seeds: int = 3) -> None:
 
 
 @app.command()
+def trials(
+    plant_file: Annotated[Path | None, typer.Argument()] = None,
+    unit: Annotated[str, typer.Argument()] = "",
+    exports: Annotated[list[Path] | None, typer.Argument()] = None,
+    cut: Annotated[str, typer.Option(help="Judge periods that begin from this time on.")] = "1970-01-01",
+) -> None:
+    """Trials beside a t-test, on the simulator or on one unit's own exports."""
+    from benchmarks.trials import on_files, on_simulator
+
+    _show(on_files(plant_file, unit, exports or [], cut) if plant_file else on_simulator())
+
+
+@app.command()
 def imports(rows: int = 1_000_000) -> None:
     """`tuyere import` beside pandas."""
     from benchmarks.importing import compare
