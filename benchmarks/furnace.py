@@ -47,7 +47,7 @@ class Task:
 
 
 def compare(readings: Readings, unit: Furnace, cut: datetime) -> Tables:
-    """The errors, a row a period, method and horizon, and the record of the warnings over all the data.
+    """Returns the errors, a row a period, method and horizon, and the record of the warnings over all the data.
 
     `rmse_ratio` is to persistence. `cpu_s` is a method's total for all horizons: search, fit and predictions, and for
     tuyere also validation, intervals and SHAP. The period "folds before the cut" is tuyere's own search.

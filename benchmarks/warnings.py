@@ -55,7 +55,7 @@ def replay_warnings(readings: Readings, unit: Furnace) -> Tables:
             plain = trade_off.alarm(Rule.THRESHOLD, rate).warned(scores)
             low, high = np.quantile(shares(warned) - shares(plain), [0.05, 0.95])
             figures |= {"over_threshold_low": low, "over_threshold_high": high}
-        return figures | {"hours_warned": warned.any(axis=1).mean()}
+        return figures
 
     equal = [
         {"allowed": rate, "rule": rule, **row(trade_off.alarm(rule, rate).warned(scores), rate)}

@@ -8,7 +8,7 @@ from plant.config import Furnace
 
 
 def hour_ends(times: pd.DatetimeIndex, unit: Furnace) -> pd.DatetimeIndex:
-    """The end of the plant-clock hour (t - 1 h, t] that holds each time."""
+    """Returns the end of the plant-clock hour (t - 1 h, t] that holds each time."""
     if times.empty:
         return times
     local = times[-1].tz_convert(unit.timezone)

@@ -45,7 +45,7 @@ FAULTY_INSTRUMENTS = ("top_temp_c", "stave_temp_difference_c", "blast_temp_c", "
 
 
 def simulate_furnace(start: datetime, end: datetime, seed: int = 0, step_min: int = 60) -> Readings:
-    """Readings on the clock from `start` to `end`, inclusive. A later `end` only adds rows."""
+    """Returns readings on the clock from `start` to `end`, inclusive. A later `end` only adds rows."""
     if step_min < 1 or 60 % step_min:
         raise InputError(f"The simulated furnace needs a step that divides an hour, not {step_min} minutes.")
     first, last = (pd.Timestamp(moment).tz_convert("UTC") for moment in (start, end))
@@ -81,7 +81,7 @@ def _plan(chance: Chance) -> pd.DataFrame:
 
 
 def ergun_resistance(voidage: float) -> float:
-    """The inertial term of Ergun's equation, which rules at furnace gas speeds, relative to the usual bed."""
+    """Returns the inertial term of Ergun's equation, which rules at furnace gas speeds, against the usual bed's."""
     return ((1 - voidage) / voidage**3) / ((1 - USUAL_VOIDAGE) / USUAL_VOIDAGE**3)
 
 

@@ -23,6 +23,7 @@ class FeedFault:
 
     @property
     def sentence(self) -> str:
+        """Returns the fault in words."""
         return say(f"feeds.{self.kind}", since=self.since, age_h=self.age_h)
 
 

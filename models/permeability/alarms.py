@@ -97,7 +97,8 @@ class Excursions:
         """Returns how the warnings did."""
         leads = self.leads_h(warned)
         rate = len(self.false_alarms(warned)) / self.weeks if self.weeks else nan
-        return Record(len(leads), int((leads > 0).sum()), float(leads[leads > 0].mean()) if leads.any() else nan, rate)
+        lead_time_h = float(leads[leads > 0].mean()) if leads.any() else nan
+        return Record(len(leads), int((leads > 0).sum()), lead_time_h, rate, int(warned.sum()))
 
 
 @dataclass(frozen=True)
@@ -107,6 +108,8 @@ class Record:
     lead_time_h: float
     """The mean, of those caught."""
     false_alarms_per_week: float
+    hours_warned: int
+    """A rule whose warnings stand for longer catches more for the same number of false alarms."""
 
     @property
     def caught_interval(self) -> tuple[float, float]:

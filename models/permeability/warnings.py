@@ -11,8 +11,7 @@ import pandas as pd
 
 from models.common.contracts import Mask
 from models.common.explanations import BASE
-from models.permeability.alarms import WARNING_H as WARNING_H
-from models.permeability.alarms import chances_within
+from models.permeability.alarms import WARNING_H, chances_within
 from models.permeability.hours import DROP, FLOW, HOUR, REDUCED_WIND_SHARE, SIGMA_PER_MAD, Series, usual_level
 from models.permeability.labels import LAST_VALUE
 from plant.config import Furnace, Range

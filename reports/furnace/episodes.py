@@ -42,7 +42,7 @@ def episode_blocks(log: FurnaceLog, episodes: list[Episode], clock: Clock) -> li
     counts = Counter(each.kind for each in episodes)
     lost_nm3 = np.nansum([each.lost_wind_nm3 for each in episodes if each.kind != "upset"])
     title = f"The worst of {listed(counted(count, kind.replace('_', ' ')) for kind, count in sorted(counts.items()))}"
-    title += f"; {fixed(lost_nm3)} Nm³ of wind was lost in all" if lost_nm3 else ""
+    title += f"; {fixed(round(lost_nm3, -2))} Nm³ of wind was lost in all" if lost_nm3 else ""
     columns = [Column("First hour", width_mm=26), Column("What", width_mm=40), Column("How much")]
     note = "The worst of each kind comes first. The view furnace_episodes lists them all."
     caption = (

@@ -36,10 +36,12 @@ class FurnaceLog(Log):
     latest_reading: datetime | None
 
     def during(self, start: datetime, end: datetime) -> "FurnaceLog":
+        """Returns the log of a part of its period."""
         return replace(self, start=start, end=end, history=self.history[self.history.index <= end])
 
     @property
     def hours(self) -> pd.DataFrame:
+        """Returns the period's own hours."""
         return self.history[self.history.index > self.start]
 
     @property
@@ -48,25 +50,28 @@ class FurnaceLog(Log):
         return positions(self.hours)
 
     def count(self, *positions: str) -> int:
+        """Returns how many of the period's hours were in one of these positions."""
         return int(self.position.isin(positions).sum())
 
     @property
     def judged_h(self) -> int:
+        """Returns how many hours had both an index and a band."""
         return self.count("tight", "high", "in band")
 
     @property
     def scored(self) -> pd.DataFrame:
-        """The forecasts for these hours that have a measured index."""
+        """Returns the forecasts for these hours that have a measured index."""
         return self._within(self.all_forecasts, "target_time").dropna(subset="actual")
 
     @property
     def issued(self) -> pd.DataFrame:
-        """The forecasts of hours ahead that were made in these hours."""
+        """Returns the forecasts of hours ahead that were made in these hours."""
         rows = self._within(self.all_forecasts, "issued_at")
         return rows[rows["horizon_h"] > 0]
 
     @property
     def warnings(self) -> pd.DataFrame:
+        """Returns the warnings that were raised in these hours."""
         return self._within(self.all_warnings, "issued_at")
 
     def outlook(self, moment: datetime) -> Outlook:

@@ -78,6 +78,7 @@ class FurnaceMonth(UnitMonth):
         )
 
     def running(self) -> list[Block]:
+        """Returns the month's trend, and how its hours were spent."""
         log = self.log
         if (log.position == "missing").all():
             return [Text("There is no reading for this month.")]
@@ -91,6 +92,7 @@ class FurnaceMonth(UnitMonth):
         return [month_trend(log, title), self._hours_table(), *self._events()]
 
     def accuracy(self) -> list[Block]:
+        """Returns the errors of the forecasts, and the record of the warnings."""
         outcomes = forecast_outcomes(self.log)
         if outcomes.rows.empty:
             return [Text("No forecast of this month can be compared with a measured index.")]

@@ -38,8 +38,8 @@ def warning_record(log: FurnaceLog, model: KnownModel) -> list[Block]:
     title = say("furnace.record_title", raised=raised, distinct=max(lows) > min(highs))
     earlier = list(model.finding(RuleRecord).itertuples())
     note = say("furnace.record_note", ahead_h=WARNING_H, allowed=allowed, earlier=earlier)
-    figures = ["Excursions caught", "90% interval", "Mean lead time, h", "False alarms a week"]
-    columns = [Column("Rule"), *(Column(name, True, 29) for name in figures)]
+    figures = ["Excursions caught", "90% interval", "Mean lead time, h", "False alarms a week", "Hours warned"]
+    columns = [Column("Rule"), *(Column(name, True, 25) for name in figures)]
     rows = [Row([name, *_cells(record)], record is raised) for name, record in records.items()]
     return [Table(title, columns, rows, f"{note} {origins(log.issued['origin'], 'forecast')}")]
 
@@ -47,4 +47,5 @@ def warning_record(log: FurnaceLog, model: KnownModel) -> list[Block]:
 def _cells(record: Record) -> list[str]:
     interval = " to ".join(map(percent, record.caught_interval)) if record.excursions else BLANK
     caught = f"{record.caught} of {record.excursions}"
-    return [caught, interval, fixed(record.lead_time_h, 1), fixed(record.false_alarms_per_week, 1)]
+    rate = fixed(record.false_alarms_per_week, 1)
+    return [caught, interval, fixed(record.lead_time_h, 1), rate, fixed(record.hours_warned)]

@@ -45,13 +45,13 @@ def test_the_record_of_warnings():
     index[[20, 21, 60]] = [8, 8, 12]
     # Three hours early for the first excursion; the wrong side for the second; and one more episode, with a break.
     warned[[17, 18, 59, 130, 134], 0] = True
-    assert Excursions(hours_of(index)).record(warned) == Record(2, 1, 3, 2)
+    assert Excursions(hours_of(index)).record(warned) == Record(2, 1, 3, 2, 5)
     assert Excursions(hours_of([])).record(warned[:0]).excursions == 0
 
 
 def test_wilsons_interval():
     expected = proportion_confint(4, 19, alpha=0.1, method="wilson")
-    assert Record(19, 4, 2, 2).caught_interval == pytest.approx(expected, abs=1e-4)
+    assert Record(19, 4, 2, 2, 50).caught_interval == pytest.approx(expected, abs=1e-4)
 
 
 @pytest.mark.parametrize("seeing", list(Rule))
