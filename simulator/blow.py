@@ -13,6 +13,8 @@ O2_IN_FEO_NM3_KG = 0.156
 O2_IN_ORE_NM3_KG = 0.19
 ORE_COOLING_MJ_KG = 4.8
 IRON_BURNING_MJ_KG = 12
+OVERBLOW_SCATTER = 0.17
+LANCE_SCATTER = 0.008
 
 type Column = pd.Series[float]
 
@@ -38,14 +40,22 @@ def cool_and_blow(heats: pd.DataFrame, unrecorded: pd.DataFrame, chance: Chance)
     unrecorded["burnt_for_heat_kg"] = (-to_cool_mj / IRON_BURNING_MJ_KG).clip(lower=0, upper=1200)
 
     # Oxygen beyond what carbon and silicon take goes into the slag as FeO.
-    feo_kg = 4300 * (1 + 0.4 * unrecorded["double_slag"]) * chance.factor("overblow", 0.17)
-    feo_kg += 0.5 * unrecorded["burnt_for_heat_kg"]
+    usual_feo_kg, overblow = 4300 * (1 + 0.4 * unrecorded["double_slag"]), chance.factor("overblow", OVERBLOW_SCATTER)
+    feo_kg = usual_feo_kg * overblow + 0.5 * unrecorded["burnt_for_heat_kg"]
     demand_nm3 = 1.05 * _carbon_kg(heats) + 0.37 * silica_kg(heats) + O2_IN_FEO_NM3_KG * feo_kg
-    heats["o2_main_nm3"] = (demand_nm3 - O2_IN_ORE_NM3_KG * heats["ore_kg"]) * chance.factor("lance", 0.008)
+    needed_nm3 = demand_nm3 - O2_IN_ORE_NM3_KG * heats["ore_kg"]
+    heats["o2_main_nm3"] = needed_nm3 * chance.factor("lance", LANCE_SCATTER)
     reblow_nm3 = chance.happens("reblow", 0.12) * 450 * chance.factor("reblow oxygen", 0.4)
     heats["o2_total_nm3"] = heats["o2_main_nm3"] + reblow_nm3
     heats["blow_time_s"] = unrecorded["blow_time_s"] * chance.factor("blow time", 0.06) + 0.5 * reblow_nm3
     unrecorded["feo_kg"] = feo_kg + 2.0 * reblow_nm3
+
+    # The oxygen of a plan tells only a part of the overblow. The rest is known to nobody before the blow.
+    more_feo_kg, lance_error_kg = usual_feo_kg * (overblow - 1), (heats["o2_main_nm3"] - needed_nm3) / O2_IN_FEO_NM3_KG
+    lance_scatter_kg = LANCE_SCATTER * needed_nm3 / O2_IN_FEO_NM3_KG
+    told_share = 1 / (1 + (lance_scatter_kg / (OVERBLOW_SCATTER * usual_feo_kg)) ** 2)
+    unrecorded["feo_surprise_kg"] = more_feo_kg - told_share * (more_feo_kg + lance_error_kg)
+    unrecorded["feo_doubt_kg"] = np.sqrt(told_share) * lance_scatter_kg
 
 
 def turndown(heats: pd.DataFrame, unrecorded: pd.DataFrame) -> pd.DataFrame:

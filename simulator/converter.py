@@ -133,17 +133,20 @@ class SimulatedConverter:
         keys = self._keys.assign(lab_at=lab_at.where(reported), p_pct=p_pct.where(reported))
         return pd.concat([keys, heats], axis=1)[tapped_at <= self._last]
 
-    def true_p_ppm(self, charges: pd.DataFrame) -> Floats:
+    def true_p_ppm(self, charges: pd.DataFrame, blow_luck: float | None = None) -> Floats:
         """Returns the P that heats would have had with other amounts, before the errors of sampling and analysis.
 
         `charges` has the index of `records`, which may repeat, and a column for each amount that differs. All else,
-        ore and oxygen included, stays as it was, while slag and end temperature follow.
+        ore and oxygen included, stays as it was, while slag and end temperature follow. With `blow_luck`, the
+        FeO is not as it came out, but so many standard deviations above what could be foreseen from the plan.
         """
         made = self._signals.loc[charges.index].reset_index(drop=True)
         heats = made.assign(**{name: charges[name].to_numpy(float) for name in charges.columns})
         unrecorded = self._unrecorded.loc[charges.index].reset_index(drop=True)
         more = heats - made
         unrecorded["feo_kg"] += (more["o2_total_nm3"] + O2_IN_ORE_NM3_KG * more["ore_kg"]) / O2_IN_FEO_NM3_KG
+        if blow_luck is not None:
+            unrecorded["feo_kg"] += blow_luck * unrecorded["feo_doubt_kg"] - unrecorded["feo_surprise_kg"]
         unrecorded["feo_kg"] = unrecorded["feo_kg"].clip(lower=500)
         return np.asarray(PPM_PER_PCT * turndown(heats, unrecorded)["p_pct"])
 

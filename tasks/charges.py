@@ -7,9 +7,9 @@ from sqlalchemy import Connection
 
 from db.charges import load_charge_model
 from models.advice.charges.adviser import Advice, Adviser, Status
-from models.advice.charges.controls import LIME, has_prices, outcomes_of_blow, stated_miss_price
+from models.advice.charges.controls import has_prices, outcomes_of_blow, stated_miss_price
 from models.advice.charges.model import ChargeModel
-from models.advice.charges.practice import LIKENESS
+from models.advice.metallurgy import HOT_METAL_P, LIME, SILICON
 from models.phosphorus.features import feature_signals
 from plant.config import Converter, Unit
 from plant.errors import InputError, NotEnoughData
@@ -143,7 +143,7 @@ class ChargeDesk:
     def _assumed(self, given: pd.DataFrame) -> list[str]:
         """Hot-metal Si and P matter too much to be assumed in silence."""
         usual, stated = self.planning.usual(given["grade"].iloc[0]), given.dropna(axis=1).columns
-        amounts = {name: usual[name] for name in LIKENESS[:2] if name in usual and name not in stated}
+        amounts = {name: usual[name] for name in (SILICON, HOT_METAL_P) if name in usual and name not in stated}
         return [say("charges.assumed", amounts=amounts, signals=self.signals)] if amounts else []
 
     def _notes(self, given: pd.DataFrame, advice: Advice) -> list[str]:

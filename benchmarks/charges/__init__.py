@@ -33,7 +33,9 @@ def compare(seeds: int, *, with_rivals: bool = True) -> Tables:
                     charges = advise(case, planner)
                     rows.append(labels | {"way": way, "cpu_s": time.process_time() - started} | case.score(charges))
     results = pd.DataFrame(rows)
-    ours = results[results["way"] == "tuyere"].groupby(["priced", "shop"], sort=False)["share_of_best"]
+    ours = results[results["way"] == "tuyere"].groupby(["priced", "shop"], sort=False)[
+        ["share_of_best", "share_of_hindsight"]
+    ]
     titles = {
         "share_of_best": "Share of the best possible saving",
         "materials_saved": "Materials saved a heat",
@@ -44,4 +46,4 @@ def compare(seeds: int, *, with_rivals: bool = True) -> Tables:
         f"{title} (simulated)": results.pivot_table(figure, ["priced", "shop"], "way", sort=False).reset_index()
         for figure, title in titles.items()
     }
-    return tables | {"tuyere's share on its worst and best seed": ours.agg(["min", "max"]).reset_index()}
+    return tables | {"tuyere's shares over the seeds": ours.agg(["min", "mean", "max"]).reset_index()}

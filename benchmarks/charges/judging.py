@@ -73,29 +73,37 @@ class Case:
         low, high = self.ranges["basicity"][:, self.later.index.get_indexer(charges.index)]
         return np.asarray(np.maximum(np.maximum(low - basicity, basicity - high), 0))
 
-    def least(self, cost: Callable[[pd.DataFrame], Floats]) -> pd.DataFrame:
+    def least(self, chance: Callable[[pd.DataFrame], Floats]) -> pd.DataFrame:
         """Returns the later heats' charges of least cost, within the ranges of their grades."""
         low, high = np.stack([self.ranges[name] for name in self.prices], axis=2)[:, :, None]
         best, random, count = self.present.to_numpy()[:, None], np.random.default_rng(0), 10 * len(self.prices)
-        for step in np.geomspace(0.4, 0.004, 20):
+        for step in np.geomspace(0.4, 0.004, 16):
             cloud = random.standard_normal((count, len(self.prices))) * (np.arange(count) > 0)[:, None]
             tried = np.clip(best + step * (high - low) * cloud, low, high)
             charges = pd.DataFrame(np.concatenate(tried), self.later.index.repeat(count), list(self.prices))
-            losses = (cost(charges) + 10 * self.miss_price * self.beyond_practice(charges)).reshape(-1, count)
+            risk = chance(charges) + 10 * self.beyond_practice(charges)
+            losses = tried @ np.array(list(self.prices.values())) + self.miss_price * risk.reshape(-1, count)
             best = tried[np.arange(len(tried)), losses.argmin(axis=1), None]
         return pd.DataFrame(best[:, 0], self.later.index, list(self.prices))
 
     @cached_property
     def best(self) -> pd.DataFrame:
-        return self.least(self.cost)
+        return self.least(self.shop.foreseen_chance)
+
+    @cached_property
+    def best_in_hindsight(self) -> pd.DataFrame:
+        """For someone who also knows how much iron each blow will burn, in the shops where that is left to chance."""
+        return self.least(self.shop.chance) if self.shop.foreseen_p_ppm else self.best
 
     def score(self, charges: pd.DataFrame) -> dict[str, float]:
         """Returns the share of the best possible saving, its part in materials, and the expected misses."""
         charges = charges.fillna(self.present)
-        present, best = (self.cost(other.loc[charges.index]).mean() for other in (self.present, self.best))
+        others = (self.present, self.best, self.best_in_hindsight)
+        present, best, hindsight = (self.cost(other.loc[charges.index]).mean() for other in others)
         saving = present - self.cost(charges).mean()
         return {
             "share_of_best": saving / (present - best),
+            "share_of_hindsight": saving / (present - hindsight),
             "materials_saved": ((self.present - charges) @ pd.Series(self.prices)).mean(),
             "misses_in_1000": 1000 * self.shop.chance(charges).mean(),
         }

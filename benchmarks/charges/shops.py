@@ -29,10 +29,22 @@ class KnownShop:
     """The median P of the heats in the index, had they been charged with these amounts."""
     scatter: Callable[[Floats], Floats]
     """The standard deviation of log P about a median."""
+    foreseen_p_ppm: Callable[[pd.DataFrame, float], Floats] | None = None
+    """Where `true_p_ppm` holds the luck of each blow: P with so many standard deviations of luck in its place."""
 
     def chance(self, charges: pd.DataFrame) -> Floats:
         """Returns the true chance of a miss."""
-        p_ppm, limit_ppm = self.true_p_ppm(charges), self.heats["grade"].map(self.limits_ppm)[charges.index]
+        return self._chance(charges, self.true_p_ppm(charges))
+
+    def foreseen_chance(self, charges: pd.DataFrame) -> Floats:
+        """Returns the chance for someone who knows the physics, the drift and the plan, but not the blow's luck."""
+        if self.foreseen_p_ppm is None:
+            return self.chance(charges)
+        lucks, weights = np.polynomial.hermite_e.hermegauss(4)
+        return np.average([self._chance(charges, self.foreseen_p_ppm(charges, luck)) for luck in lucks], 0, weights)
+
+    def _chance(self, charges: pd.DataFrame, p_ppm: Floats) -> Floats:
+        limit_ppm = self.heats["grade"].map(self.limits_ppm)[charges.index]
         return np.asarray(ndtr(np.log(p_ppm / limit_ppm.to_numpy(float)) / self.scatter(p_ppm)))
 
 
@@ -45,6 +57,7 @@ def simulator_shop(seed: int, shop: converter.Shop) -> KnownShop:
         limits_ppm,
         truth.true_p_ppm,
         lambda p_ppm: np.hypot(converter.SAMPLING_SCATTER, 10_000 * converter.SPECTROMETER_PCT / p_ppm),
+        truth.true_p_ppm,
     )
 
 

@@ -140,3 +140,12 @@ def test_crews_differ_by_their_factors_and_one_makes_the_hard_grade(heats):
         CREWS, abs=0.005
     )
     assert (manned.loc[manned["grade"] == "X7Ni9", "crew"] == "A").mean() > 0.6
+
+
+def test_the_luck_of_a_blow_is_what_its_plan_does_not_tell():
+    converter = SimulatedConverter(START, END)
+    as_made = converter.records()[[]]
+    actual, foreseen, lucky = (np.log(converter.true_p_ppm(as_made, luck)) for luck in (None, 0, 1))
+    luck = (actual - foreseen) / (lucky - foreseen)
+    assert (luck.mean(), luck.std()) == pytest.approx((0, 1), abs=0.12)
+    assert abs(np.corrcoef(luck, foreseen)[0, 1]) < 0.05

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from models.advice.metallurgy import LIME
 from models.common.contracts import Floats
 from models.phosphorus.features import BALANCE_FEATURES
 from models.phosphorus.serving.plans import AFTER_BLOW, GASES
@@ -10,7 +11,6 @@ from plant.config import Converter
 from plant.errors import NotEnoughData
 
 FEWEST_HEATS = 100
-LIME = "lime_kg"
 MISS = "miss"
 GAS_PARTNER = dict(GASES) | {main: total for total, main in GASES}
 """A gas is recorded in total and for the main blow. When one of the two moves, the other keeps its proportion."""

@@ -9,12 +9,13 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from models.advice.metallurgy import FLUXES, HOT_METAL_P, SILICON
 from models.common.contracts import SEED, Floats, Mask
 from models.common.stored import Array, Stored
 
 LIKENESS = (
-    *("hot_metal_si_pct", "hot_metal_p_pct", "hot_metal_c_pct", "hot_metal_temp_c", "hot_metal_t", "scrap_t"),
-    *("fesi_charge_kg", "double_slag", "lime_kg", "limestone_kg", "dolomite_kg", "raw_dolomite_kg"),
+    *(SILICON, HOT_METAL_P, "hot_metal_c_pct", "hot_metal_temp_c", "hot_metal_t", "scrap_t"),
+    *("fesi_charge_kg", "double_slag", *FLUXES),
 )
 """What a melter sets a charge by."""
 EDGE_SHARE = 0.002
@@ -22,7 +23,7 @@ EDGE_SHARE = 0.002
 LONGEST_TAIL = 1.7
 """The edge lies at most so many times as far out as the 97th percentile; for a normal scatter it is 1.5 times. Real
 records have a long tail of aborted heats and wrong entries, which is not practice."""
-LIKE_WITHIN = 0.5
+LIKE_WITHIN = 0.75
 """Heats are alike if their usual charges differ by up to so many of the grade's standard deviations."""
 DIRECTIONS_A_CONTROL = 12
 TYPO_FACTOR = 3
@@ -91,7 +92,9 @@ class GradePractice(Stored):
         """Returns three columns: one, and how far hot-metal Si and P are from typical, in about standard deviations."""
         low, median, high = self.typical.reshape(3, -1)
         scores = 5.75 * (self.like_signals(heats) - median) / np.maximum(high - low, 1e-9)
-        picks = np.array([[name == wanted for wanted in LIKENESS[:2]] for name in self.likeness]).reshape(-1, 2)
+        picks = np.array([[name == wanted for wanted in (SILICON, HOT_METAL_P)] for name in self.likeness]).reshape(
+            -1, 2
+        )
         return np.column_stack([np.ones(len(heats)), scores @ picks])
 
     def usual(self, heats: pd.DataFrame) -> Floats:
@@ -118,7 +121,7 @@ def _filled(signals: Floats, typical: Floats) -> Floats:
 def _design(signals: Floats, typical: Floats, likeness: list[str]) -> Floats:
     centred = signals - typical.reshape(3, -1)[1]
     # Charge models go by the weight of silicon, which is a product.
-    factors = centred[:, np.isin(likeness, ["hot_metal_si_pct", "hot_metal_t"])]
+    factors = centred[:, np.isin(likeness, [SILICON, "hot_metal_t"])]
     return np.column_stack([np.ones(len(signals)), centred, factors.prod(axis=1) * (factors.shape[1] == 2)])
 
 

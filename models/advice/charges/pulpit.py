@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from models.advice.charges.adviser import Adviser, Status
+from models.advice.metallurgy import HOT_METAL_P, SILICON
 from models.common.stored import Stored
 
-SILICON, PHOSPHORUS = "hot_metal_si_pct", "hot_metal_p_pct"
 ASSUMED = ("hot_metal_t", "scrap_t", "lime_kg", "limestone_kg", "dolomite_kg")
 MOST_GRADES = 8
 """So many fit a page. They are those made most often."""
@@ -54,8 +54,8 @@ class ChargeTable(Stored):
             own = heats[heats["grade"] == name]
             medians = own.filter([signal for signal in ASSUMED if signal not in model.moved]).median().dropna()
             assumed = {str(signal): float(f"{median:.3g}") for signal, median in medians.items()}
-            phosphorus = _round_values(own, PHOSPHORUS, 4)
-            plans = pd.DataFrame(product(phosphorus, silicon), columns=[PHOSPHORUS, SILICON], dtype=float)
+            phosphorus = _round_values(own, HOT_METAL_P, 4)
+            plans = pd.DataFrame(product(phosphorus, silicon), columns=[HOT_METAL_P, SILICON], dtype=float)
             advice = adviser.advise(plans.dropna(axis=1).assign(grade=name, **assumed), lead_heats=LEAD_HEATS)
             cells = [
                 Cell(status=status, amounts=amounts.tolist() if np.isfinite(amounts).all() else [])
