@@ -77,14 +77,11 @@ class Adviser:
         p_ppm = history.targets(first_unseen if first_unseen < len(history) else None)
         require_enough(history.inputs, p_ppm, unit)
         # The hourly run finds its charge model stored, and does without SciPy.
+        from models.advice.charges.calibration import calibrated
         from models.advice.charges.fitting import fit_charge_model
-        from models.advice.charges.miss_price import implied_miss_prices
 
-        adviser = cls(fit_charge_model(history.records(np.arange(len(history))), p_ppm, unit), planner, unit)
-        if stated_miss_price(unit) is not None or not adviser.model.moved:
-            return adviser
-        prices = implied_miss_prices(adviser, np.flatnonzero(np.isfinite(p_ppm)))
-        return cls(adviser.model.model_copy(update={"miss_prices": prices}), planner, unit)
+        model = fit_charge_model(history.records(np.arange(len(history))), p_ppm, unit)
+        return cls(calibrated(cls(model, planner, unit), p_ppm) if model.moved else model, planner, unit)
 
     @cached_property
     def _recent(self) -> RecentPractice:

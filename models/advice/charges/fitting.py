@@ -154,7 +154,7 @@ def _following(sample: _Sample, moved: list[str], held: Floats) -> tuple[dict[st
     amounts, blocks = free[:, : len(moved)], effects.time_blocks(sample.hours)
     following = {}
     for name, outcome in zip(outcomes.columns, free[:, len(moved) :].T, strict=True):
-        fitted = effects.regress(_without_outliers(outcome), amounts, blocks, held.shape[1] / len(held), sample.amounts)
+        fitted = effects.regress(without_outliers(outcome), amounts, blocks, held.shape[1] / len(held), sample.amounts)
         following[name] = np.array([_if_clear(fitted.contrast(weights)) for weights in np.eye(len(moved))])
     own = pd.DataFrame({name: outcomes[name] - (sample.amounts - sample.usual) @ following[name] for name in following})
     return following, np.column_stack([np.empty((len(held), 0)), *effects.smooth_terms(own).values()])
@@ -217,7 +217,7 @@ def _curves(sample: _Sample, shapes: Shapes, held: Floats) -> list[Curves]:
         kinds = np.column_stack([np.minimum(trait, 4), leading[shape], variable[shape]])
         kinds, prior = np.unique(kinds, axis=0, return_inverse=True)
         floors = np.select([(kinds[:, 0] == 0) & (kinds[:, 1] == 1), kinds[:, 0] == 0], [1e-3, 1e-5], 1e-6)
-        outcome = free[:, 0] - residuals + _without_outliers(residuals)
+        outcome = free[:, 0] - residuals + without_outliers(residuals)
         posterior = fit_relevance(free[:, 1:], outcome, Priors(prior, floors, np.ones(len(kinds))), rounds=30)
         weights, covariance = posterior.weights, posterior.covariance / max(1 - held.shape[1] / len(held), 0.1)
 
@@ -229,7 +229,7 @@ def _curves(sample: _Sample, shapes: Shapes, held: Floats) -> list[Curves]:
     ]
 
 
-def _without_outliers(residuals: Floats) -> Floats:
-    """A mistyped result counts as one four standard deviations out."""
+def without_outliers(residuals: Floats) -> Floats:
+    """Returns the residuals cut at four robust standard deviations, so that a mistyped result has little weight."""
     limit = 4 * np.quantile(np.abs(residuals), 0.9) / 1.645
     return np.clip(residuals, -limit, limit) if limit > 0 else residuals

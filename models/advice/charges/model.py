@@ -2,6 +2,7 @@
 
 from pydantic import Field
 
+from models.advice.charges.level import LevelCorrection
 from models.advice.charges.practice import GradePractice
 from models.advice.charges.response import Curves, Shapes
 from models.common.stored import Array, Stored
@@ -26,5 +27,6 @@ class ChargeModel(Stored):
     """Those with enough heats of their own."""
     like_grade: dict[str, str]
     """For every grade on record, the one in `grades` whose heats stand for it."""
+    level: LevelCorrection | None = None
     miss_prices: dict[str, float] = Field(default_factory=dict)
     """By grade, where the plant file has no price for a miss."""

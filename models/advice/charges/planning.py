@@ -111,6 +111,7 @@ def set_out(
         plans["grade"].map({name: unit.turndown_limit_ppm(name) for name in set(plans["grade"])}).to_numpy(float)
     )
     centre, scale = _logistic_fit(estimates.quantiles_ppm)
+    higher, narrowing = model.level(plans, list(names[like])) if model.level else (0, 1)
     if "basicity" in unit.measured:
         basicity = Ratio(np.ones(len(plans)), 0 * usual, 0 * usual)
     least_move, most_move = bounds.box()
@@ -128,12 +129,12 @@ def set_out(
         basicity_dilution=basicity.dilution,
         weights=np.einsum("ht,hts->hs", hot_metal, of_grade(lambda grade: grade.curves.weights)),
         covariance=of_grade(lambda grade: grade.curves.covariance),
-        excess=centre - np.log(limit_ppm),
-        scale=scale,
+        excess=centre + higher - np.log(limit_ppm),
+        scale=scale * narrowing,
     )
     limited = list(limits)
     broken = [[limited[at // 2] for at in np.flatnonzero(row)] for row in beyond_help]
-    return Situation(choices, quantities, estimates.p_ppm, limit_ppm, limited, broken)
+    return Situation(choices, quantities, estimates.p_ppm * np.exp(higher), limit_ppm, limited, broken)
 
 
 def _limits(grade: "pd.Series[str]", unit: Converter) -> dict[str, Floats]:
