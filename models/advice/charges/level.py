@@ -34,7 +34,7 @@ class LevelCorrection(Stored):
     def fit(cls, plans: pd.DataFrame, grade: "pd.Series[str]", errors: Floats) -> Self:
         """Returns the correction for these errors in log P. `plans` holds numbers alone."""
         means = plans.groupby(grade).mean().fillna(plans.mean())
-        departures = plans - means.loc[grade].to_numpy()
+        departures = plans.sub(means.reindex(grade).set_axis(plans.index))
         departures = departures.loc[:, (departures.std() > 1e-9) & (departures.notna().mean() > 0.9)]
         scores = _scores(departures.to_numpy(float), departures.std().to_numpy())
         errors = errors - pd.Series(errors).groupby(grade.to_numpy()).transform("mean").to_numpy()
