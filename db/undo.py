@@ -12,7 +12,7 @@ from db.heat_rows import completed, match_rows
 from db.heat_storing import store_heats
 from db.heat_waiting import keep_waiting
 from db.heats import with_numbers
-from db.imports import Import, SettingsChange, kept_rows, list_imports, mark_undone
+from db.imports import Import, Settings, SettingsChange, kept_rows, list_imports, mark_undone
 from db.readings import store_readings
 from db.tables.observations import data_quality
 from db.versions import PULLED, Arrival, signal_names
@@ -96,7 +96,7 @@ def with_present_keys(connection: Connection, unit: Unit, batch: Batch, arrival:
     return replace(batch, rows=match_rows(connection, unit, completed(batch.rows, unit), stored, arrival))
 
 
-def clear_misread(connection: Connection, unit: Unit, batch: Batch, change: SettingsChange, former_zone: str) -> None:
+def clear_misread(connection: Connection, unit: Unit, batch: Batch, change: SettingsChange, former: Settings) -> None:
     """Erases what earlier pulls stored of the rows that a whole pull has read again, as far as the edit bears on it.
 
     The plant never changed these values, so the new ones must count as known from the start, and not as corrections.
@@ -115,9 +115,8 @@ def clear_misread(connection: Connection, unit: Unit, batch: Batch, change: Sett
         _clear_heats(connection, unit, batch.rows, misread, scope)
         return
     ends = [batch.rows.index[0], batch.rows.index[-1]]
-    ends += [
-        end.tz_convert(unit.timezone).tz_localize(None).tz_localize(former_zone, True, "shift_forward") for end in ends
-    ]
+    zone, former_zone = (each.get("source_timezone", each["timezone"]) for each in (unit.reading_settings(), former))
+    ends += [end.tz_convert(zone).tz_localize(None).tz_localize(former_zone, True, "shift_forward") for end in ends]
     scope |= {"first": min(ends), "last": max(ends)}
     in_span = f"{NOT_IMPORTED} and at between :first and :last"
     others = f"select from {CELLS} where value <> 'NaN' and place <> all(:positions)"

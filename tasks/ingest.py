@@ -162,7 +162,7 @@ def _replace(
     with connection.begin_nested() as attempt:
         change = imports.settings_change(unit, last.settings)
         batch = with_present_keys(connection, unit, batch, arrival)
-        clear_misread(connection, unit, batch, change, last.settings["timezone"])
+        clear_misread(connection, unit, batch, change, last.settings)
         changes = kind_of(unit).store(connection, batch, arrival)
         after = snapshot(connection, unit)
         if (loss := loss_between(before, after)) is None:

@@ -53,6 +53,6 @@ def test_a_typo_a_heat_without_energy_and_a_blank_are_named(problems):
     assert problems(unit, heats, read_heat_log) == {}
     heats.loc[390, "lime_kg"], heats.loc[391, "energy"], heats.loc[392, "hot_metal_t"] = 58_570, 0, np.nan
     found = problems(unit, heats, read_heat_log)
-    assert "58,570 kg in heat H390" in found["Lime"] and "leaves it out" in found["Lime"]
+    assert "58,570 kg in heat H390" in found["Lime"] and "Left out" in found["Lime"]
     assert "0 in heat H391" in found["energy"]
     assert "Hot metal (1)" in found["Single values"]
