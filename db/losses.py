@@ -2,30 +2,14 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
 
 import numpy as np
-import pandas as pd
 from sqlalchemy import Connection, text
 
-from db.heats import load_heats
 from db.latest import END_OF_TIME
-from db.readings import load_readings
+from db.stores import START_OF_TIME, Snapshot, store_of
 from db.versions import SAME_WITHIN
-from plant.config import Converter, Furnace, Unit
-from plant.hours import hour_ends
-
-START_OF_TIME = datetime.fromisoformat("0002-01-01T00:00Z")
-
-
-@dataclass(frozen=True)
-class Snapshot:
-    """A unit's current values, by reading time or by heat."""
-
-    values: pd.DataFrame
-    times: pd.DatetimeIndex
-    predicted_as: "pd.Index[Any]"
-    """The heat or hour under which each row's predictions stand."""
+from plant.config import Unit
 
 
 @dataclass(frozen=True)
@@ -46,17 +30,8 @@ class Loss:
 def snapshot(
     connection: Connection, unit: Unit, since: datetime | None = None, until: datetime | None = None
 ) -> Snapshot:
-    """Returns a furnace's values between these times, or all of a converter's, since a correction can move a heat."""
-    if isinstance(unit, Furnace):
-        readings = load_readings(connection, unit, since or START_OF_TIME, until or END_OF_TIME, END_OF_TIME).dropna(
-            how="all"
-        )
-        times = pd.DatetimeIndex(readings.index)
-        return Snapshot(readings, times, hour_ends(times, unit))
-    assert isinstance(unit, Converter)
-    heats = load_heats(connection, unit, START_OF_TIME, END_OF_TIME)
-    values = heats.inputs.assign(p_ppm=heats.latest_p_ppm()).set_index("heat_id").join(heats.categories)
-    return Snapshot(values.replace("", None), pd.DatetimeIndex(values["tapped_at"]), values.index)
+    """Returns the unit's current values, of at least the period between these times."""
+    return store_of(unit).snapshot(connection, unit, since or START_OF_TIME, until or END_OF_TIME)
 
 
 def loss_between(before: Snapshot, after: Snapshot) -> Loss | None:
@@ -83,12 +58,7 @@ def delete_predictions(
     These are all for a heat or an hour that is gone, and the replays that used a withdrawn model or a lost value. Any
     other live row stays, as the record of what the plant was told.
     """
-    key = "issued_at" if isinstance(unit, Furnace) else "heat_id"
-    late = (
-        "issued_at >= :first"
-        if isinstance(unit, Furnace)
-        else ("heat_id in (select heat_id from heats where unit = :unit and tapped_at >= :first)")
-    )
+    key, late = store_of(unit).PREDICTED_BY, store_of(unit).PREDICTED_FROM
     # An older model may have made its replays before the loss came in, and only the champion would make them again.
     saw_loss = """model_id in (select id from models where unit = :unit and created_at >= :made_from
                                union select model_id from champions where unit = :unit)"""

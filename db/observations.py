@@ -8,12 +8,12 @@ from sqlalchemy import Connection, tuple_
 
 from db.engine import lock_until_commit
 from db.heat_details import refresh_details
-from db.heat_storing import join_waiting, store_heats
-from db.readings import close_hour, store_readings
+from db.heat_storing import join_waiting
+from db.stores import store_of
 from db.tables.observations import data_quality
 from db.versions import Arrival, Changes
 from plant import clock
-from plant.config import Converter, Furnace, Plant, Unit
+from plant.config import Converter, Plant, Unit
 from plant.records import Batch
 
 SENSOR_CHECK = "sensor check"
@@ -42,13 +42,7 @@ def store_batch(connection: Connection, unit: Unit, batch: Batch, now: datetime 
     """Stores a batch and returns what changed. Storing the same batch twice changes nothing."""
     arrival = now if isinstance(now, Arrival) else Arrival(now)
     lock_observations(connection, unit)
-    if isinstance(unit, Converter):
-        return store_heats(connection, unit, batch.rows, arrival)
-    assert isinstance(unit, Furnace)
-    changes = store_readings(connection, unit, batch.rows, arrival)
-    if batch.whole_until and close_hour(connection, unit, batch.whole_until):
-        changes.earliest = changes.earliest or batch.whole_until
-    return changes
+    return store_of(unit).store(connection, unit, batch, arrival)
 
 
 def refresh_heats(connection: Connection, plant: Plant, unit: Converter) -> None:

@@ -12,9 +12,10 @@ from sqlalchemy import Connection
 from db import imports
 from db.imports import Import, LastPull
 from db.latest import latest_time
-from db.losses import START_OF_TIME, loss_between, snapshot
+from db.losses import loss_between, snapshot
 from db.observations import Finding, lock_observations, record_quality
-from db.undo import clear_misread, take_back, with_present_keys
+from db.stores import START_OF_TIME, store_of
+from db.undo import clear_misread, take_back
 from db.versions import PULLED, Arrival, Changes, Doubt
 from plant.config import Converter, Furnace, Unit
 from plant.identity import heat_number
@@ -48,7 +49,7 @@ def import_files(
         earlier = imports.list_imports(connection, unit)
         misread = _read_otherwise(record, earlier)
         arrival, before = Arrival(site.now, record.number), snapshot(connection, unit) if misread else None
-        batch = with_present_keys(connection, unit, batch, arrival) if misread else batch
+        batch = store_of(unit).with_present_keys(connection, unit, batch, arrival) if misread else batch
         for other in misread:
             take_back(connection, unit, other, site.now)
             if other.first_at:
@@ -161,7 +162,7 @@ def _replace(
     before = snapshot(connection, unit)
     with connection.begin_nested() as attempt:
         change = imports.settings_change(unit, last.settings)
-        batch = with_present_keys(connection, unit, batch, arrival)
+        batch = store_of(unit).with_present_keys(connection, unit, batch, arrival)
         clear_misread(connection, unit, batch, change, last.settings)
         changes = kind_of(unit).store(connection, batch, arrival)
         after = snapshot(connection, unit)
