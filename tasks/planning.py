@@ -1,21 +1,12 @@
 """What-if: predictions for a furnace setting or for planned heats."""
 
-from typing import Any
-
 from plant.config import Unit
 from plant.errors import NotEnoughData
 from tasks.answers import Answer
-from tasks.plans import Plans, parse_plans
+from tasks.plans import Plans
 from tasks.serving import serving_model
 from tasks.site import Site
 from tasks.units import kind_of
-
-CAVEAT = ""
-
-
-def read_plan(unit: Any, pairs: list[str], file: Any, options: Any) -> Plans:
-    """Goes once the flow uses `parse_plans`."""
-    return parse_plans(unit, ";".join(pairs), file, options)
 
 
 def what_if(site: Site, unit: Unit, plans: Plans) -> Answer:

@@ -104,11 +104,6 @@ def feature_columns(raw: Columns, unit: Converter) -> Columns:
     return {name: np.where(np.isinf(values), np.nan, values) for name, values in features.items()}
 
 
-def steel_weight_t(heats: pd.DataFrame) -> "pd.Series[float]":
-    """Returns `tapped_steel_t` on the heats' index."""
-    return pd.Series(tapped_steel_t(heats), heats.index)
-
-
 def tapped_steel_t(raw: Columns | pd.DataFrame) -> Floats:
     """Returns the steel as weighed, or else from the metallic charge."""
     return _column(raw, "steel_t", METALLIC_YIELD * metallic_charge_t(raw))

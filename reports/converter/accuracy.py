@@ -37,10 +37,10 @@ def regimes_of(log: HeatLog) -> list[str]:
     return names if len(names) > 1 else []
 
 
-def heat_table(log: HeatLog, title: str) -> Table:
+def heat_table(log: HeatLog, title: str, *, by_regime: bool = True) -> Table:
     """Returns the errors and hit rates, overall and by regime."""
     rows = []
-    for regime in [None, *regimes_of(log)]:
+    for regime in [None, *regimes_of(log) * by_regime]:
         outcomes = heat_outcomes(log, regime)
         tolerance_ppm = [hit_tolerance_ppm(name, log.unit) for name in outcomes.rows["regime"]]
         hit_rates = (
@@ -97,4 +97,6 @@ def heat_errors(shift: HeatLog) -> list[Block]:
     outcomes = heat_outcomes(spans[span])
     if outcomes.rows.empty:
         return [Text(f"No prediction of the last {LONGEST_TRAIL.days} days can be compared with a lab result.")]
-    return error_blocks(heat_table(spans[span], outcomes.finding(span)), outcomes, heat_outcomes(shift))
+    return error_blocks(
+        heat_table(spans[span], outcomes.finding(span), by_regime=False), outcomes, heat_outcomes(shift)
+    )

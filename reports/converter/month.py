@@ -37,7 +37,7 @@ class ConverterMonth(UnitMonth):
         return {
             Topic.MONEY: self.charges.money(),
             Topic.CHARGE_TABLE: self.charges.pulpit(),
-            Topic.MISSES: self.misses(),
+            Topic.MISSES: self._grade_table() if len(self.log.judged) else [],
             Topic.WINDOWS: self.advice(),
             Topic.RUNNING: self.running(),
             Topic.TURNDOWN: turndown.turndown_blocks(self.log),
@@ -78,19 +78,11 @@ class ConverterMonth(UnitMonth):
         if len(log.judged):
             level = (log.judged["actual_ppm"] / log.judged["limit_ppm"]).median()
             title = f"The median heat ended at {level:.0%} of its P limit, and {len(log.misses) or 'none'} went over"
-        return [
-            month_of_heats(log, title),
-            *self._distribution(),
-            *([] if len(log.judged) else self._grade_table()),
-            *self._events(),
-        ]
-
-    def misses(self) -> list[Block]:
-        """Returns the misses by grade and the worst of them, where there are limits."""
-        worst = self.log.worst_misses
-        title = f"{counted(len(worst), 'heat')} over the limit, the worst first"
-        listing = [heat_list(worst, title, self.clock.day_time, most_rows=5)] if len(worst) else []
-        return [*self._grade_table(), *listing] if len(self.log.judged) else []
+        blocks = [month_of_heats(log, title), *self._distribution(), *([] if len(log.judged) else self._grade_table())]
+        if len(worst := log.worst_misses):
+            title = f"{counted(len(worst), 'heat')} over the limit, the worst first"
+            blocks.append(heat_list(worst, title, self.clock.day_time, most_rows=8))
+        return [*blocks, *self._events()]
 
     def _distribution(self) -> list[Block]:
         heats = self.log.heats.dropna(subset="actual_ppm")

@@ -9,6 +9,7 @@ from reports.converter.accuracy import LONGEST_TRAIL, heat_errors
 from reports.converter.charts import handover_heats
 from reports.converter.heat_list import heat_list, lab_result, p_range, why
 from reports.converter.log import read_heat_log
+from reports.converter.shift_charges import ShiftCharges
 from reports.data_problems import find_problems, problem_block, problem_items
 from reports.document import Block, Chart, Concern, Item, Record, Summary, Text, Tile
 from reports.occasion import Occasion
@@ -29,6 +30,7 @@ class ConverterShift:
         self.log = trail.during(period.start, period.end)
         self.windows = windows_in_force(connection, unit, period.start)
         self.checks = self.log.adherence(self.windows)
+        self.charges = ShiftCharges(connection, self.log)
         self.problems = find_problems(connection, self.log, as_of, clock)
         earlier = trail.during(trail.start, period.start)
         self.late_misses = earlier.worst_misses.loc[lambda heats: heats["lab_at"] >= period.start]
@@ -42,6 +44,7 @@ class ConverterShift:
     def summary(self) -> Summary:
         attention = [
             *self._heat_items(),
+            *self.charges.items(),
             *left_windows(self.windows, self.checks[self.checks["row"].isin(self.log.misses.index)], "missed heat"),
             *problem_items(self.problems),
         ]
@@ -53,6 +56,7 @@ class ConverterShift:
     def evidence(self) -> list[Block]:
         return [
             *self._heat_tables(),
+            *self.charges.blocks(),
             departure_block(self.windows, self.checks, self.log),
             problem_block(self.problems, most_rows=4),
             *heat_errors(self.log),

@@ -15,7 +15,9 @@ from models.phosphorus.serving.splines import Splines
 
 def run_of(count):
     """Consecutive heats of one regime and grade, with no features."""
-    return KernelInputs(np.arange(count, dtype=float)[:, None], np.zeros((count, 1)), np.zeros(count, int))
+    return KernelInputs(
+        np.arange(count, dtype=float)[:, None], np.zeros((count, 1)), np.zeros(count, int), np.zeros(count)
+    )
 
 
 # A heat's own noise, and drift that fades over 6 and 200 heats. Matérn ½ is the exponential correlation.
@@ -74,7 +76,7 @@ def test_splines_recover_a_line_a_bend_one_regime_s_slope_and_an_offset():
     categories = pd.DataFrame({"grade": random.choice(["a", "b"], 1500)})
     line, bend, own, _ = values.T
     log_p = 4 + 0.2 * line + 0.3 * np.abs(bend) - 0.15 * own * regime + 0.1 * (categories["grade"] == "b").to_numpy()
-    inputs = KernelInputs(run_of(1500).clocks, values, regime)
+    inputs = KernelInputs(run_of(1500).clocks, values, regime, np.zeros(1500))
     splines = Splines.fit(values, categories, inputs, log_p + random.normal(0, 0.03, 1500), 2, np.zeros(4, bool))
     # Half a unit of each feature in turn, and then the other grade.
     probes = np.vstack([np.zeros(4), 0.5 * np.eye(4), np.zeros(4)])

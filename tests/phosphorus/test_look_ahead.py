@@ -5,8 +5,10 @@ import pytest
 from models.common.contracts import silent
 from models.phosphorus import system
 from models.phosphorus.history import History
+from models.phosphorus.linings import undated_relines
 from models.phosphorus.regimes.partition import single_regime
 from models.phosphorus.serving.fitting import RecipeFitter
+from models.phosphorus.serving.planner import Planner
 from plant.config import Event, Exclusion
 from plant.records import Heats
 
@@ -125,3 +127,21 @@ AGES = {
 def test_one_mistyped_age_starts_no_campaign(shop, ages, starts):
     inputs = shop.heats.inputs.head(len(ages)).assign(age=np.array(ages, float))
     assert History(Heats(inputs, shop.heats.labs), shop.unit).campaign_start.tolist() == starts
+
+
+def test_two_vessels_keep_their_own_ages_and_relines(shop):
+    inputs = shop.heats.inputs.head(8).assign(age=[3000.0, 40, 3001, 41, 1, 42, 2, 43])
+    heats = Heats(inputs, shop.heats.labs, pd.DataFrame({"vessel": list("12121212")}, inputs["heat_id"]))
+    assert History(heats, shop.unit).campaign_start.tolist() == [0, 0, 0, 0, 4, 0, 4, 0]
+    assert undated_relines(heats, shop.unit) == [(inputs["tapped_at"][4], "1")]
+    planner = Planner.of(shop.training.model, heats, shop.unit)
+    assert planner.complete(pd.DataFrame({"grade": "L450M", "vessel": ["1", "2", ""]}))["age"].tolist() == [2, 43, 43]
+
+
+def test_the_chance_at_turndown_knows_neither_steel_nor_slag(shop, run):
+    heats, heat = run
+    since, inputs = heats.inputs["tapped_at"].iloc[heat], heats.inputs.copy()
+    inputs.loc[heat, ["steel_t", "slag_kg"]] *= [1.03, 0.85]
+    first, second = (shop.predict(Heats(each, heats.labs), since).rows.iloc[0] for each in (heats.inputs, inputs))
+    np.testing.assert_allclose(first["turndown_quantiles_ppm"], second["turndown_quantiles_ppm"])
+    assert abs(first["predicted"] - second["predicted"]) > 0.1

@@ -10,7 +10,8 @@ import pytest
 from models.common.contracts import silent
 from models.phosphorus import system
 from models.phosphorus.findings import FeatureSelection, Stability
-from models.phosphorus.history import Cases
+from models.phosphorus.history import Cases, History
+from models.phosphorus.recipe import Recipe
 from models.phosphorus.regimes.clustering import choose_partition
 from models.phosphorus.serving.planner import Planner
 from plant.config import Converter
@@ -146,3 +147,53 @@ def test_regimes_keep_their_names_when_one_is_discontinued():
     incumbent = choose_partition(cases, p_ppm, None)[0]
     rest = Cases(cases.features[200:], cases.categories[200:], cases.clocks[200:])
     assert choose_partition(rest, p_ppm[200:], incumbent)[0].names == ["LP", "ULP"]
+
+
+def test_a_few_heats_more_or_less_leave_a_doubtful_split_as_it_is():
+    """The third cloud differs from the second in P by a third of a standard deviation, after two standard errors."""
+    cases, p_ppm = clouds([400, 400, 400], [120, 80, 74.8])
+    for rows in (slice(None), slice(-1), slice(3, -2), slice(5, None)):
+        part = Cases(cases.features[rows], cases.categories[rows], cases.clocks[rows])
+        assert len(choose_partition(part, p_ppm[rows], None)[0].names) < 3
+
+
+def fitted_before_the_cut(shop, heats):
+    past = heats.known_before(shop.cut)
+    history = History(past, shop.unit)
+    rows = np.flatnonzero(np.isfinite(history.targets()))
+    partition = choose_partition(history.cases(rows), history.targets()[rows], None)[0]
+    recipe = Recipe(core="pooled splines", corrected=True, partition=partition, choices={})
+    return system.train(past, shop.unit, recipe.dump(), silent).model
+
+
+@pytest.fixture(scope="module")
+def changed_shop(shop):
+    """The ULP route starts only after the cut, and crew C leaves a tenth more P."""
+    inputs = shop.heats.inputs
+    inputs = inputs[(inputs["grade"] != "X7Ni9") | (inputs["tapped_at"] >= shop.cut)].reset_index(drop=True)
+    crews = pd.DataFrame({"crew": np.random.default_rng(0).choice(list("ABC"), len(inputs))}, inputs["heat_id"])
+    labs = shop.heats.labs
+    heats = Heats(
+        inputs, labs.assign(p_ppm=labs["p_ppm"] * (1 + 0.1 * (labs["heat_id"].map(crews["crew"]) == "C"))), crews
+    )
+    predictions = system.predict(fitted_before_the_cut(shop, heats), heats, shop.unit, shop.cut)
+    later = inputs.assign(actual=heats.latest_p_ppm()).join(crews, on="heat_id")[["heat_id", "grade", "crew", "actual"]]
+    return predictions.rows.merge(later), predictions.shap
+
+
+def test_intervals_hold_on_a_route_that_is_new_to_the_model(changed_shop):
+    rows = changed_shop[0].query("grade == 'X7Ni9' and actual > 0")
+    # With some seventy heats, two standard errors of the share are seven points.
+    assert 0.83 <= rows["actual"].between(rows["lower"], rows["upper"]).mean() <= 0.97
+
+
+def test_a_crew_s_effect_is_learned_and_named(changed_shop):
+    rows, shap = changed_shop
+    by_crew = (shap["crew"] / rows["predicted"]).groupby(rows["crew"]).mean()
+    assert by_crew["C"] - by_crew["A"] == pytest.approx(np.log(1.1), abs=0.03)
+    assert {
+        reason.value
+        for reasons in rows["reasons"]
+        for reason in reasons
+        if reason.name == "crew" and reason.effect_ppm > 0
+    } == {"C"}

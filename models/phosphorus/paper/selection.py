@@ -22,7 +22,7 @@ FOLDS = KFold(5, shuffle=True, random_state=SEED)
 RACE_FOLDS = 2
 DROPPED_EACH_STEP = 0.2
 QUICK_XGBOOST = {"n_estimators": 30, "learning_rate": 0.25, "max_bin": 32, "importance_type": "total_gain"}
-MAX_HEATS = 2000
+MAX_HEATS = 1500
 """Choices are made on the latest heats. The chosen model is then fitted on all."""
 SCORING = "neg_root_mean_squared_error"
 

@@ -57,6 +57,8 @@ class RegimeCleaner(Stored):
         low = np.where(seldom, np.nanmin(values, axis=0), low)
         high = np.where(seldom, np.nanmax(values, axis=0), high)
         gross_low, gross_high = low - GROSS_WIDTHS * (high - low), high + GROSS_WIDTHS * (high - low)
+        # A new lining is younger than any that a short history has seen.
+        gross_low = np.where(features.columns == "age", 0, gross_low)
         sound = features.mask(_gross(values, list(features.columns), gross_low, gross_high))
         scaler = Scaler.fit(sound.fillna(features.loc[:, sound.isna().all()]), WINSOR_TAIL)
         scaled = np.nan_to_num(scaler.scale(sound))

@@ -25,6 +25,8 @@ FIT_BLOCKS = 30
 CLOCK_BLOCKS = 10
 MIN_NOISE_SHARE = 0.05
 MIN_VARIANCE = 1e-6
+NEW_ROUTE_VARIANCE = 0.15**2
+"""Of the offset that heats on a new route share. No fit can learn it, so it is that of routes held out of training."""
 OUTLIER_SIGMAS = 3.5
 MIN_OUTLIER = 0.5
 """A residual beyond both is clipped, so that a mistyped lab result does not drag the following predictions."""
@@ -38,9 +40,11 @@ class KernelInputs:
     scaled: Floats
     """Standardised features."""
     regime: Positions
+    novelty: Floats
+    """From 0 for a usual heat to 1 for one on a route that the fit has not seen."""
 
     def __getitem__(self, rows: Positions) -> "KernelInputs":
-        return KernelInputs(self.clocks[rows], self.scaled[rows], self.regime[rows])
+        return KernelInputs(self.clocks[rows], self.scaled[rows], self.regime[rows], self.novelty[rows])
 
 
 class ResidualCovariance(Stored):
@@ -65,7 +69,8 @@ class ResidualCovariance(Stored):
 
     def between(self, first: KernelInputs, second: KernelInputs) -> Floats:
         """Returns the covariance of each pair of heats."""
-        return np.tensordot(self.variances, _correlations(first, second, self.clock), 1)
+        fitted = np.tensordot(self.variances, _correlations(first, second, self.clock), 1)
+        return fitted + NEW_ROUTE_VARIANCE * np.outer(first.novelty, second.novelty)
 
     def whiten(self, inputs: KernelInputs, columns: Floats) -> Floats:
         """Returns the rows recombined to have independent residuals, which keeps drift out of a regression."""

@@ -29,6 +29,7 @@ MAX_SCALE = 3.0
 FAR_VARIANCE = 0.35
 """The share that each far feature after the first adds to the variance, found by holding routes out of training."""
 MAX_FAR_FEATURES = 8
+NEW_ROUTE_FEATURES = 3
 MAX_DEVIATIONS = 2.5
 """One extreme feature must not make a heat unlike all others."""
 
@@ -128,7 +129,8 @@ class Predictor:
     def placed(self, cases: Cases, cleaned: Cleaned, regime: Positions) -> Prepared:
         """Returns the cleaned heats with their places among the others."""
         scaled = np.clip(self.learned.scaler.scale(cleaned.values), -MAX_DEVIATIONS, MAX_DEVIATIONS)
-        return Prepared(cases, cleaned, KernelInputs(cases.clocks, scaled, regime))
+        novelty = np.clip((cleaned.far_count - 1) / (NEW_ROUTE_FEATURES - 1), 0, 1) * self.learned.adaptive
+        return Prepared(cases, cleaned, KernelInputs(cases.clocks, scaled, regime, novelty))
 
     def recall(self, history: History, recent: Recent) -> LabResults:
         """Returns the recent lab results with what the model makes of their heats."""
@@ -150,13 +152,13 @@ class Predictor:
         booster = self.estimators.get(BOOSTER) if len(regime) else None
         boost = predict_booster(booster, lab.booster_inputs) if booster else 0
         variance = lab.variance + learned.cleaner.blank_variance(heats.cleaned.blank, regime, learned.slopes)
-        novelty = np.clip(heats.cleaned.far_count - 1, 0, MAX_FAR_FEATURES) * learned.adaptive
+        far = np.clip(heats.cleaned.far_count - 1, 0, MAX_FAR_FEATURES) * learned.adaptive
         return Estimates(
             heats=heats,
             results=results,
             p_ppm=core_ppm * np.exp(lab.correction + boost),
             baseline_ppm=lab.baseline_ppm,
-            scale=np.minimum(np.sqrt(variance / learned.variance), MAX_SCALE) * np.sqrt(1 + FAR_VARIANCE * novelty),
+            scale=np.minimum(np.sqrt(variance / learned.variance), MAX_SCALE) * np.sqrt(1 + FAR_VARIANCE * far),
             unfamiliar=heats.cleaned.unfamiliar | ~np.isin(heats.cases.grade.to_numpy(str), [*learned.grades, ""]),
             booster_inputs=lab.booster_inputs,
             shap=self._explain(heats, core_ppm, lab, booster) if explain else pd.DataFrame(),

@@ -10,9 +10,10 @@ from models.phosphorus.features import BALANCE_FEATURES
 from models.phosphorus.labels import GRADE, LAB_CORRECTION, RECENT_HEATS
 from models.phosphorus.serving.predictor import Estimates, Learned
 
-MOST_REASONS = {1: 3, -1: 2}
+MOST_REASONS = {1: 3, -1: 1}
 """Of those that raise P, and of those that lower it."""
 MIN_REASON_PPM = 0.5
+MIN_SHARE_OF_LARGEST = 0.15
 MIN_DEPARTURE = 0.5
 """In the regime's standard deviations. A value nearer than this to the usual one is neither high nor low."""
 CAUSES = {
@@ -67,10 +68,11 @@ def reasons(estimates: Estimates, typical: Floats, learned: Learned) -> list[lis
         effects = [Reason(names[at], effect[row, at], values[row, at], typical[row, at]) for at in speakers]
         effects += [Reason(LAB_CORRECTION, from_lab[row]), *(Reason(n, ppm[row], text[row]) for n, ppm, text in others)]
         effects.sort(key=lambda reason: -abs(reason.effect_ppm))
+        least_ppm = max(MIN_REASON_PPM, MIN_SHARE_OF_LARGEST * abs(effects[0].effect_ppm))
         own = [
             Reason(names[at], 0, values[row, at], typical[row, at], True) for at in suspect[row].nonzero()[0].tolist()
         ]
         for sign, most in MOST_REASONS.items():
-            own += [reason for reason in effects if sign * reason.effect_ppm > MIN_REASON_PPM][:most]
+            own += [reason for reason in effects if sign * reason.effect_ppm > least_ppm][:most]
         found.append(own)
     return found

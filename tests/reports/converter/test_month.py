@@ -1,7 +1,10 @@
 import numpy as np
 import pandas as pd
 
+from models.common.contracts import Predictions
+from models.common.intervals import LEVELS
 from reports.converter.log import read_heat_log
+from tasks.units import kind_of
 
 
 def test_a_month_of_3000_heats_stays_short_and_small(works):
@@ -25,3 +28,50 @@ def test_an_age_that_starts_again_is_a_reline_and_a_mistyped_one_is_not(works):
     plant.store("BOF1", heats, "2024-06-01")
     log = read_heat_log(plant.connection, plant.plant.unit("BOF1"), taps[0], *[plant.at("2024-06-01")] * 2)
     assert [(event.kind, event.at) for event in log.events] == [("reline", taps[8])]
+
+
+def test_a_result_above_the_lab_s_range_is_a_miss_and_is_printed_as_a_bound(works):
+    plant = works("[converters.BOF1.grades]\ndefault = { p_max_pct = 0.05 }\n")
+    heats = pd.DataFrame(
+        {"heat_id": ["H1"], "tapped_at": [plant.at("2024-05-10 08:00")], "p_pct": 0.05, "p_above": True}
+    )
+    plant.store("BOF1", heats, "2024-05-10 09:00")
+    text = plant.shift("2024-05-10 14:15").text
+    assert "1 heat: it missed the P limit" in text
+    assert "H1 at >500 ppm against 500" in text
+
+
+def test_the_month_gives_the_record_at_turndown_and_explains_a_median_s_lean(works):
+    """Half of the heats stand at 0.25% and half at 25%. One safe heat misses, and a quarter of the others by far."""
+    plant = works("[converters.BOF1.grades]\ndefault = { p_max_pct = 0.015 }\n")
+    taps = pd.date_range(plant.at("2024-05-01 01:00"), periods=200, freq="3h", unit="us")
+    names, p_ppm = (
+        [f"H{n}" for n in range(200)],
+        np.array([160, *np.tile([200, 99, 99, 101, 101, 99, 99, 101], 25)[:-1]]),
+    )
+    plant.tap(
+        "BOF1",
+        [(*heat, "X65", ppm, None) for *heat, ppm in zip(names, map(str, taps), p_ppm, strict=True)],
+        "2024-06-01",
+    )
+    rows = pd.DataFrame(
+        {"heat_id": names, "time": taps, "segment": "LP", "predicted": 100.0, "lower": 80.0, "upper": 190.0}
+    )
+    rows = rows.assign(
+        baseline=110.0, expected_ppm=112.0, limit_ppm=150.0, chance_over_limit=0.1, unfamiliar=False, reasons=[[]] * 200
+    )
+    rows["turndown_quantiles_ppm"] = [140 * LEVELS, 200 * LEVELS] * 100
+    predictions = Predictions(rows, pd.DataFrame({"base": rows["predicted"]}))
+    kind_of(plant.plant.unit("BOF1")).store_predictions(
+        plant.connection, predictions, plant.model("BOF1", "2024-04-30")
+    )
+
+    text = plant.month("2024-06-01 07:00").text
+
+    assert "100 of 200 heats stood under a 1% chance of missing at turndown, and 1 of them missed" in text
+    assert "X65 150 200 26 100 (50%) 1 100 (50%) 1" in text
+    assert "The chances agree with the lab: they foretold 25." in text
+    assert "The predictions ran 12.7 ppm too low on average" in text
+    assert "P has a long upper tail" in text
+    assert "whose mean was off by −0.7 ppm" in text
+    assert "LP heats: 87% of 200 within ±15 ppm" in text

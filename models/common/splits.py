@@ -1,3 +1,0 @@
-"""Moved to models.common.folds."""
-
-from models.common.folds import excluded as excluded

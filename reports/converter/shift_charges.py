@@ -1,0 +1,52 @@
+"""A shift's charges beside those that would have been advised: what the next shift can do differently."""
+
+import numpy as np
+from sqlalchemy import Connection
+
+from db.charges import advised_heats
+from reports.converter.log import HeatLog
+from reports.document import Block, Column, Concern, Item, Record, Row, Table
+from templates.sentences import say
+from templates.wording import chance, clipped, plain, with_unit
+
+MIN_CHANCE_GAP = 0.1
+"""A charge is worth a word on page one if the advised one would have lowered the chance of a miss by this much."""
+
+
+class ShiftCharges:
+    def __init__(self, connection: Connection, log: HeatLog) -> None:
+        advice = advised_heats(connection, log.unit, log.heats["heat_id"].tolist())
+        heats = advice.merge(log.heats[["heat_id", "number", "grade"]])
+        heats["gap"] = heats["chance_charged"] - heats["chance_advised"]
+        self.measured = log.unit.measured
+        self.heats = [
+            each for each in heats.sort_values("gap", ascending=False).to_dict("records") if self._amounts(each)
+        ]
+
+    def items(self) -> list[Item]:
+        """Returns a line on the heat whose charge added the most risk, if any added much."""
+        risky = [heat for heat in self.heats if heat["gap"] >= MIN_CHANCE_GAP]
+        if not risky:
+            return []
+        amounts = [(self.measured[name], *each) for name, each in self._amounts(risky[0]).items()]
+        return [Item(Concern.TRY, say("converter.risky_charge", heat=risky[0], amounts=amounts, count=len(risky)))]
+
+    def blocks(self) -> list[Block]:
+        """Returns the table of the heats that have advice, the one that it would have helped most first."""
+        names = list(dict.fromkeys(name for heat in self.heats for name in self._amounts(heat)))
+        rows = []
+        for heat in self.heats:
+            amounts = (self._amounts(heat).get(name, (np.nan, np.nan)) for name in names)
+            cells = [f"{plain(charged, 4)} ({plain(advised, 4)})" for charged, advised in amounts]
+            cells.append(f"{chance(heat['chance_charged'])} ({chance(heat['chance_advised'])})")
+            rows.append(
+                Row([clipped(heat["number"], 20), clipped(heat["grade"], 14), *cells], heat["gap"] >= MIN_CHANCE_GAP)
+            )
+        titles = [*(with_unit(self.measured[name]) for name in names), "Chance over"]
+        columns = [Column("Heat"), Column("Grade"), *(Column(title, True) for title in titles)]
+        return [Table(say("converter.charges_title"), columns, rows, say("converter.charges_note"), 6)] if rows else []
+
+    def _amounts(self, heat: Record) -> dict[str, tuple[float, float]]:
+        """What was charged and what was advised, by control."""
+        amounts = zip(heat["signals"], heat["charged"], heat["advised"], strict=True)
+        return {name: (charged, advised) for name, charged, advised in amounts if np.isfinite(advised)}
