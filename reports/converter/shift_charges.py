@@ -20,7 +20,7 @@ class ShiftCharges:
         heats["gap"] = heats["chance_charged"] - heats["chance_advised"]
         self.measured = log.unit.measured
         self.heats = [
-            each for each in heats.sort_values("gap", ascending=False).to_dict("records") if self._amounts(each)
+            each for each in heats.sort_values("gap", ascending=False).to_dict("records") if charged_and_advised(each)
         ]
 
     def items(self) -> list[Item]:
@@ -28,15 +28,15 @@ class ShiftCharges:
         risky = [heat for heat in self.heats if heat["gap"] >= MIN_CHANCE_GAP]
         if not risky:
             return []
-        amounts = [(self.measured[name], *each) for name, each in self._amounts(risky[0]).items()]
+        amounts = [(self.measured[name], *each) for name, each in charged_and_advised(risky[0]).items()]
         return [Item(Concern.TRY, say("converter.risky_charge", heat=risky[0], amounts=amounts, count=len(risky)))]
 
     def blocks(self) -> list[Block]:
         """Returns the table of the heats that have advice, the one that it would have helped most first."""
-        names = list(dict.fromkeys(name for heat in self.heats for name in self._amounts(heat)))
+        names = list(dict.fromkeys(name for heat in self.heats for name in charged_and_advised(heat)))
         rows = []
         for heat in self.heats:
-            amounts = (self._amounts(heat).get(name, (np.nan, np.nan)) for name in names)
+            amounts = (charged_and_advised(heat).get(name, (np.nan, np.nan)) for name in names)
             cells = [f"{plain(charged, 4)} ({plain(advised, 4)})" for charged, advised in amounts]
             cells.append(f"{chance(heat['chance_charged'])} ({chance(heat['chance_advised'])})")
             rows.append(
@@ -46,7 +46,8 @@ class ShiftCharges:
         columns = [Column("Heat"), Column("Grade"), *(Column(title, True) for title in titles)]
         return [Table(say("converter.charges_title"), columns, rows, say("converter.charges_note"), 6)] if rows else []
 
-    def _amounts(self, heat: Record) -> dict[str, tuple[float, float]]:
-        """What was charged and what was advised, by control."""
-        amounts = zip(heat["signals"], heat["charged"], heat["advised"], strict=True)
-        return {name: (charged, advised) for name, charged, advised in amounts if np.isfinite(advised)}
+
+def charged_and_advised(advice: Record) -> dict[str, tuple[float, float]]:
+    """Returns the two amounts by control, from a row of `advised_heats`. A heat that got no advice has none."""
+    amounts = zip(advice["signals"], advice["charged"], advice["advised"], strict=True)
+    return {name: (charged, advised) for name, charged, advised in amounts if np.isfinite(advised)}

@@ -29,7 +29,8 @@ MAX_SCALE = 3.0
 FAR_VARIANCE = 0.35
 """The share that each far feature after the first adds to the variance, found by holding routes out of training."""
 MAX_FAR_FEATURES = 8
-NEW_ROUTE_FEATURES = 3
+NEW_ROUTE_FEATURES = (2, 4)
+"""A usual heat seldom has more far features than the first, and one on a new route mostly has the second."""
 MAX_DEVIATIONS = 2.5
 """One extreme feature must not make a heat unlike all others."""
 
@@ -129,7 +130,7 @@ class Predictor:
     def placed(self, cases: Cases, cleaned: Cleaned, regime: Positions) -> Prepared:
         """Returns the cleaned heats with their places among the others."""
         scaled = np.clip(self.learned.scaler.scale(cleaned.values), -MAX_DEVIATIONS, MAX_DEVIATIONS)
-        novelty = np.clip((cleaned.far_count - 1) / (NEW_ROUTE_FEATURES - 1), 0, 1) * self.learned.adaptive
+        novelty = np.interp(cleaned.far_count, NEW_ROUTE_FEATURES, (0, 1)) * self.learned.adaptive
         return Prepared(cases, cleaned, KernelInputs(cases.clocks, scaled, regime, novelty))
 
     def recall(self, history: History, recent: Recent) -> LabResults:
