@@ -5,7 +5,7 @@ from datetime import datetime
 
 import pandas as pd
 
-from models.advice.comparisons import EQUAL_PRACTICE, Comparison
+from models.advice.comparisons import Comparison
 from models.advice.trials.judging import Judgement
 from models.advice.trials.verdicts import Change, Verdict
 from plant.catalogue import Signal
@@ -99,7 +99,7 @@ class Wording:
         for group, change in sorted(
             pairs, key=lambda pair: -abs(pair[1].effect) if pair[1].verdict in DIFFERENT else 0
         ):
-            if change.verdict in DIFFERENT and change.outcome != EQUAL_PRACTICE:
+            if change.verdict in DIFFERENT:
                 phrase = say(
                     "trials.difference", name=name, group=group, change=change, unit=self.unit_of(change.outcome)
                 )
@@ -156,8 +156,8 @@ def comparison_blocks(words: Wording, comparison: Comparison, name: str, main: s
         return [Text(verdict)]
     table = words.comparison_table(comparison, name)
     columns = [
-        Column(name, width_mm=18),
-        Column(table.columns[1], True, 13),
+        Column(name, width_mm=16),
+        Column(table.columns[1], True, 12),
         *(Column(each, True) for each in table.columns[2:]),
     ]
     rows = sorted(map(Row, table.to_numpy().tolist(), marks), key=lambda row: not row.marked)

@@ -44,17 +44,23 @@ def _table(model: KnownModel, month: Log, before: Log, records: list[Record]) ->
         now, earlier = share_inside(checks), share_inside(last_month)
         effect, low, high = (fixed(window[name], 1, signed=True) for name in ("effect", "effect_low", "effect_high"))
         name = _title(window) + standing(window, windows)
-        cells = [name, window_range(window), f"{effect} ({low} to {high})", fixed(window["avoidable_misses"], 1)]
-        cells += [f"{window['support']:,}", f"{now} ({earlier})", fixed(float(window["trial_rows"] or "nan"))]
+        span = say("windows.span", low=window["low"], high=window["high"])
+        cells = [
+            name,
+            f"{span} {clipped(window['signal_unit'] or '', 12)}",
+            f"{effect} ({low} to {high})",
+            fixed(window["avoidable_misses"], 1),
+        ]
+        cells += [f"{window['support']:,}", f"{now}, {earlier}", fixed(float(window["trial_rows"] or "nan"))]
         rows.append(Row([*cells, clipped(window["cost"], 44)], window["is_advice"] and not windows["is_advice"].all()))
     noun = month.row_noun.split()[-1]
     columns = [
-        Column("Control", width_mm=37),
-        Column("Window", True, 31),
-        Column("Effect (90% interval)", True, 30),
+        Column("Control", width_mm=36),
+        Column("Window", True, 28),
+        Column("Effect (90% interval)", True, 32),
         Column("Misses saved in 100", True, 12),
         Column(f"Seen, {noun}s", True, 11),
-        Column("Inside (last month)", True, 19),
+        Column("Inside, and last month", True, 18),
         Column(f"Trial, {noun}s", True, 11),
         Column("Cost not modelled"),
     ]
@@ -64,7 +70,8 @@ def _table(model: KnownModel, month: Log, before: Log, records: list[Record]) ->
 
 def _title(window: Record) -> str:
     title = ("" if window["regime"] == "all" else f"{window['regime']}: ") + clipped(window["label"], 24)
-    return f"{title}, Si\N{NO-BREAK SPACE}{silicon_class(window)}%" if silicon_class(window) else title
+    unbroken = silicon_class(window).replace("–", "\N{NON-BREAKING HYPHEN}")
+    return f"{title}, Si\N{NO-BREAK SPACE}{unbroken}%" if silicon_class(window) else title
 
 
 def _pictures(model: KnownModel, month: Log) -> list[Block]:

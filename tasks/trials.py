@@ -48,7 +48,7 @@ def require_rows(connection: Connection, site: Site, unit: Unit, found: bool, wh
     if found:
         return
     if (latest := latest_time(connection, unit, site.as_of)) is None:
-        raise NotEnoughData(f"{unit.name} has no data yet. Run `tuyere import {unit.name} FILE…`.")
+        raise NotEnoughData(f"{unit.name} has no data yet.", f"Run `tuyere import {unit.name} FILE…`.")
     kind = kind_of(unit)
     first = kind.raw_signals(kind.load(connection, datetime(1970, 1, 1, tzinfo=latest.tzinfo), latest, None)).index[0]
     period = f"{site.plant.local(first)} to {site.plant.local(latest)}"
@@ -100,7 +100,7 @@ def trial(
         if start is None:
             if end or grades or changes or heats or alternate or not unit.trials:
                 listed_too = "" if unit.trials else f", or list trials for {unit.name} in the plant file"
-                raise InputError(f"Say when the trial began, as in --from 2025-03-01{listed_too}.")
+                raise InputError(f"Say when the trial began{listed_too}.", "Add it as in --from 2025-03-01.")
             return _answer(site, *judged_trials(connection, site.plant, kind, unit.trials, site.as_of))
         first, last = plant_time(start, site.plant.zone), plant_time(end, site.plant.zone) if end else None
         if last and last <= first:

@@ -10,7 +10,7 @@ from templates.wording import clipped
 
 def window_picture(window: Record, bins: pd.DataFrame, title: str, effect_label: str, width_mm: float) -> Chart:
     """Returns the effect above and the practice below, with the window and any limit that is near across both."""
-    canvas = Canvas(width_mm, 27, Margins(left=10, right=3, top=1, bottom=8), panels=(3, 1))
+    canvas = Canvas(width_mm, 30, Margins(left=10, right=3, top=1, bottom=8), panels=(3, 1))
     effect, practice = canvas.panels
     middles, first, last = (bins["low"] + bins["high"]) / 2, bins["low"].min(), bins["high"].max()
     limits = [

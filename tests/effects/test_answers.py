@@ -121,7 +121,7 @@ REFUSALS = {
     "grade": (trial, ["2025-03-01", None, ["X99"]], "no grade 'X99'. It has L450M, L485M, S235JR, S355J2 and X7Ni9"),
     "signal": (trial, ["2025-03-01", None, [], ["chalk_kg"]], "no signal 'chalk_kg'. It has .* lime_kg"),
     "heat": (trial, ["2025-03-01", None, [], [], ["S1,S100900"]], "no heat S1. Its heats run from S100"),
-    "no period": (trial, [], "Say when the trial began"),
+    "no period": (trial, [], "Say when the trial began, or list trials"),
 }
 
 

@@ -84,12 +84,13 @@ def test_a_wind_cut_a_stoppage_or_a_warned_hour_is_no_departure():
             "state": ["running", "running", "running", "stopped", "running", "running"],
             "permeability": [26.0, 26, 26, 0, 26, 20],
         },
-        pd.date_range(START, periods=6, freq="h"),
     ).assign(band_low=24.0, band_high=28.0)
+    # Twelve hours come first, which tell the usual wind.
+    hours = hours.iloc[[0] * 12 + list(range(6))].set_axis(pd.date_range(START, periods=18, freq="h"))
     windows = pd.DataFrame([{"regime": "all", "signal": "coal", "label": "Coal", "low": 35, "high": 40}])
-    departures = furnace_departures(windows, hours, hours.index[[4]])
-    assert departures["row"].tolist() == hours.index[:2].tolist()
-    assert departures["inside"].tolist() == [True, False]
+    departures = furnace_departures(windows, hours, hours.index[[16]])
+    assert departures["row"].tolist() == hours.index[:14].tolist()
+    assert departures["inside"].tolist() == [True] * 13 + [False]
 
 
 def test_adherence_imports_no_model_library():

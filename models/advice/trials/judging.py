@@ -24,7 +24,7 @@ FEWEST_COMPARED = 8
 LEAST_INFORMATION = 0.05
 """In rows. With less, something that is held equal changed together with the trial."""
 PLACEBOS = 80
-MEMORY = 0.5
+MEMORY, RARE_EVENT_MEMORY = 0.5, 2
 """Of the trial's length: the longest half-life of the level that it is compared with."""
 UNSEEN_DRIFT = 1.2
 """Without heats beside it, a trial's error is this much larger, since real drift comes in jumps that the history may
@@ -111,14 +111,12 @@ def _fit(design: Design, outcome: Outcome, values: Floats, freed: list[str]) -> 
     terms = np.column_stack([in_trial, held])
     # With no heats beside the trial, its step counts as drift too when the drift is sized up.
     alone = (design.in_period & ~in_trial).sum() < in_trial.sum() / 4
-    without_drift = DriftFilter.fit(
-        modelled, held if alone else terms, grades, memory=MEMORY * max(int(in_trial.sum()), 4)
-    )
+    memory = (RARE_EVENT_MEMORY if outcome.one_event else MEMORY) * max(int(in_trial.sum()), 4)
+    without_drift = DriftFilter.fit(modelled, held if alone else terms, grades, memory=memory)
     filtered = without_drift(np.column_stack([modelled, terms]))
     coefficients = slopes(filtered[:, 0], filtered[:, 1:])
-    residuals = (filtered[:, 0] - filtered[:, 1:] @ coefficients) / sqrt(
-        max(1 - (spent + terms.shape[1]) / len(terms), 0.05)
-    )
+    unspent_share = max(1 - (spent + terms.shape[1]) / len(terms), 0.05)
+    residuals = (filtered[:, 0] - filtered[:, 1:] @ coefficients) / sqrt(unspent_share)
     information = np.sum(remainders(filtered[:, 1], filtered[:, 2:]) ** 2)
     # One miss more or less is always within chance, even where there has been none.
     noise = max(*(np.mean(residuals[part] ** 2) for part in (design.in_grades, in_trial)), outcome.one_event**2 / rows)
@@ -133,9 +131,11 @@ def _fit(design: Design, outcome: Outcome, values: Floats, freed: list[str]) -> 
     alternating = (design.in_grades & design.in_period).sum() > in_trial.sum()
     wanted = rows_to_find(worthwhile, sqrt(noise)) * (1 + alternating) * rows / in_trial.sum()
     adjusted = modelled - (held - held[in_trial].mean(axis=0)) @ coefficients[1:]
-    course = keys[["time"]].assign(
-        value=np.exp(adjusted) if outcome.multiplies else adjusted, in_grades=design.in_grades, in_trial=in_trial
-    )
+    if outcome.multiplies:
+        adjusted = np.exp(adjusted) * level / np.exp(adjusted[in_trial]).mean()
+    else:
+        adjusted += level - adjusted[in_trial].mean()
+    course = keys[["time"]].assign(value=adjusted, in_grades=design.in_grades, in_trial=in_trial)
     return _Fit(
         Change(outcome.name, size, low, high, rows, Verdict.of(low, high, outcome.better), level), ceil(wanted), course
     )

@@ -37,7 +37,7 @@ def heat_departures(
 def furnace_departures(windows: pd.DataFrame, hours: pd.DataFrame, warned_hours: pd.DatetimeIndex) -> pd.DataFrame:
     """Returns the hours held against the windows, but for stoppages, wind cuts, hours out of band and warned hours.
 
-    A cut is told from the three days before it, so `hours` should begin that much before the period of interest.
+    A cut is told from the week before it, so `hours` should begin that much before the period of interest.
     """
     steady = hours[undisturbed(hours) & ~hours.index.isin(warned_hours)]
     signals = columns_of(steady, list(windows.get("signal", [])))

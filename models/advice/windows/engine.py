@@ -15,7 +15,7 @@ from scipy.special import ndtri
 from models.advice.effects import POWER, Effect, rows_to_find
 from models.advice.windows.facts import ControlTest, Result, Window, WindowBin, WindowSettings
 from models.advice.windows.ranges import ALL_PARTS, Control, Part, Span, candidates, practice
-from models.advice.windows.study import CHOOSING_SHARE, FEWEST_ROWS_A_SIDE, Study
+from models.advice.windows.study import CHOOSING_SHARE, Study
 from models.common.contracts import Mask
 from models.common.findings import Findings
 from plant.config import Unit
@@ -37,7 +37,7 @@ FEWEST_LATELY_ROWS = 20
 GUARDED_SHARE = 0.9
 """A limit guards a window if it binds this share of the rows. The rest have a blank, or are of a rare grade."""
 FEWEST_TRIAL_RUNS = 24
-BINS = 9
+BINS, FEWEST_IN_A_BIN = 8, 6
 
 
 @dataclass(frozen=True)
@@ -128,7 +128,7 @@ class Candidate:
         inside = (np.digitize(values, edges[1:-1])[:, None] == np.arange(BINS)) & Span(*edges[[0, -1]]).holds(values)[
             :, None
         ]
-        told = inside.sum(axis=0) >= FEWEST_ROWS_A_SIDE
+        told = inside.sum(axis=0) >= FEWEST_IN_A_BIN
         (contrasts,) = self.study.contrasts(self.control, inside[:, told], [np.ones(len(values), bool)])
         found = dict(
             zip(np.flatnonzero(told).tolist(), contrasts.each_against_mean() if told.any() else [], strict=True)
