@@ -145,7 +145,7 @@ def trial_blocks(words: Wording, trial: Trial, judgement: Judgement, as_of: date
     if judgement.course.empty:
         return [Text(f"{heading}. {words.trial_verdict(judgement)}")]
     title = f"{heading}. {words.outcome(main).removesuffix('.')}"
-    return [trial_course(judgement.course, words.titled(main.outcome), words.clock, title), Text(text)]
+    return [trial_course(judgement.course, words.titled(main.outcome), words.clock, title, text)]
 
 
 def comparison_blocks(words: Wording, comparison: Comparison, name: str, main: str) -> list[Block]:

@@ -229,6 +229,11 @@ def wild(values: Floats) -> Mask:
     return np.asarray(~((values >= low - reach) & (values <= high + reach)))
 
 
+def without_wild(signals: pd.DataFrame) -> pd.DataFrame:
+    """Returns the signals with their wild values blank."""
+    return pd.DataFrame({name: each.mask(wild(each.to_numpy(float))) for name, each in signals.items()}, signals.index)
+
+
 def rows_to_find(size: float, noise: float) -> float:
     """Returns how many rows, set against a known level, find an effect four times in five with a 90% interval."""
     return float(((ndtri(0.95) + POWER) * noise / size) ** 2)

@@ -11,12 +11,12 @@ SHORTEST_SHOWN = pd.Timedelta(days=7)
 MOST_DOTS = 600
 
 
-def trial_course(course: pd.DataFrame, label: str, clock: Clock, title: str) -> Chart:
+def trial_course(course: pd.DataFrame, label: str, clock: Clock, title: str, note: str) -> Chart:
     """Returns the main outcome with all else equal: in the trial, around it, and in the other grades."""
     first, last = course["time"][course["in_trial"]].agg(["min", "max"])
     length = max(last - first, SHORTEST_SHOWN)
     shown = course[course["time"].between(first - 1.5 * length, last + length / 2)]
-    canvas = Canvas(FULL_MM, 36, Margins(bottom=5))
+    canvas = Canvas(FULL_MM, 32, Margins(bottom=5))
     axes = canvas.axes
     axes.axvspan(first, last, color=PALE, linewidth=0)
     arms = {
@@ -33,7 +33,7 @@ def trial_course(course: pd.DataFrame, label: str, clock: Clock, title: str) -> 
         # The line is not drawn across the trial, unless heats alternate.
         stretches = (own["time"].diff() > 0.9 * (last - first)).cumsum()
         for number, (_, stretch) in enumerate(own.groupby(stretches)):
-            mean = stretch["value"].rolling(max(len(own) // 8, 1), center=True, min_periods=1).mean()
+            mean = stretch["value"].rolling(max(len(own) // 6, 5), center=True, min_periods=1).mean()
             axes.plot(stretch["time"], mean, style, color=colour, label=None if number else f"{name}, moving mean")
     low, high = shown["value"][shown["in_grades"]].quantile([0.01, 0.99])
     if low < high:
@@ -42,4 +42,4 @@ def trial_course(course: pd.DataFrame, label: str, clock: Clock, title: str) -> 
     axes.xaxis.set_major_formatter(DateFormatter("%d %b", tz=clock.zone))  # type: ignore[no-untyped-call]
     axes.set_ylabel(label)
     canvas.legend()
-    return canvas.chart(title)
+    return canvas.chart(title, note)

@@ -108,6 +108,10 @@ def test_a_short_trial_is_too_early_and_says_how_many_heats_it_needs(start, end,
     assert judgement.rows_needed + rows == (pytest.approx(99, rel=0.5) if rows else 12)
 
 
+def test_a_trial_of_a_grade_that_has_no_heat_yet_is_too_early():
+    assert judge(observed(USUAL), grades=["NEW"], changes=["lime_kg"])[1]["p_ppm"].verdict == "too early"
+
+
 def test_a_grade_that_was_made_only_in_the_trial_cannot_be_judged():
     rows = USUAL.assign(grade=USUAL["grade"].mask(DURING & (USUAL["grade"] == "L450M"), "NEW"))
     assert judge(observed(rows), grades=["NEW"])[1]["p_ppm"].verdict == "cannot tell"

@@ -6,7 +6,7 @@ from math import sqrt
 import numpy as np
 import pandas as pd
 
-from models.advice.effects import ROWS_A_TERM, cleaned, remainders, slopes, smooth_terms, wild
+from models.advice.effects import ROWS_A_TERM, cleaned, remainders, slopes, smooth_terms, without_wild
 from models.advice.metallurgy import moving_with
 from models.advice.observations import Observations
 from models.advice.trials.verdicts import FEWEST_HEATS, FEWEST_HOURS
@@ -113,7 +113,7 @@ def moves(design: Design, changed: list[str]) -> tuple[list[str], dict[str, floa
     observations, in_trial = design.observations, design.in_trial
     fixed = [name for name in observations.givens if name in CONVERTER_SIGNALS and name not in followers]
     signals = observations.signals.drop(columns=[*fixed, *followers - {*changed}], errors="ignore")
-    signals = signals.mask(signals.apply(lambda column: wild(column.to_numpy(float))))
+    signals = without_wild(signals)
     signals = signals.fillna(signals.median()).loc[:, signals.min() < signals.max()]
     if min(in_trial.sum(), (~in_trial).sum()) < FEWEST_HEATS or signals.empty:
         return [str(name) for name in observations.signals if name in followers], {}
@@ -126,7 +126,7 @@ def moves(design: Design, changed: list[str]) -> tuple[list[str], dict[str, floa
             name, unexplained = str(signals.columns[place]), slopes(free[:, place], np.delete(free, place, axis=1))[-1]
             if abs(unexplained) < abs(shifts[name]) / 2:
                 clear[name] = False
-                followers |= {name} - set(CONVERTER_SIGNALS)
+                followers |= {name} & set(observations.givens) - set(CONVERTER_SIGNALS)
     moved = [name for name in observations.controls if name not in followers and clear.get(name, False)]
     freed = [str(name) for name in observations.signals if name in followers]
     return freed, {name: float(shifts[name]) for name in moved if sigmas[name] > MOVED}

@@ -11,7 +11,7 @@ from math import ceil, nan, sqrt
 import numpy as np
 import pandas as pd
 
-from models.advice.effects import DriftFilter, Effect, remainders, rows_to_find, slopes, wild
+from models.advice.effects import DriftFilter, Effect, remainders, rows_to_find, slopes, without_wild
 from models.advice.metallurgy import FLUXES
 from models.advice.observations import Observations, Outcome
 from models.advice.trials.design import Design, compared_rows, moves
@@ -62,9 +62,8 @@ def judge_trial(observations: Observations, trial: Trial, others: list[Trial]) -
     design = Design.of(observations.take(compared_rows(observations, trial, others, changed)), trial)
     held = design.observations
     freed, moved = moves(design, changed)
-    amounts = {name: held.signals[name].mask(wild(held.signals[name].to_numpy(float))) for name in changed}
-    values = held.values.assign(**amounts)
-    outcomes = [*held.outcomes, *(Outcome(name, 0, holds_controls=False) for name in amounts)]
+    values = held.values.join(without_wild(held.signals[changed]))
+    outcomes = [*held.outcomes, *(Outcome(name, 0, holds_controls=False) for name in changed)]
     fits = [_fit(design, outcome, values[outcome.name].to_numpy(float), freed) for outcome in outcomes]
 
     main, fewest = fits[0], FEWEST_HOURS if held.hourly else FEWEST_HEATS

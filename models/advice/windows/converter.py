@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.special import ndtr
 
 from models.advice.charges.controls import control_prices
-from models.advice.effects import wild
+from models.advice.effects import without_wild
 from models.advice.metallurgy import AGE, FLUXES, HOT_METAL_P, LIME, MAIN_BLOW, RESULTS, TIME_UNITS, moving_with
 from models.advice.observations import heat_signals
 from models.advice.windows.engine import MOST_WINDOWS, Candidate, find_windows
@@ -24,6 +24,7 @@ from plant.catalogue import PER_TONNE
 from plant.config import Converter
 from plant.records import Heats
 
+FALSE_WINDOW_RATE = 0.03
 MOST_GRADES = 12
 WORTH_A_WINDOW = 0.5
 """Avoidable misses in 100 heats. Below this, lower P buys too little. A window in force stays down to half of it."""
@@ -45,7 +46,7 @@ def converter_windows(heats: Heats, unit: Converter, regimes: "pd.Series[str]", 
     signals = heat_signals(history.inputs, unit)[usable]
     groups = keys[usable].groupby(regimes.to_numpy()[usable])
     studied = [_Regime.of(str(name), rows, signals.loc[rows.index], unit) for name, rows in groups]
-    search = find_windows([regime.study for regime in studied], previous)
+    search = find_windows([regime.study for regime in studied], previous, FALSE_WINDOW_RATE)
 
     start = history.campaign_start[-1] if len(history) else 0
     results: dict[tuple[str, str], Result] = {}
@@ -76,7 +77,7 @@ class _Regime:
 
     @classmethod
     def of(cls, name: str, heats: pd.DataFrame, signals: pd.DataFrame, unit: Converter) -> "_Regime":
-        signals = signals.mask(signals.apply(lambda column: wild(column.to_numpy(float)))).dropna(axis=1, how="all")
+        signals = without_wild(signals).dropna(axis=1, how="all")
         recorded = columns_of(signals, list(unit.measured))
         signals = signals.drop(columns=[main for main, total in MAIN_BLOW.items() if {main, total} <= set(signals)])
         controls = [

@@ -23,8 +23,8 @@ from plant.config import Unit
 MOST_WINDOWS = 5
 """For one regime. A shift does not keep more in mind."""
 FEWEST_ROWS = 120
-FALSE_WINDOW_RATE = 0.03
-"""For a whole unit, over every regime, control and range tried."""
+CHOSEN_AT = 1.65
+"""The z-score that a range needs on the earlier rows. Chance alone gives the best of twelve about that much."""
 AS_GOOD = 0.75
 """Ranges whose z-scores are this close cannot be told apart, and the widest asks least of the operators."""
 CLEARLY_BETTER = 1.5
@@ -88,7 +88,7 @@ class Candidate:
         """Returns whether the evidence for a lower outcome inside is strong enough."""
         smallest = self.study.smallest_effect / (2 if threshold is STAYING else 1)
         holds = -self.overall.z_score > threshold.overall and -self.later.z_score > threshold.later
-        return holds and -self.earlier.z_score > 1 and -self.later.size >= smallest
+        return holds and -self.earlier.z_score > CHOSEN_AT and -self.later.size >= smallest
 
     def as_window(self, part: Part, changed_at: datetime | None, **effect: Any) -> Window:
         """Returns one class's facts, with those of the effect. `changed_at` is the unit's latest event, if any."""
@@ -157,8 +157,11 @@ class Search:
         }
 
 
-def find_windows(studies: list[Study], previous: pd.DataFrame) -> Search:
-    """Returns what a search of these studies finds. `previous` holds the windows in force, and may be empty."""
+def find_windows(studies: list[Study], previous: pd.DataFrame, false_window_rate: float) -> Search:
+    """Returns what a search of these studies finds. `previous` holds the windows in force, and may be empty.
+
+    `false_window_rate` is the chance of any false window, over every regime, control and range tried.
+    """
     in_force: dict[tuple[str, str], list[Part]] = defaultdict(list)
     for row in (
         previous.reindex(columns=Window.columns())
@@ -175,7 +178,7 @@ def find_windows(studies: list[Study], previous: pd.DataFrame) -> Search:
     }
     pairs = [pair for pair in tried.values() if pair]
     # The ranges of a control overlap so much that they count as about a third as many independent tests.
-    unproven = Threshold(-float(ndtri(FALSE_WINDOW_RATE / max(1, len(pairs) * len(ALL_PARTS) / 3))))
+    unproven = Threshold(-float(ndtri(false_window_rate / max(1, len(pairs) * len(ALL_PARTS) / 3))))
 
     def move(candidate: Candidate) -> tuple[str, bool]:
         return candidate.control.name, candidate.leads_up(candidate.parts[0])

@@ -15,6 +15,8 @@ from models.permeability.hours import FLOW, INDEX, running_index
 from plant.config import Furnace, Range
 
 REGIME = "all"
+FALSE_WINDOW_RATE = 0.001
+"""Far below a converter's. Operators hold a setting for days, and change it on signs that no signal records."""
 CALM_BEFORE_H = 3
 WIND_DOWN_H = 4
 """The hours before a stoppage are taken off on purpose, and say nothing about the controls."""
@@ -25,7 +27,7 @@ def furnace_windows(hours: pd.DataFrame, unit: Furnace, previous: pd.DataFrame) 
 
     An effect is the gain, in percentage points, in the share of the next eight hours that were steady.
     """
-    search = find_windows([_study(hours, unit)] if len(hours) else [], previous)
+    search = find_windows([_study(hours, unit)] if len(hours) else [], previous, FALSE_WINDOW_RATE)
     found = sorted(search.found, key=lambda each: each.later.high)
     changed_at = max((event.at for event in unit.events if found and event.at <= hours.index[-1]), default=None)
     results = {(REGIME, each.control.name): Result.OUTRANKED for each in found}
