@@ -4,18 +4,29 @@ A model predicts the departure from an anchor, from departures of the signals fr
 follows a level that it never saw, and a blank input has a natural stand-in: no departure.
 """
 
-from dataclasses import dataclass
-from functools import cached_property
-from itertools import pairwise
-from typing import Annotated
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-from pydantic import AfterValidator
 
-from models.common.contracts import Floats
+from models.common.contracts import Floats, Mask
 from models.common.folds import excluded
 from models.permeability.averaging import hour_means
+from models.permeability.design import (
+    CHANGE,
+    FROM_MEANS,
+    LAGS,
+    LAST_MINUTES,
+    LAST_RESIDUAL,
+    LEVEL,
+    MEAN_RESIDUAL,
+    MEANS,
+    MEDIAN_ON_CUT_WIND,
+    MEDIANS,
+    WIND_CUT,
+    Design,
+    Features,
+)
 from models.permeability.hours import (
     DROP,
     FLOW,
@@ -31,6 +42,7 @@ from models.permeability.hours import (
 )
 from models.permeability.labels import LAST_VALUE
 from models.permeability.screening import faulty
+from models.permeability.trailing import AllHours, LastHour, Trailing
 from plant.catalogue import HEARTH_SIGNALS
 from plant.config import Furnace
 from plant.hours import hour_ends
@@ -45,77 +57,20 @@ HOURLY_SHARE_OF_VOLATILITY = 0.7
 CAUTIOUS_VOLATILITY = 0.03
 """As a share of the level. It stands in while few movements have been seen, as after a long stoppage."""
 
-# Stored models name their inputs by these keys. A key may be added, but never renamed or given a new meaning.
-LEVEL, CHANGE, DAY_MEAN, FROM_WEEK = "level", "change", "mean_24h", "from_mean_168h"
-WIND_CUT, MEDIAN_ON_CUT_WIND = "wind_cut", "median_24h_on_cut_wind"
-LAST_RESIDUAL, MEAN_RESIDUAL = "last_residual", "mean_residual"
-LAGS = {"lag_1h": 1, "lag_2h": 2, "lag_3h": 3}
-MEANS = {"mean_6h": 6, "mean_12h": 12, DAY_MEAN: 24, "mean_168h": WEEK_H}
-MEDIANS = {"median_3h": 3, "median_12h": 12, "median_24h": 24, "median_72h": 72}
-FROM_MEANS = {"from_mean_6h": 6, "from_mean_24h": 24, FROM_WEEK: WEEK_H}
-LAST_MINUTES = {"last_10min": 10, "last_20min": 20, "last_30min": 30, "last_40min": 40}
-FEATURE_KEYS = {LEVEL, CHANGE, WIND_CUT, MEDIAN_ON_CUT_WIND, LAST_RESIDUAL, MEAN_RESIDUAL}.union(
-    LAGS, MEANS, MEDIANS, FROM_MEANS, LAST_MINUTES
-)
-
-
-def _known(key: str) -> str:
-    if key not in FEATURE_KEYS:
-        raise ValueError(f"{key!r} is not a feature")
-    return key
-
-
-FeatureKey = Annotated[str, AfterValidator(_known)]
-type Features = dict[tuple[str, str], Series | Floats]
-"""By signal and feature key."""
-
-
-@dataclass(frozen=True)
-class Design:
-    """Inputs on the gapless index of the hours."""
-
-    anchor: pd.DataFrame
-    """Named contributions that sum to the prediction before any model. Blank where none can be made."""
-    named: Features
-    levels: pd.DataFrame
-    """The signals themselves, with the faulty readings blank."""
-    volatility: Series
-    """The size of recent movements, in which residuals are measured for the intervals."""
-    persistence: Series
-
-    @cached_property
-    def start(self) -> Series:
-        """Returns the prediction before any model."""
-        return self.anchor.sum(axis=1, skipna=False)
-
-    @cached_property
-    def values(self) -> Floats:
-        """Returns the features, a column each."""
-        return np.column_stack(list(self.named.values()))
-
-    @cached_property
-    def columns(self) -> dict[tuple[str, str], int]:
-        """Returns each feature's column in `values`."""
-        return {feature: column for column, feature in enumerate(self.named)}
-
-    @cached_property
-    def features(self) -> pd.DataFrame:
-        """Returns the features under (signal, key) headers."""
-        return pd.DataFrame(self.values, self.anchor.index, pd.MultiIndex.from_tuples(list(self.named)), copy=False)
+_AHEAD_ANCHOR, _SAME_HOUR_ANCHOR = pd.Index([LAST_VALUE]), pd.Index([LAST_VALUE, FLOW, DROP])
 
 
 @dataclass(frozen=True)
 class Inputs:
     hours: pd.DataFrame
     blanked: pd.DataFrame
-    late: dict[str, pd.DataFrame]
-    """By feature key, where each signal stood towards the end of the hour, against the hour's mean."""
     same_hour: Design
     ahead: Design
     calibration: Series
     """The plant's index over flow per pressure drop."""
     trusted: "pd.Series[bool]"
     """The hours that a model may learn from."""
+    last_hour: "LastHourInputs"
 
     @property
     def times(self) -> pd.DatetimeIndex:
@@ -137,159 +92,186 @@ class Inputs:
         return self.actual(horizon_h).where(unbroken & self.design(horizon_h).start.notna())
 
 
+@dataclass(frozen=True)
+class Measured:
+    """Hours as the features take them: a row an hour, and a column for each of `names`."""
+
+    times: pd.Index
+    names: pd.Index
+    values: Floats
+    """Blank unless the furnace ran."""
+    blanked: Mask
+    running: Mask
+    late: Features
+    """Where each signal stood towards the end of the hour, against the hour's mean."""
+    last_calibration: float
+
+
+class LastHourInputs:
+    """Gives the last hour's inputs again, for other values of its signals."""
+
+    def __init__(self, hours: Measured, recent: AllHours) -> None:
+        self.hour = replace(
+            hours,
+            times=hours.times[-1:],
+            values=hours.values[-1:],
+            blanked=hours.blanked[-1:],
+            running=hours.running[-1:],
+            late={feature: values[-1:] for feature, values in hours.late.items()},
+        )
+        self._windows = recent.last_windows
+
+    def designs(self, values: Floats) -> tuple[Design, Design]:
+        """Returns the one-row designs for the same hour and for the hours ahead. `values` follows `hour.names`."""
+        return _designs(replace(self.hour, values=values[None]), LastHour(self._windows))[:2]
+
+
 def prepare(readings: Readings, unit: Furnace, last_calibration: float | None = None) -> Inputs:
     """Returns the inputs of every hour. `last_calibration` stands in when the index has been blank for over a week."""
     hours = hourly(readings, unit)
-    return inputs_of(hours, faulty(hours, unit), _late(readings, unit, hours), unit, last_calibration)
+    times, signals, running = pd.DatetimeIndex(hours.index), while_running(hours), hours["state"] == "running"
+    blanked = faulty(hours, unit)
+    measured = Measured(
+        times,
+        signals.columns,
+        signals.to_numpy(float),
+        blanked[signals.columns].to_numpy(bool),
+        running.to_numpy(),
+        _late(readings, unit, hours),
+        np.nan if last_calibration is None else last_calibration,
+    )
+    recent = AllHours(times, unit)
+    same_hour, ahead, calibration = _designs(measured, recent)
+    trusted = running & ~excluded(times, unit) & (~blanked[INDEX] | signals[INDEX].isna())
+    last_hour = LastHourInputs(measured, recent)
+    return Inputs(hours, blanked, same_hour, ahead, pd.Series(calibration, times), trusted, last_hour)
 
 
-def inputs_of(
-    hours: pd.DataFrame,
-    blanked: pd.DataFrame,
-    late: dict[str, pd.DataFrame],
-    unit: Furnace,
-    last_calibration: float | None,
-) -> Inputs:
-    """Returns the inputs of hours that are already averaged."""
-    times = pd.DatetimeIndex(hours.index)
-    running = hours["state"] == "running"
-    measured = while_running(hours)
-    levels = measured.mask(blanked)
+@np.errstate(divide="ignore", invalid="ignore")
+def _designs(hours: Measured, recent: Trailing) -> tuple[Design, Design, Floats]:
+    """The designs for the same hour and for the hours ahead, and the calibration. Only `recent` may look back."""
+    times, names = hours.times, hours.names.tolist()
+    values, at_index = np.where(hours.blanked, np.nan, hours.values), names.index(INDEX)
+    levels, others = dict(zip(names, values.T, strict=True)), np.delete(values, at_index, axis=1)
     # Flow is held constant by many blowers, so a steady reading still counts in the ratio.
-    flow, drop = measured.reindex(columns=[FLOW])[FLOW], levels[DROP]
-    flow, drop = flow.where(flow > 0), drop.where(drop > 0)
-    recent = _Trailing(times, unit)
+    flow = hours.values[:, names.index(FLOW)] if FLOW in names else np.full(len(times), np.nan)
+    flow, drop = _only(flow, flow > 0), _only(levels[DROP], levels[DROP] > 0)
 
-    calibration = recent.median(levels[INDEX] * drop / flow, CALIBRATION_H).shift(1).ffill(limit=WEEK_H)
-    if last_calibration is not None:
-        calibration = calibration.fillna(last_calibration)
+    calibration = _last_known(recent.median(levels[INDEX] * drop / flow, CALIBRATION_H), recent)
+    calibration = _filled(calibration, hours.last_calibration)
     index = _cross_checked(levels[INDEX], calibration * flow / drop, recent)
-    shared = _departures(levels.drop(columns=INDEX), recent)
-    for key, table in late.items():
-        known = table.where(levels.notna())
-        shared |= {(name, key): known[name] for name in table.columns}
+    other_names = hours.names.delete(at_index)
+    shared = _departures(others, other_names, recent)
+    shared |= {(name, key): _only(late, ~np.isnan(levels[name])) for (name, key), late in hours.late.items()}
     own = {key: shared.pop(key) for key in list(shared) if key[0] == INDEX}
 
+    volatility = HOURLY_SHARE_OF_VOLATILITY * _volatility(index - recent.before(index), index, recent)
+    volatility += (1 - HOURLY_SHARE_OF_VOLATILITY) * _volatility(index - recent.mean(index, 24), index, recent)
     ahead = Design(
-        anchor=index.to_frame(LAST_VALUE),
+        anchor=pd.DataFrame(index[:, None], times, _AHEAD_ANCHOR),
         named=_course(index, recent) | _wind_cut(index, flow, recent) | own | shared,
-        levels=levels.assign(**{INDEX: index}),
-        volatility=HOURLY_SHARE_OF_VOLATILITY * _volatility(index.diff(), index)
-        + (1 - HOURLY_SHARE_OF_VOLATILITY) * _volatility(index - recent.mean(index, 24), index),
-        persistence=measured[INDEX].fillna(index),
+        levels=pd.DataFrame(np.insert(others, at_index, index, axis=1), times, hours.names),
+        volatility=pd.Series(volatility, times),
+        persistence=pd.Series(_filled(hours.values[:, at_index], index), times),
     )
-    same_hour = _same_hour(levels, flow, drop, calibration, shared, recent, running)
-    trusted = running & ~excluded(times, unit) & (levels[INDEX].notna() | measured[INDEX].isna())
-    return Inputs(hours, blanked, late, same_hour, ahead, calibration, trusted)
+    before = _only(_last_known(levels[INDEX], recent), hours.running)
+    anchor, own, volatility = _same_hour(levels[INDEX], before, flow, drop, calibration, recent)
+    same_hour = Design(
+        anchor=pd.DataFrame(anchor, times, _SAME_HOUR_ANCHOR),
+        named=own | shared,
+        levels=pd.DataFrame(others, times, other_names),
+        volatility=pd.Series(volatility, times),
+        persistence=pd.Series(before, times),
+    )
+    return same_hour, ahead, calibration
 
 
-class _Trailing:
-    """Statistics of the hours up to and including each hour, which start afresh at each of the plant's events."""
-
-    def __init__(self, times: pd.DatetimeIndex, unit: Furnace) -> None:
-        starts = times.searchsorted(pd.to_datetime([event.at for event in unit.events], utc=True))
-        edges = sorted({0, *starts.tolist(), len(times)})
-        self.eras = [slice(start, stop) for start, stop in pairwise(edges)] or [slice(0, 0)]
-
-    def means(self, values: Series | pd.DataFrame, span_h: int) -> Floats:
-        return np.concatenate([values.iloc[era].rolling(span_h, min_periods=1).mean() for era in self.eras])
-
-    def mean(self, values: Series, span_h: int) -> Series:
-        return pd.Series(self.means(values, span_h), values.index)
-
-    def median(self, values: Series, span_h: int) -> Series:
-        parts = [values.iloc[era].rolling(span_h, min_periods=1).median() for era in self.eras]
-        return pd.Series(np.concatenate(parts), values.index)
+def _only(values: Floats, kept: Mask) -> Floats:
+    return np.where(kept, values, np.nan)
 
 
-def _cross_checked(index: Series, ratio: Series, recent: _Trailing) -> Series:
+def _filled(values: Floats, stand_in: Floats | float) -> Floats:
+    return np.where(np.isnan(values), stand_in, values)
+
+
+def _last_known(values: Floats, recent: Trailing) -> Floats:
+    """The latest value before each hour, if it is no older than a week."""
+    return recent.over(recent.before(values), WEEK_H + 1, "latest")
+
+
+def _cross_checked(index: Floats, ratio: Floats, recent: Trailing) -> Floats:
     """The index, or flow over pressure drop where the index is blank or alone in leaping. An upset moves both."""
     usual = recent.median(index, 24)
-    glitch = ((index / ratio - 1).abs() > DISAGREEMENT) & ((ratio - usual).abs() < (index - usual).abs())
+    glitch = (np.abs(index / ratio - 1) > DISAGREEMENT) & (np.abs(ratio - usual) < np.abs(index - usual))
     # No upset halves or doubles the index, so only a faulty reading meets these bounds.
-    return index.mask(glitch).clip(usual / 2, usual * 2).fillna(ratio)
+    return _filled(np.clip(_only(index, ~glitch), usual / 2, usual * 2), ratio)
 
 
-def _course(index: Series, recent: _Trailing) -> dict[tuple[str, str], Series]:
+def _course(index: Floats, recent: Trailing) -> Features:
     # An hour in a gap reads as the day's mean, so that the first hour after it is not taken for a settled level.
-    bridged = index.fillna(recent.mean(index, 24)).fillna(recent.mean(index, WEEK_H))
-    features = {(INDEX, key): bridged.shift(lag) - index for key, lag in LAGS.items()}
+    bridged = _filled(_filled(index, recent.mean(index, 24)), recent.mean(index, WEEK_H))
+    features = {(INDEX, key): recent.before(bridged, lag) - index for key, lag in LAGS.items()}
     features |= {(INDEX, key): recent.mean(bridged, span) - index for key, span in MEANS.items()}
     return features | {(INDEX, key): recent.median(bridged, span) - index for key, span in MEDIANS.items()}
 
 
-def _wind_cut(index: Series, flow: Series, recent: _Trailing) -> Features:
+def _wind_cut(index: Floats, flow: Floats, recent: Trailing) -> Features:
     """A departure of the index on reduced wind need not last as one on full wind does."""
-    cut = (1 - flow / recent.median(flow, 72)).clip(0, DEEPEST_CUT)
+    cut = np.clip(1 - flow / recent.median(flow, 72), 0, DEEPEST_CUT)
     return {(FLOW, WIND_CUT): cut, (INDEX, MEDIAN_ON_CUT_WIND): (recent.median(index, 24) - index) * cut}
 
 
-def _departures(signals: pd.DataFrame, recent: _Trailing) -> Features:
-    values = signals.to_numpy(float)
-    tables = {CHANGE: signals.diff().to_numpy(float)}
-    tables |= {key: values - recent.means(signals, span) for key, span in FROM_MEANS.items()} | {LEVEL: values}
-    return {(name, key): table[:, at] for at, name in enumerate(signals.columns) for key, table in tables.items()}
+def _departures(values: Floats, names: pd.Index, recent: Trailing) -> Features:
+    tables = {CHANGE: values - recent.before(values)}
+    tables |= {key: values - recent.mean(values, span) for key, span in FROM_MEANS.items()} | {LEVEL: values}
+    return {(name, key): table[:, at] for at, name in enumerate(names.tolist()) for key, table in tables.items()}
 
 
-def _late(readings: Readings, unit: Furnace, hours: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    times = pd.DatetimeIndex(readings.index)
-    if hour_ends(
-        times[readings.drop(columns=list(HEARTH_SIGNALS), errors="ignore").notna().any(axis=1)], unit
-    ).is_unique:
+def _late(readings: Readings, unit: Furnace, hours: pd.DataFrame) -> Features:
+    logged = readings.drop(columns=list(HEARTH_SIGNALS), errors="ignore").notna().any(axis=1)
+    if hour_ends(pd.DatetimeIndex(readings.index[logged]), unit).is_unique:
         return {}
     signals = with_derived(readings, records_index(readings, unit))
     means = hour_means(signals, pd.DatetimeIndex(hours.index), tuple(LAST_MINUTES.values()))
-    tables = {}
+    features: Features = {}
     for (key, minutes), table in zip(LAST_MINUTES.items(), means, strict=True):
         names = signals.columns if minutes in (10, 30) else [INDEX]
         # Tags that are logged at different moments give their index only once they are averaged.
-        tables[key] = table.fillna(with_derived(table, records_index(readings, unit)))[names] - hours[names]
-    return tables
+        late = table.fillna(with_derived(table, records_index(readings, unit)))[names] - hours[names]
+        features |= {(name, key): late[name].to_numpy(float) for name in names}
+    return features
 
 
-def _volatility(movement: Series, level: Series) -> Series:
+def _volatility(movement: Floats, level: Floats, recent: Trailing) -> Floats:
     """The mean size of the movements of the last 6 hours, day and week, weighted equally."""
-    size = movement.abs()
+    size = np.abs(movement)
     # One wild reading must not widen the intervals for a week.
-    cap = 5 * size.rolling(WEEK_H, min_periods=1).quantile(0.9)
-    size = size.clip(upper=cap.where(cap > 0))
-    week = size.rolling(WEEK_H, min_periods=1).mean().fillna(0)
-    day, hours = (size.rolling(span, min_periods=1).mean().fillna(week) for span in (24, 6))
-    doubt = (1 - size.rolling(WEEK_H, min_periods=0).count() / 6).clip(lower=0)
-    return ((hours + day + week) / 3 * (1 - doubt) + CAUTIOUS_VOLATILITY * level * doubt).clip(lower=1e-6 * level)
+    cap = 5 * recent.over(size, WEEK_H, "ninth_decile")
+    size = np.where((cap > 0) & (size > cap), cap, size)
+    week = _filled(recent.over(size, WEEK_H, "mean"), 0)
+    day, hours = (_filled(recent.over(size, span, "mean"), week) for span in (24, 6))
+    doubt = np.maximum(1 - recent.over(size, WEEK_H, "count") / 6, 0)
+    return np.maximum((hours + day + week) / 3 * (1 - doubt) + CAUTIOUS_VOLATILITY * level * doubt, 1e-6 * level)
 
 
 def _same_hour(
-    levels: pd.DataFrame,
-    flow: Series,
-    drop: Series,
-    calibration: Series,
-    shared: Features,
-    recent: _Trailing,
-    running: "pd.Series[bool]",
-) -> Design:
-    """Flow over pressure drop on the plant's scale, or else the hour before. Never this hour's own index."""
-    index = levels[INDEX]
-    before = index.shift(1).ffill(limit=WEEK_H).where(running)
+    index: Floats, before: Floats, flow: Floats, drop: Floats, calibration: Floats, recent: Trailing
+) -> tuple[Floats, Features, Floats]:
+    """The anchor, the index's features and the volatility. None of them uses this hour's own index.
+
+    The anchor is flow over pressure drop on the plant's scale, or else the index `before`.
+    """
     usual_flow, usual_drop = recent.mean(flow, 24), recent.mean(drop, 24)
     # The exact Shapley split of a ratio between its two terms.
-    anchor = pd.DataFrame(
-        {
-            LAST_VALUE: calibration * usual_flow / usual_drop,
-            FLOW: calibration * (flow - usual_flow) * (1 / drop + 1 / usual_drop) / 2,
-            DROP: calibration * (1 / drop - 1 / usual_drop) * (flow + usual_flow) / 2,
-        }
-    )
-    ratio = anchor.sum(axis=1, skipna=False)
-    anchor = anchor.where(ratio.notna(), pd.DataFrame({LAST_VALUE: before, FLOW: 0.0, DROP: 0.0}), axis=0)
-    start = ratio.fillna(before)
-    residual = (index - ratio).shift(1)
-    own: Features = {(INDEX, LAST_RESIDUAL): residual, (INDEX, MEAN_RESIDUAL): recent.mean(residual, 6)}
-    own |= {key: values.shift(1).where(ratio.isna()) for key, values in _course(index, recent).items()}
-    return Design(
-        anchor=anchor,
-        named=own | shared,
-        levels=levels.drop(columns=INDEX),
-        volatility=_volatility(residual, start).where(ratio.notna(), _volatility(index.diff().shift(1), start)),
-        persistence=before,
-    )
+    usual = calibration * usual_flow / usual_drop
+    of_flow = calibration * (flow - usual_flow) * (1 / drop + 1 / usual_drop) / 2
+    of_drop = calibration * (1 / drop - 1 / usual_drop) * (flow + usual_flow) / 2
+    ratio = usual + of_flow + of_drop
+    lacks_ratio, start = np.isnan(ratio), _filled(ratio, before)
+    anchor = np.where(lacks_ratio[:, None], before[:, None], np.column_stack([usual, of_flow, of_drop]))
+    anchor[lacks_ratio, 1:] = 0
+    residual = recent.before(index - ratio)
+    own = {(INDEX, LAST_RESIDUAL): residual, (INDEX, MEAN_RESIDUAL): recent.mean(residual, 6)}
+    own |= {key: _only(recent.before(values), lacks_ratio) for key, values in _course(index, recent).items()}
+    of_index = _volatility(recent.before(index - recent.before(index)), start, recent)
+    return anchor, own, np.where(lacks_ratio, of_index, _volatility(residual, start, recent))

@@ -9,7 +9,8 @@ import pandas as pd
 from models.common.contracts import Floats, Positions
 from models.common.folds import learnable
 from models.permeability import paper
-from models.permeability.features import DAY_MEAN, FROM_WEEK, LEVEL, Design, Inputs
+from models.permeability.design import DAY_MEAN, FROM_WEEK, LEVEL, Design
+from models.permeability.features import Inputs
 from models.permeability.hours import HOUR, INDEX, Series
 from models.permeability.members import Anchored, Member, PaperEnsemble, WeightedMembers
 from models.permeability.recipe import Blend, Candidate, baselines

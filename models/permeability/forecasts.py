@@ -9,6 +9,7 @@ from models.common.contracts import Floats, Positions
 from models.common.explanations import BASE
 from models.common.intervals import NORMAL, Spread
 from models.common.residuals import Residuals
+from models.permeability.design import Design
 from models.permeability.features import Inputs
 from models.permeability.hours import HOUR
 from models.permeability.members import Estimators, WeightedMembers
@@ -37,12 +38,20 @@ def explain(
     """Returns the blend's contributions by signal, for those of the row positions that can be predicted."""
     design = inputs.design(horizon_h)
     rows = rows[design.start.notna().to_numpy()[rows]]
+    totals = contributions(members, estimators, design, rows)
+    return pd.DataFrame(np.column_stack(list(totals.values())), rows, list(totals))
+
+
+def contributions(
+    members: WeightedMembers, estimators: Estimators, design: Design, rows: Positions
+) -> dict[str, Floats]:
+    """Returns the blend's contributions by signal, at row positions that can all be predicted."""
     totals = {BASE: np.zeros(len(rows))}
     for weight, member in members if len(rows) else []:
         names, terms = member.explain(design, rows, estimators)
         for name, term in zip(names, weight * terms.T, strict=True):
             totals[name] = totals.get(name, 0) + term
-    return pd.DataFrame(np.column_stack(list(totals.values())), rows, list(totals))
+    return totals
 
 
 def residuals_of(shap: pd.DataFrame, inputs: Inputs, horizon_h: int) -> Residuals:
@@ -66,29 +75,43 @@ def served_rows(inputs: Inputs, first: int, horizons: list[Forecasts]) -> tuple[
 def _rows(inputs: Inputs, forecasts: Forecasts, shap: pd.DataFrame) -> pd.DataFrame:
     horizon_h, rows = forecasts.horizon_h, shap.index.to_numpy()
     design, issued_at, predicted = inputs.design(horizon_h), inputs.times[rows], shap.to_numpy().sum(axis=1)
-    spread = Spread(_quantiles(forecasts.residuals, issued_at, horizon_h) * design.volatility.to_numpy()[rows, None])
-    below, above = spread.interval()
+    quantiles = scaled_quantiles(forecasts.residuals, issued_at, horizon_h) * design.volatility.to_numpy()[rows, None]
     band_low, band_high = (inputs.hours[edge].to_numpy()[rows] for edge in ("band_low", "band_high"))
-    rounding = 1e-9 * np.abs(predicted)
+    lower, upper, chance_low, chance_high = interval_and_chances(predicted, quantiles, band_low, band_high)
     return pd.DataFrame(
         {
             "time": issued_at,
             "segment": segment(horizon_h),
             "predicted": predicted,
-            "lower": predicted + np.minimum(below, -rounding),
-            "upper": predicted + np.maximum(above, rounding),
+            "lower": lower,
+            "upper": upper,
             "baseline": design.persistence.to_numpy()[rows],
             "horizon_h": horizon_h,
             "target_time": issued_at + horizon_h * HOUR,
             "band_low": band_low,
             "band_high": band_high,
-            "chance_low": 1 - spread.chance_above(band_low - predicted),
-            "chance_high": spread.chance_above(band_high - predicted),
+            "chance_low": chance_low,
+            "chance_high": chance_high,
         }
     )
 
 
-def _quantiles(residuals: Residuals, issued_at: pd.DatetimeIndex, horizon_h: int) -> Floats:
+def interval_and_chances(
+    predicted: Floats, quantiles: Floats, band_low: Floats, band_high: Floats
+) -> tuple[Floats, Floats, Floats, Floats]:
+    """Returns the ends of the 90% interval, and the chances of an index below and above its band."""
+    spread, rounding = Spread(quantiles), 1e-9 * np.abs(predicted)
+    below, above = spread.interval()
+    return (
+        predicted + np.minimum(below, -rounding),
+        predicted + np.maximum(above, rounding),
+        1 - spread.chance_above(band_low - predicted),
+        spread.chance_above(band_high - predicted),
+    )
+
+
+def scaled_quantiles(residuals: Residuals, issued_at: pd.DatetimeIndex, horizon_h: int) -> Floats:
+    """Returns the quantiles of each forecast's error, in units of the volatility."""
     # The same-hour estimate may not learn from its own hour's residual.
     asked_at = issued_at if horizon_h else issued_at - HOUR
     normal = SIGMA_PER_VOLATILITY * max(horizon_h, 1) ** HORIZON_EXPONENT * NORMAL

@@ -11,7 +11,7 @@ from models.common.contracts import Floats, Positions
 from models.common.explanations import BASE, booster_shap
 from models.common.stored import Array, Stored
 from models.permeability import paper
-from models.permeability.features import Design, FeatureKey
+from models.permeability.design import Design, FeatureKey
 from models.permeability.labels import LAST_VALUE
 from models.permeability.ridge import LinearModel
 
@@ -62,8 +62,9 @@ class Anchored(_Boosted):
         terms = self._boosted_terms(features, estimators)
         terms[:, -1] += self.linear.intercept
         terms[:, : len(self.linear.slopes)] += self.linear.terms(features)
-        anchor = design.anchor.to_numpy()[rows] - self.level * (design.anchor.columns == LAST_VALUE)
-        return [*(signal for signal, _ in self.features), BASE, *design.anchor.columns], np.c_[terms, anchor]
+        names = design.anchor.columns.tolist()
+        anchor = design.anchor.to_numpy()[rows] - self.level * (np.array(names) == LAST_VALUE)
+        return [*(signal for signal, _ in self.features), BASE, *names], np.hstack([terms, anchor])
 
     def _features(self, design: Design, rows: Positions) -> Floats:
         # A signal that the plant no longer sends reads as blank.

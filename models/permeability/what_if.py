@@ -1,23 +1,22 @@
 """The forecast for the latest running hour, had its controls been set otherwise."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from math import isfinite, sqrt
+from math import isfinite, nan, sqrt
 
 import numpy as np
 import pandas as pd
 
-from models.common.contracts import Model
+from models.common.contracts import Floats, Model
 from models.permeability.alarms import WARNING_H
-from models.permeability.features import inputs_of, prepare
-from models.permeability.forecasts import Forecasts, explain, served_rows
+from models.permeability.features import prepare
+from models.permeability.forecasts import contributions, interval_and_chances, scaled_quantiles, served_rows
 from models.permeability.hours import (
     BLAST_PRESSURE,
     DROP,
     FLOW,
     INDEX,
     TOP_PRESSURE,
-    Series,
     hourly,
     running_index,
     while_running,
@@ -42,15 +41,35 @@ FAMILIAR_HOURS = 3
 
 
 @dataclass(frozen=True)
+class Practice:
+    """How one control has been run."""
+
+    low: float
+    high: float
+    sigma: float
+    usual: float
+
+
+@dataclass(frozen=True)
+class SimilarHour:
+    """A past hour near the settings, and what followed it."""
+
+    time: pd.Timestamp
+    settings: dict[str, float]
+    permeability: float
+    permeability_after_4_h: float
+    stayed_in_band: bool
+
+
+@dataclass(frozen=True)
 class SettingForecast:
     rows: pd.DataFrame
-    """Prediction rows with `unchanged`, the forecast without the settings, and `chance_in_band`."""
+    """A row a horizon, with `unchanged`, the forecast without the settings, and `chance_in_band`."""
     reasons: list[dict[str, float]]
     """For each row, by signal, the main effects of the settings on the hours ahead."""
-    planned: Series
+    planned: dict[str, float]
     """Every signal, as it follows from the settings."""
-    similar: pd.DataFrame
-    """time, the controls set, permeability, permeability_after_4_h and stayed_in_band, of the nearest past hours."""
+    similar: list[SimilarHour]
     out_of_range: list[str]
     """The settings beyond all that the furnace has run."""
     unfamiliar: bool
@@ -62,53 +81,60 @@ class FurnacePlanner:
 
     def __init__(self, model: Model, readings: Readings, unit: Furnace) -> None:
         self.model, self.unit, self._state = model, unit, State.of(model)
-        self._hours = hourly(readings, unit)
-        self.running = while_running(self._hours).dropna(subset=INDEX)
-        if self.running.empty:
+        hours = hourly(readings, unit)
+        running = while_running(hours).dropna(subset=INDEX)
+        if running.empty:
             raise NotEnoughData(f"{unit.name} has no running hour from which to start.")
-        self.time: pd.Timestamp = self.running.index[-1]
-        self.present: Series = self.running.iloc[-1]
-        self.controls = [name for name in self.present.dropna().index if name in unit.measured]
-        self.controls = [name for name in self.controls if unit.measured[name].control]
-        self.practice = self.running[self.controls].agg(["min", "max", "std"])
-        self.usual: Series = self.running[self.controls].tail(USUAL_RUNNING_H).median()
-        self._slopes = self._dependents()
+        self.time: pd.Timestamp = running.index[-1]
+        self.present = {str(name): float(value) for name, value in running.iloc[-1].items()}
+        recorded = [name for name, value in self.present.items() if isfinite(value) and name in unit.measured]
+        self.controls = [name for name in recorded if unit.measured[name].control]
+        self.practice = {
+            name: Practice(run.min(), run.max(), max(run.std(), 1e-9), run.tail(USUAL_RUNNING_H).median())
+            for name in self.controls
+            for run in [running[name]]
+        }
+        self._slopes, self._past = _dependents(running, self.controls), _PastHours(hours, running, unit)
 
         # A row at the hour's very end, blank if need be, marks that hour as complete.
         earlier = readings.index[(readings.index > self.time - LOOKBACK) & (readings.index < self.time)]
-        known = readings.reindex(earlier.append(pd.DatetimeIndex([self.time])))
-        self._inputs = prepare(known, unit, self._state.calibration)
-        self._last = len(self._inputs.hours) - 1
-        self._served = forecast(model, self._state, self._inputs, self._last)
-        self._rows, self._shap = served_rows(self._inputs, self._last, self._served)
-        if not (self._rows["horizon_h"] > 0).any():
+        inputs = prepare(readings.reindex(earlier.append(pd.DatetimeIndex([self.time]))), unit, self._state.calibration)
+        last = len(inputs.hours) - 1
+        served = [each for each in forecast(model, self._state, inputs, last) if last in each.shap.index]
+        if not any(each.horizon_h for each in served):
             raise NotEnoughData(f"{unit.name} has no forecast from which to start: its index is frozen.")
+        self._rows, self._last_hour = served_rows(inputs, last, served)[0], inputs.last_hour
+        self._shap = {each.horizon_h: each.shap.loc[last].to_dict() for each in served}
+        self._quantiles = np.vstack(
+            [scaled_quantiles(each.residuals, inputs.times[last:], each.horizon_h) for each in served]
+        )
+        self._unchanged = {
+            name: self._rows[name].array for name in ("horizon_h", "target_time", "band_low", "band_high")
+        }
 
     def what_if(self, settings: Mapping[str, float]) -> SettingForecast:
         """Returns the forecast at these values of the controls."""
         self.check(settings)
-        lowest, highest = self.practice.loc["min"], self.practice.loc["max"]
-        out_of_range = [name for name, value in settings.items() if not lowest[name] <= value <= highest[name]]
-        names, values = list(settings), pd.Series(settings, dtype=float)
-        sigmas = self.practice.loc["std"][names].clip(lower=1e-9)
-        distance = ((self.running[names].dropna() - values).abs() / sigmas).max(axis=1).fillna(0)
-        unfamiliar = bool(out_of_range or (distance <= FAMILIAR_SIGMAS).sum() < min(FAMILIAR_HOURS, len(distance)))
-        planned = self._planned(values)
-        if unfamiliar:
-            blank = dict.fromkeys(["predicted", "lower", "upper", "chance_low", "chance_high"], np.nan)
-            rows, shap = self._rows.assign(**blank), self._shap
-        else:
-            rows, shap = self._forecast(planned)
-        effects = shap.sub(self._shap, fill_value=0).round(9).mul(rows["horizon_h"] > 0, axis=0)
-        in_band = (1 - rows["chance_low"] - rows["chance_high"]).clip(lower=0)
-        return SettingForecast(
-            rows.assign(unchanged=self._rows["predicted"], chance_in_band=in_band),
-            [main_reasons(each, 1) | main_reasons(each, -1) for _, each in effects.iterrows()],
-            planned,
-            self._similar(distance, names),
-            out_of_range,
-            unfamiliar,
-        )
+        practice, planned = self.practice, self._planned(settings)
+        out_of_range = [
+            name for name, value in settings.items() if not practice[name].low <= value <= practice[name].high
+        ]
+        distance = self._past.distance(settings, practice)
+        near, recorded = int((distance <= FAMILIAR_SIGMAS).sum()), int(np.isfinite(distance).sum())
+        unfamiliar = bool(out_of_range or near < min(FAMILIAR_HOURS, recorded))
+        blank = np.full(len(self._shap), np.nan)
+        predicted, volatility, reasons = (blank, blank, [{}] * len(blank)) if unfamiliar else self._forecast(planned)
+        band = (np.asarray(self._unchanged[edge]) for edge in ("band_low", "band_high"))
+        lower, upper, low, high = interval_and_chances(predicted, self._quantiles * volatility[:, None], *band)
+        figures = {
+            "unchanged": self._rows["predicted"].to_numpy(),
+            "predicted": predicted,
+            "lower": lower,
+            "upper": upper,
+        }
+        chances = {"chance_low": low, "chance_high": high, "chance_in_band": np.maximum(1 - low - high, 0)}
+        rows = pd.DataFrame(self._unchanged | figures | chances)
+        return SettingForecast(rows, reasons, planned, self._past.nearest(distance, settings), out_of_range, unfamiliar)
 
     def check(self, settings: Mapping[str, float]) -> None:
         """Raises `InputError` for what is not a recorded control, or not a number."""
@@ -121,54 +147,82 @@ class FurnacePlanner:
             if not isfinite(value):
                 raise InputError(f"{name} = {value:g} is impossible: give a number.")
 
-    def _forecast(self, planned: Series) -> tuple[pd.DataFrame, pd.DataFrame]:
-        hours = self._inputs.hours.copy()
-        hours.loc[self.time, planned.index] = planned
-        inputs = inputs_of(hours, self._inputs.blanked, self._inputs.late, self.unit, self._state.calibration)
-        horizons = []
-        for served in self._served:
-            members = self._state.horizons[served.horizon_h].members
-            shap = explain(members, self.model.estimators, inputs, served.horizon_h, np.array([self._last]))
-            horizons.append(Forecasts(served.horizon_h, shap, served.residuals))
-        return served_rows(inputs, self._last, horizons)
+    def _forecast(self, planned: dict[str, float]) -> tuple[Floats, Floats, list[dict[str, float]]]:
+        """By horizon: the prediction, the volatility, and the main changes in its contributions."""
+        hour = self._last_hour.hour
+        values = [planned.get(name, value) for name, value in zip(hour.names.tolist(), hour.values[0], strict=True)]
+        same_hour, ahead = self._last_hour.designs(np.array(values))
+        # Trees also shift a little credit among the signals that stay as they were, which is no reason.
+        moved = [name for name, value in planned.items() if abs(value - self.present[name]) > 1e-9 * abs(value)]
+        predicted, volatility, reasons = [], [], []
+        for horizon_h, unchanged in self._shap.items():
+            design, members = ahead if horizon_h else same_hour, self._state.horizons[horizon_h].members
+            shap = {
+                name: term.item()
+                for name, term in contributions(members, self.model.estimators, design, np.arange(1)).items()
+            }
+            effects = {name: round(shap[name] - unchanged[name], 9) for name in moved if name in shap}
+            predicted.append(sum(shap.values()))
+            volatility.append(design.volatility.item())
+            reasons.append(main_reasons(effects, 1) | main_reasons(effects, -1) if horizon_h else {})
+        return np.array(predicted), np.array(volatility), reasons
 
-    def _dependents(self) -> pd.DataFrame:
-        """A row for each signal whose hourly changes the controls explain, with its slope on each control."""
-        changes = self.running.asfreq("h").diff()
-        causes, slopes = changes[self.controls].fillna(0).to_numpy(), {}
-        for name in changes.columns.difference([*self.controls, INDEX, DROP, BLAST_PRESSURE]):
-            effect = changes[name].to_numpy()
-            seen = np.isfinite(effect)
-            if self.controls and seen.sum() >= MIN_CHANGES:
-                fitted = np.linalg.lstsq(causes[seen], effect[seen])[0]
-                if np.var(effect[seen] - causes[seen] @ fitted) < (1 - FOLLOWS_R2) * np.var(effect[seen]):
-                    slopes[name] = fitted
-        return pd.DataFrame(slopes, self.controls, dtype=float).T
-
-    def _planned(self, settings: Series) -> Series:
+    def _planned(self, settings: Mapping[str, float]) -> dict[str, float]:
         """Pressures follow the gas law through an unchanged bed; other signals, as they followed the controls."""
         present = self.present
-        moved = (settings - present).reindex(self.controls).fillna(0)
-        planned: Series = present + pd.concat([moved, self._slopes @ moved]).reindex(present.index, fill_value=0)
+        moved = [settings.get(name, present[name]) - present[name] for name in self.controls]
+        planned = present | {name: present[name] + float(slopes @ moved) for name, slopes in self._slopes.items()}
+        planned |= settings
         flow_share = max(planned[FLOW] / present[FLOW], 0) if present.get(FLOW, 0) > 0 else 1.0
-        drop_share = flow_share**FLOW_EXPONENT
-        if present[DROP] > 0 and pd.notna(present.get(TOP_PRESSURE)):
-            top, new_top = present[TOP_PRESSURE] + ATMOSPHERE_KPA, planned[TOP_PRESSURE] + ATMOSPHERE_KPA
-            squares = ((top + present[DROP]) ** 2 - top**2) * drop_share
-            drop_share = (sqrt(new_top**2 + squares) - new_top) / present[DROP]
+        drop_share, top_rise = flow_share**FLOW_EXPONENT, 0.0
+        if isfinite(present.get(TOP_PRESSURE, nan)):
+            top, top_rise = present[TOP_PRESSURE] + ATMOSPHERE_KPA, planned[TOP_PRESSURE] - present[TOP_PRESSURE]
+            if present[DROP] > 0:
+                squares = ((top + present[DROP]) ** 2 - top**2) * drop_share
+                drop_share = (sqrt((top + top_rise) ** 2 + squares) - top - top_rise) / present[DROP]
         planned[DROP] = present[DROP] * drop_share
         planned[INDEX] = present[INDEX] * flow_share / drop_share if drop_share > 0 else 0.0
         if BLAST_PRESSURE in present:
-            planned[BLAST_PRESSURE] += (planned - present).reindex([TOP_PRESSURE, DROP]).sum()
+            planned[BLAST_PRESSURE] += top_rise + float(np.nan_to_num(planned[DROP] - present[DROP]))
         return planned
 
-    def _similar(self, distance: Series, names: list[str]) -> pd.DataFrame:
-        """The nearest hours, from different days, and what followed them."""
-        hours, index = self._hours, running_index(self._hours)
-        later = [index.shift(-ahead) for ahead in range(1, WARNING_H + 1)]
+
+def _dependents(running: pd.DataFrame, controls: list[str]) -> dict[str, Floats]:
+    """For each signal whose hourly changes the controls explain, its slope on each control."""
+    changes = running.asfreq("h").diff()
+    causes, slopes = changes[controls].fillna(0).to_numpy(), {}
+    for name in changes.columns.difference([*controls, INDEX, DROP, BLAST_PRESSURE]):
+        effect = changes[name].to_numpy()
+        seen = np.isfinite(effect)
+        if controls and seen.sum() >= MIN_CHANGES:
+            fitted = np.linalg.lstsq(causes[seen], effect[seen])[0]
+            if np.var(effect[seen] - causes[seen] @ fitted) < (1 - FOLLOWS_R2) * np.var(effect[seen]):
+                slopes[name] = fitted
+    return slopes
+
+
+class _PastHours:
+    """The running hours, with what followed each. The latest stands first, and so wins among equally near ones."""
+
+    def __init__(self, hours: pd.DataFrame, running: pd.DataFrame, unit: Furnace) -> None:
+        later = [running_index(hours).shift(-ahead) for ahead in range(1, WARNING_H + 1)]
         inside = np.all([~((one < hours["band_low"]) | (one > hours["band_high"])) for one in later], axis=0)
-        table = hours[[*names, INDEX]].assign(permeability_after_4_h=later[-1], stayed_in_band=inside).dropna()
-        # Of equally near hours, the latest come first.
-        nearest = pd.DatetimeIndex(distance.reindex(table.index[::-1]).dropna().sort_values(kind="stable").index)
-        days = nearest.tz_convert(self.unit.timezone).tz_localize(None).normalize()
-        return table.loc[nearest[~days.duplicated()][:SIMILAR_HOURS]].rename_axis("time").reset_index()
+        self._times = pd.DatetimeIndex(running.index)[::-1]
+        self._days = self._times.tz_convert(unit.timezone).tz_localize(None).normalize().to_numpy()
+        self._signals = {name: values.to_numpy() for name, values in running[::-1].items()}
+        places = hours.index.get_indexer(self._times)
+        self._after, self._inside = later[-1].to_numpy()[places], inside[places]
+
+    def distance(self, settings: Mapping[str, float], practice: Mapping[str, Practice]) -> Floats:
+        """Returns each hour's largest distance from a setting, in sigmas. It is blank where a control is."""
+        each = [np.abs(self._signals[name] - value) / practice[name].sigma for name, value in settings.items()]
+        return np.asarray(np.max([np.zeros(len(self._times)), *each], axis=0))
+
+    def nearest(self, distance: Floats, names: Iterable[str]) -> list[SimilarHour]:
+        """Returns the nearest hours whose sequel is known, each from another day."""
+        left, found = np.where(np.isnan(distance + self._after), np.inf, distance), list[SimilarHour]()
+        while len(found) < SIMILAR_HOURS and left[at := int(left.argmin())] < np.inf:
+            settings, index = {name: self._signals[name][at] for name in names}, self._signals[INDEX][at]
+            found.append(SimilarHour(self._times[at], settings, index, self._after[at], bool(self._inside[at])))
+            left[self._days == self._days[at]] = np.inf
+        return found

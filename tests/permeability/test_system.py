@@ -9,7 +9,8 @@ from models.common.contracts import silent
 from models.common.estimators import pack, unpack
 from models.common.findings import Correlation, PaperProtocol, ShapSample
 from models.permeability import system
-from models.permeability.features import FEATURE_KEYS, prepare
+from models.permeability.design import FEATURE_KEYS
+from models.permeability.features import prepare
 from models.permeability.fitting import Fitter
 from models.permeability.hours import hourly
 from models.permeability.labels import labels
