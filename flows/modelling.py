@@ -22,7 +22,7 @@ def score(unit: AnyUnit = None, as_of: AsOf = None) -> Summary:
         run.send_email()
         for each in run.site.units(unit):
             with run.site.engine.connect() as connection:
-                run.summary.add(kind_of(each).state(connection, run.site))
+                run.summary.add(kind_of(each).state(connection, run.site), each.name)
     return run.summary
 
 
@@ -51,7 +51,8 @@ def pull_units(run: Run, only: str | None, *, deep: bool) -> None:
 def score_units(run: Run, only: str | None) -> None:
     """Predicts what has no prediction."""
     for unit in run.site.units(only):
-        if scored := run.attempt("score", unit.name, partial(steps.score, run.site, unit)):
+        scored = run.attempt("score", unit.name, partial(steps.score, run.site, unit))
+        if scored and (scored.added or scored.fault):
             run.summary.notes.append(f"{unit.name}: {scored.sentence}")
 
 

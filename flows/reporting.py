@@ -93,7 +93,9 @@ def report(
         for unit in site.units():
             run.attempt("model pages", unit.name, partial(steps.prepare_model_pages, site, unit))
     if issued := run.attempt(f"{kind} report", "", partial(steps.issue_report, site, kind, period, sending, address)):
-        summary.verdicts.append(f"{issued.title}. {issued.filed.report.verdict}")
+        summary.verdicts += f"{issued.title}: {issued.filed.report.headline}.\n\n{issued.filed.report.verdict}".split(
+            "\n\n"
+        )
         summary.reports.append(issued.filed.path)
         summary.notes += issued.notes
         summary.shell_advice += issued.shell_advice

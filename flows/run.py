@@ -4,11 +4,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import wraps
 from typing import Any
 
 from prefect import Flow, flow
 from prefect.artifacts import create_markdown_artifact
 from prefect.client.schemas.objects import FlowRun, State
+from prefect.states import Failed
 from sqlalchemy.exc import DBAPIError
 
 from flows.summary import Summary
@@ -108,7 +110,18 @@ def watched_flow[**Form](
             alert_crash(site, name, flow_run, state)
         deliver(site)
 
-    return flow(name=name, on_crashed=[report_crash])
+    def decorate(body: Callable[Form, Summary]) -> Flow[Form, Summary]:
+        @wraps(body)
+        def ending_in_state(*arguments: Form.args, **options: Form.kwargs) -> Any:
+            try:
+                return body(*arguments, **options)
+            except FlowFailed as failure:
+                # The caller still gets the exception. Raised here, it would be pickled into a second, empty artifact.
+                return Failed(message=failure.reason, data=failure)
+
+        return flow(name=name, on_crashed=[report_crash])(ending_in_state)
+
+    return decorate
 
 
 def alert_crash(site: Site, name: str, flow_run: FlowRun, state: State[Any]) -> None:

@@ -1,7 +1,7 @@
 """What a flow run has to say, and its form as a Markdown artifact for the UI."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -15,7 +15,6 @@ from templates.sentences import say
 MOST_ROWS = 200
 # The UI draws a wider table over its side panel.
 TABLE_WIDTH_CHARACTERS = 70
-# Longer text wraps.
 COLUMN_WIDTH_CHARACTERS = 26
 
 
@@ -31,11 +30,12 @@ class Summary:
     shell_advice: list[str] = field(default_factory=list)
     """Only the command prints these. The UI's reader may have no shell."""
 
-    def add(self, answer: Answer) -> None:
-        """Takes in an answer's sentences and tables."""
-        self.verdicts += [answer.verdict, *(item.text for item in answer.attention)]
-        self.tables |= answer.tables
-        self.notes += answer.notes
+    def add(self, answer: Answer, unit: str = "") -> None:
+        """Takes in an answer's sentences and tables. Where several units answer, `unit` tells theirs apart."""
+        lead = f"{unit}: " if unit else ""
+        self.verdicts += [answer.verdict, *(lead + item.text for item in answer.attention)]
+        self.tables |= {lead + title: table for title, table in answer.tables.items()}
+        self.notes += [lead + note for note in answer.notes]
 
     def markdown(self, site: Site | None) -> str:
         """Returns the artifact's text. There is no site if the plant file or the database could not be opened."""
@@ -67,11 +67,16 @@ def _escaped(text: str) -> str:
     return re.sub(r"([\\`*_\[\]<>|&!#~])", r"\\\1", " ".join(text.split()))
 
 
+def _width(header: str, cells: Iterable[str]) -> int:
+    """A short cell may wrap between its words. A column of sentences needs room."""
+    if max(map(len, cells)) > COLUMN_WIDTH_CHARACTERS:
+        return COLUMN_WIDTH_CHARACTERS
+    return 2 + max(map(len, " ".join([header, *cells]).split()), default=0)
+
+
 def _narrow_parts(table: pd.DataFrame) -> Iterator[pd.DataFrame]:
     """The columns in groups that fit the page, each led by the first column."""
-    widths = {
-        name: 2 + min(max(map(len, [*name.split(), *table[name]])), COLUMN_WIDTH_CHARACTERS) for name in table.columns
-    }
+    widths = {name: _width(name, table[name]) for name in table.columns}
     first, *others = widths
     group = [first]
     for name in others:

@@ -3,12 +3,16 @@ import re
 from datetime import datetime
 from pathlib import Path
 
+import httpx
 import pytest
 
 from db.readers import read_only_query
 from plant.loading import parse_plant
 from simulator.converter import simulate_converter
-from tests.service.works import DAY, START, TRAINED_AT, Works
+from tasks.mail import deliver
+from tasks.scoring import score
+from tests.service.conftest import AUTH
+from tests.service.works import DAY, HOUR, START, TRAINED_AT, Mailbox, Works
 
 EXAMPLES = re.findall(
     r"```sql\n(select.*?)```", Path(__file__).parents[2].joinpath("docs/sql.md").read_text(), re.DOTALL
@@ -49,6 +53,22 @@ def test_a_mistake_is_named_without_a_traceback(served, arguments, cause):
     assert cause in served.run(*arguments, exits=1)
 
 
+def test_a_refusal_leaves_its_reason_as_the_only_artifact_and_alerts_nobody(served, mailbox):
+    assert "is not a month" in served.run("run", "monthly-report", "--month", "Nov", exits=1)
+    api = httpx.Client(base_url=served.environment["TUYERE_PREFECT_URL"], auth=tuple(AUTH.split(":")), trust_env=False)
+    [run] = api.post("/flow_runs/filter", json={"sort": "START_TIME_DESC", "limit": 1}).json()
+    [artifact] = api.post("/artifacts/filter", json={"artifacts": {"flow_run_id": {"any_": [run["id"]]}}}).json()
+    assert artifact["data"].startswith("**'Nov' is not a month.")
+    assert (run["state_type"], run["tags"], mailbox.messages) == ("FAILED", ["tuyere"], [])
+
+
+def test_an_unforeseen_exception_in_a_study_reaches_the_administrators(served, mailbox):
+    served.rows("alter table tuyere_store.quarantines rename to gone")
+    assert "quarantines" in served.run("backtest", "--from", "2026-03-05", "--unit", "BF1", exits=1)
+    [alert] = mailbox.to("admin@example.com")
+    assert "BF1 backtest needs attention" in alert["Subject"]
+
+
 def test_piped_sql_is_csv_with_full_precision_offsets_and_no_formulas(works):
     header, row = works.sql("select 0.1::float8 + 0.2 as sum, '2026-07-01 00:00Z'::timestamptz as at, null, '=1+1', -1")
     assert header[:2] == ["sum", "at"]
@@ -56,11 +76,22 @@ def test_piped_sql_is_csv_with_full_precision_offsets_and_no_formulas(works):
     assert works.sql("select unit from tuyere.models where false") == [["unit"]]
 
 
-@pytest.mark.parametrize("query", EXAMPLES, ids=range(len(EXAMPLES)))
-def test_the_documented_queries_run(works, query):
-    with read_only_query(works.site().engine, query.replace("now()", f"'{TRAINED_AT}'::timestamptz"), "UTC") as cursor:
-        # A month of data need not hold a warning, a window or an email.
-        assert cursor.fetchall() or re.search("warnings|windows|deliveries|data_quality", query)
+def test_each_documented_query_finds_rows(trained_url, new_database, tmp_path):
+    works = Works(tmp_path, new_database(like=trained_url))
+    # A band above the furnace's index gives warnings, and a mail server that is down leaves their email undelivered.
+    works.edit_plant("[furnaces.BF1]", "[furnaces.BF1]\nband = { low = 500, high = 600 }")
+    works.environment |= Mailbox().environment()
+    site = works.advance(TRAINED_AT + HOUR)
+    for unit in site.units():
+        score(site, unit)
+    deliver(site)
+
+    def is_empty(query):
+        with read_only_query(site.engine, query.replace("now()", f"'{site.now}'::timestamptz"), "UTC") as cursor:
+            return not cursor.fetchall()
+
+    assert len(EXAMPLES) > 5
+    assert list(filter(is_empty, EXAMPLES)) == []
 
 
 def test_what_if_takes_a_campaign_file_and_a_furnace_setting(works):

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import httpx
 import yaml
 
 from tests.service.works import SET_BACK, Works, free_port, wait_for
@@ -21,7 +22,7 @@ def test_passwords_have_no_default_and_ports_stay_on_loopback():
 
 
 def test_the_server_and_the_service_become_healthy_side_by_side(works, tmp_path):
-    port = str(free_port())
+    port, page_port = str(free_port()), free_port()
     works.advance()
 
     def here(text):
@@ -36,6 +37,7 @@ def test_the_server_and_the_service_become_healthy_side_by_side(works, tmp_path)
             service = SERVICES[name]
             container.environment = {key: here(value) for key, value in service["environment"].items()}
             container.environment |= {"TUYERE_DATABASE_URL": works.url, "TUYERE_UI_PORT": port}
+            container.environment["TUYERE_PAGE_PORT"] = str(page_port)
             processes.append(container.start(*service["command"][1:], stderr=None))
             assert "The UI is at" in processes[-1].stdout.readline()
             environment = (
@@ -44,6 +46,7 @@ def test_the_server_and_the_service_become_healthy_side_by_side(works, tmp_path)
             _, program, *arguments = map(here, service["healthcheck"]["test"])
             subprocess.run([Path(sys.executable).with_name(program), *arguments], env=environment, check=True)
         wait_for(lambda: works.value("select count(*) from tuyere.permeability_predictions where origin = 'live'"))
+        assert httpx.get(f"http://127.0.0.1:{page_port}", timeout=60, trust_env=False).status_code == 401
     finally:
         for process in reversed(processes):
             process.terminate()

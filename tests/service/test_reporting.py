@@ -107,7 +107,7 @@ def test_a_past_period_without_data_is_never_emailed(works):
 
 def test_the_command_files_a_past_report_silently_and_refuses_a_mistyped_year(served, mailbox):
     printed = served.run("run", "shift-report", "--day", "2026-03-03", "--shift", "Early")
-    assert printed.startswith("Shift Early from 2026-03-03 06:00.")
+    assert printed.startswith("Shift Early from 2026-03-03 06:00: B")
     assert "Check the year" in served.run("run", "shift-report", "--as-of", "1927-03-03", "--resend", exits=1)
     assert [path.name for path in served.home.glob("reports/*")] == ["shift-2026-03-03-0600.pdf"]
     assert mailbox.messages == []

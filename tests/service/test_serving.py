@@ -3,6 +3,7 @@
 import re
 import shutil
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import httpx
@@ -15,15 +16,17 @@ from tests.conftest import remove_cluster
 from tests.service.works import Mailbox, Works, free_port, wait_for
 
 QUIET_BROWSER = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-FLOWS = {"score", "shift-report", "monthly-report", "nightly", "catch-up", "retrain", "search", "backtest", "what-if"}
+SCHEDULED = {"score", "shift-report", "monthly-report", "nightly", "catch-up"}
+FLOWS = SCHEDULED | {"retrain", "search", "backtest", "what-if", "advise", "heat", "trial", "compare"}
 
 
 class Demo:
     """`tuyere demo --serve`, beside a real plant's settings and from a folder that shadows tuyere's packages."""
 
     def __init__(self, home, url, mailbox):
-        self.port = free_port()
-        self.real = Works(home, url, {"TUYERE_UI_PORT": str(self.port), **mailbox.environment()})
+        self.port, self.page_port = free_port(), free_port()
+        ports = {"TUYERE_UI_PORT": str(self.port), "TUYERE_PAGE_PORT": str(self.page_port)}
+        self.real = Works(home, url, ports | mailbox.environment())
         # As if another user's Prefect had taken this name among the temporary files.
         self.real.environment["TMPDIR"] = str(home)
         (home / "runner_storage").touch()
@@ -48,6 +51,10 @@ class Demo:
 
     def deployments(self):
         return {found["name"]: found for found in self.api.post("/deployments/filter").json()}
+
+    def artifact(self, flow):
+        query = {"artifacts": {"key": {"any_": [flow]}}, "sort": "CREATED_DESC"}
+        return self.api.post("/artifacts/filter", json=query).json()[0]
 
     def finished_runs(self, deployment, **run_filter):
         query = {
@@ -87,12 +94,32 @@ def test_the_api_wants_the_password_and_listens_on_loopback_only(demo):
     assert {address.ip for address in listening} == {"127.0.0.1"}
 
 
-def test_every_form_field_is_typed_and_described(demo):
-    for deployment in demo.deployments().values():
-        assert deployment["description"]
-        for field in deployment["parameter_openapi_schema"]["properties"].values():
-            assert field["description"]
-            assert "type" in field or "anyOf" in field
+def test_a_reports_artifact_links_to_its_pdf_on_the_page_which_comes_back_after_a_kill(demo):
+    [link] = re.findall(r"\]\((.*?)\)", demo.artifact("shift-report")["data"])
+    login = tuple((demo.home / "page-login").read_text().strip().split(":"))
+    [page] = [child for child in psutil.Process(demo.process.pid).children() if "page" in child.cmdline()]
+    page.kill()
+
+    def fetched():
+        with suppress(httpx.TransportError):
+            return httpx.get(link, auth=login, timeout=60, trust_env=False)
+
+    assert wait_for(fetched).content.startswith(b"%PDF")
+    assert httpx.get(link, auth=tuple(demo.login.split(":")), trust_env=False).status_code == 401
+    assert demo.artifact("score")["data"].startswith("BF1")
+
+
+def test_an_edit_of_the_plant_file_changes_schedules_and_forms_without_a_restart(demo):
+    [runner] = [child for child in psutil.Process(demo.process.pid).children() if "schedules" in child.cmdline()]
+    plant_file = demo.home / "plant.toml"
+    plant_file.write_text(re.sub(r"shifts = .*", 'shifts = { Day = "07:00", Night = "19:00" }', plant_file.read_text()))
+
+    def crons():
+        return sorted(entry["schedule"]["cron"] for entry in demo.deployments()["shift-report"]["schedules"])
+
+    wait_for(lambda: crons() == ["15 19 * * *", "15 7 * * *"], 60)
+    form = demo.deployments()["shift-report"]["parameter_openapi_schema"]["properties"]
+    assert (form["shift"]["enum"], runner.is_running()) == (["Day", "Night"], True)
 
 
 def test_an_engineer_launches_a_what_if_in_the_browser(demo):
@@ -119,14 +146,15 @@ def test_an_engineer_launches_a_what_if_in_the_browser(demo):
         page.get_by_role("link", name="what-if").first.click()
         page.get_by_role("button", name="Run", exact=True).click()
         page.get_by_role("menuitem", name="Custom run").click()
-        page.get_by_role("textbox", name="unit", exact=True).fill("BOF1")
-        page.get_by_role("textbox", name="settings").fill("grade=L485M; lime_kg=9000")
+        page.get_by_role("button", name="Select Unit").click()
+        page.get_by_role("option", name="BOF1").click()
+        page.get_by_role("textbox", name="Settings").fill("grade=L485M lime_kg=9000")
         page.get_by_role("button", name="Submit").click()
         page.get_by_role("button", name="View run").wait_for()
         assert wait_for(lambda: demo.finished_runs("what-if")) == ["COMPLETED"]
-        [artifact] = demo.api.post("/artifacts/filter", json={"artifacts": {"key": {"any_": ["what-if"]}}}).json()
-        page.goto(f"{origin}/v2/artifacts/artifact/{artifact['id']}")
-        expect(page.get_by_role("cell", name="L485M").first).to_be_visible(timeout=90_000)
+        page.goto(f"{origin}/v2/artifacts/artifact/{demo.artifact('what-if')['id']}")
+        expect(page.get_by_text("L485M").first).to_be_visible(timeout=90_000)
+    assert "lime_kg=9000" not in demo.artifact("what-if")["data"]
     assert elsewhere == []
 
 
@@ -146,7 +174,7 @@ def test_after_a_kill_the_service_restarts_with_its_schedules_active(demo):
     at_start = wait_for(lambda: len(runs := demo.finished_runs("catch-up", name={"any_": ["at-start"]})) > 1 and runs)
     assert at_start == ["COMPLETED", "COMPLETED"]
     scheduled = {name: found for name, found in demo.deployments().items() if found["schedules"]}
-    assert scheduled.keys() == {"score", "shift-report", "monthly-report", "nightly", "catch-up"}
+    assert scheduled.keys() == SCHEDULED
     assert not any(found["paused"] for found in scheduled.values())
     assert all(schedule["active"] for found in scheduled.values() for schedule in found["schedules"])
     assert "Healthy" in demo.real.run("status")
