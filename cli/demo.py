@@ -13,6 +13,16 @@ if TYPE_CHECKING:
 HISTORY = timedelta(days=210)
 # The first model is trained this far back, so that the last shift had a model and windows in force.
 TRAINED_BEFORE = timedelta(hours=20)
+# It reaches into the last finished month, whatever the day is today.
+TRIAL_BEGAN, TRIAL_ENDED = timedelta(days=62), timedelta(days=22)
+TRIAL = """
+[[converters.BOF1.trials]]
+name = "Less lime on L450M"
+start = {start:%Y-%m-%d}
+end = {end:%Y-%m-%d}
+grades = ["L450M"]
+changes = ["lime_kg"]
+"""
 RECIPIENTS = """
 [email]
 administrators = ["administrator@example.com"]
@@ -45,13 +55,13 @@ def demo(
     site = session.site()
     show_progress()
     log.info("Simulating %s, in %s", site.plant.name, settings.home)
-    advance(site, start, site.now - TRAINED_BEFORE)
+    advance(site, start, site.now - TRAINED_BEFORE, crews=True)
     with session.prefect_session(site.settings, "flows.nightly"):
         from flows.modelling import retrain, score
         from flows.reporting import monthly_report, shift_report
 
         call(retrain)
-        advance(site, start, clock.now())
+        advance(site, start, clock.now(), crews=True)
         call(score)
         for flow in (shift_report, monthly_report):
             call(flow, send=True)
@@ -65,13 +75,14 @@ def demo(
             nonlocal advanced_to
             if clock.now() - advanced_to > timedelta(minutes=1):
                 advanced_to = clock.now()
-                advance(open_site(), start, advanced_to)
+                advance(open_site(), start, advanced_to, crews=True)
 
         supervise(settings, each_check=keep_advancing)
 
 
 def _enter_demo_home(mail_catcher: str | None) -> "Settings":
     """Drops every setting that leads to a real plant's database, source or mail server."""
+    from plant import clock
     from plant.settings import read_settings
     from service.system import make_home
     from simulator.plant_file import PLANT_FILE
@@ -88,5 +99,6 @@ def _enter_demo_home(mail_catcher: str | None) -> "Settings":
     make_home(own.home)
     make_home(settings.home)
     if not settings.plant_file.exists():
-        settings.plant_file.write_text(PLANT_FILE + RECIPIENTS, encoding="utf-8")
+        trial = TRIAL.format(start=clock.now() - TRIAL_BEGAN, end=clock.now() - TRIAL_ENDED)
+        settings.plant_file.write_text(PLANT_FILE + trial + RECIPIENTS, encoding="utf-8")
     return settings

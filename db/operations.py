@@ -6,7 +6,6 @@ from datetime import datetime
 from sqlalchemy import Connection, func, select
 from sqlalchemy.dialects.postgresql import insert
 
-from db.latest import latest_time as latest_time
 from db.tables.operations import issued_reports, step_outcomes
 
 
