@@ -114,14 +114,15 @@ def advise(request: Request, unit: str, settings: Settings) -> PlanResult:
 def heat(request: Request, unit: str, number: str, vessel: str = "") -> Result:
     """Returns all about one heat, by its number. `vessel` chooses among heats that share the number."""
     site, converter = find_unit(request, unit, "heat")
-    return Result(**_figures(find_heat(site, converter, number, vessel)))
+    return Result(**_figures(find_heat(request, site, converter, number, vessel)))
 
 
 @router.get("/api/{unit:path}/state")
 def state(request: Request, unit: str) -> PresentResult:
     """Returns how a unit stands now."""
     site, found = find_unit(request, unit)
-    return PresentResult(**_present(request, site, *holder_of(request).state(site, found)))
+    present = holder_of(request).present(site, found)
+    return PresentResult(**_present(request, site, present.answer, present.feed))
 
 
 @router.get("/api/{unit:path}/inputs")

@@ -50,12 +50,14 @@ def settings_once[Value](pairs: Iterable[tuple[str, Value]]) -> dict[str, Value]
     return dict(pairs)
 
 
-def find_heat(site: Site, unit: Furnace | Converter, number: str, vessel: str) -> Answer:
+def find_heat(request: Request, site: Site, unit: Furnace | Converter, number: str, vessel: str) -> Answer:
     """Returns all about the heat with this number, or answers 404."""
     from tasks.heat_record import heat
 
     try:
         with _finding_heat, site.engine.connect() as connection:
-            return heat(connection, site, unit, number.replace("\0", " "), vessel.strip() or None)
+            return heat(
+                connection, site, unit, number.replace("\0", " "), vessel.strip() or None, holder_of(request).book
+            )
     except InputError as error:
         raise HTTPException(404, error.reason) from None

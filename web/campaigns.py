@@ -92,6 +92,7 @@ def _form(request: Request, name: str, typed: Choices, status: int = 200, refusa
         status,
         unit=unit,
         siblings=units_asked(site, "heat"),
+        feed=holder_of(request).present(site, unit).feed,
         typed=typed,
         # The reader names its options as the command line does.
         refusal=refusal and re.sub(r"--(encoding|decimal|sheet)\b", r"the form's \1 field", refusal),

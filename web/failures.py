@@ -1,7 +1,5 @@
 """Turns each failure into its reason and its HTTP status: a page for a person, and JSON for a program."""
 
-import logging
-
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
@@ -12,7 +10,7 @@ from plant.errors import InputError, NotEnoughData, TuyereError
 from templates.sentences import say
 from web.rendering import page
 
-log = logging.getLogger(__name__)
+DATABASE_LOST = (OperationalError, InterfaceError)
 
 
 def explained(error: Exception) -> tuple[int, str]:
@@ -30,14 +28,14 @@ def explained(error: Exception) -> tuple[int, str]:
             return 409, error.reason
         case TuyereError():
             return 503, error.reason
-        case OperationalError() | InterfaceError():
+        case _ if isinstance(error, DATABASE_LOST):
             return 503, say("web.no_database")
     return 500, say("web.fault")
 
 
 def explain_failures(app: FastAPI) -> None:
     """Has the application answer every failure with its reason."""
-    for kind in (HTTPException, RequestValidationError, TuyereError, OperationalError, InterfaceError, Exception):
+    for kind in (HTTPException, RequestValidationError, TuyereError, *DATABASE_LOST, Exception):
         app.add_exception_handler(kind, _refusal)
 
 

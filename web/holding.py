@@ -2,12 +2,13 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import partial
+from functools import lru_cache, partial
 from threading import Event, Lock
+from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection, create_engine
 
@@ -30,7 +31,12 @@ from tasks.units.contract import Desk
 from templates.sentences import say
 from web.kept import Kept
 
+if TYPE_CHECKING:
+    from tasks.heat_book import HeatBook
+
 WATCH_EVERY_S = 2
+KEPT_MONTHS = 6
+"""Of each converter's heats."""
 
 log = logging.getLogger(__name__)
 _drawing = Lock()
@@ -51,6 +57,15 @@ class Feed:
 
 
 @dataclass(frozen=True)
+class Present:
+    """How a unit stands now."""
+
+    answer: Answer
+    feed: Feed
+    chart: Chart | None
+
+
+@dataclass(frozen=True)
 class Loaded:
     """A unit's model, ready to answer."""
 
@@ -66,6 +81,9 @@ class _Held:
     state: Kept[Answer] = field(default_factory=Kept)
     chart: Kept[Chart | None] = field(default_factory=Kept)
     loaded: Kept[Loaded] = field(default_factory=Kept)
+    books: "Callable[[datetime], Kept[HeatBook]]" = field(
+        default_factory=lambda: lru_cache(KEPT_MONTHS)(lambda _: Kept())
+    )
 
 
 class Holder:
@@ -85,7 +103,7 @@ class Holder:
         self.shelves: Kept[str] = Kept()
         self._plant: Kept[Plant] = Kept()
         self._units: defaultdict[str, _Held] = defaultdict(_Held)
-        self._written = 0
+        self._written, self._failing = 0, set[str]()
 
     def site(self) -> Site:
         """Returns the site as of now."""
@@ -102,19 +120,14 @@ class Holder:
         now = clock.now()
         return Site(self.settings, self.last_plant, self.engine, now, now)
 
-    def state(self, site: Site, unit: Furnace | Converter) -> tuple[Answer, Feed]:
-        """Returns how the unit stands."""
+    def present(self, site: Site, unit: Furnace | Converter) -> Present:
+        """Returns how the unit stands. The words follow the minute, and the chart is drawn only when it may differ."""
+        held, version = self._units[unit.name], self._version(site)
         with self.engine.connect() as connection:
             key = _key(connection, site, unit)
-            state = self._units[unit.name].state.get(
-                lambda: kind_of(unit).state(connection, site), (key, self._written, _minute(site))
-            )
-            return state, self._feed(connection, site, unit, key)
-
-    def chart(self, site: Site, unit: Furnace | Converter, state: Answer) -> Chart | None:
-        """Returns the chart of that state. It is drawn again when the state's rows change, and every hour."""
-        key = (site.plant, state.rows.to_csv(), state.verdict, _minute(site).replace(minute=0))
-        return self._units[unit.name].chart.get(lambda: draw(state), key)
+            state = held.state.get(lambda: kind_of(unit).state(connection, site), (key, version, _minute(site)))
+            feed = self._feed(connection, site, unit, key)
+        return Present(state, feed, held.chart.get(lambda: draw(state), (key, version, feed.fault is None)))
 
     def loaded(self, site: Site, unit: Furnace | Converter, hint: object = None) -> tuple[Loaded, Feed]:
         """Returns the unit's champion. One that does not load is reported, and left to the hourly run to refit."""
@@ -122,6 +135,17 @@ class Holder:
             key = _key(connection, site, unit)
             loaded = self._units[unit.name].loaded.get(lambda: _load(connection, site, unit), key, hint)
             return loaded, self._feed(connection, site, unit, key)
+
+    def book(self, connection: Connection, site: Site, unit: Converter, month: datetime) -> "HeatBook":
+        """Returns a month of heats."""
+        from tasks.heat_book import HeatBook
+
+        key = (_key(connection, site, unit), self._version(site))
+        return self._units[unit.name].books(month).get(lambda: HeatBook(connection, site, unit, month), key)
+
+    def _version(self, site: Site) -> object:
+        """Changes after any write, and every hour, because a result or an event can be dated ahead."""
+        return self._written, _minute(site).replace(minute=0)
 
     def _feed(self, connection: Connection, site: Site, unit: Furnace | Converter, key: object) -> Feed:
         def read() -> Feed:
@@ -131,9 +155,9 @@ class Holder:
 
     def watch(self, stop: Event) -> None:
         """Keeps everything loaded until `stop` is set."""
-        written_before, failures = None, set[str]()
-        while True:
-            try:
+        written_before = None
+        while not stop.is_set():
+            with self._logging_faults("the database"):
                 with self.engine.connect() as connection:
                     written = rows_written(connection)
                 # A run writes for many seconds, and one load when it has finished is enough.
@@ -141,21 +165,23 @@ class Holder:
                     self._written = written
                 written_before, site = written, self.site()
                 for unit in site.units():
-                    self._load_ahead(site, unit)
-                failures.clear()
-            except Exception as error:
-                if repr(error) not in failures:
-                    log.exception("The plant page could not load.")
-                failures.add(repr(error))
-            if stop.wait(WATCH_EVERY_S):
-                return
+                    with self._logging_faults(f"the state of {unit.name}"):
+                        self.present(site, unit)
+                    with self._logging_faults(f"the model of {unit.name}"):
+                        self.loaded(site, unit, hint=self._version(site))
+            stop.wait(WATCH_EVERY_S)
 
-    def _load_ahead(self, site: Site, unit: Furnace | Converter) -> None:
-        # A refusal is kept, and shown to whoever asks.
-        with suppress(TuyereError):
-            self.chart(site, unit, self.state(site, unit)[0])
-        with suppress(TuyereError):
-            self.loaded(site, unit, hint=(self._written, _minute(site).replace(minute=0)))
+    @contextmanager
+    def _logging_faults(self, subject: str) -> Iterator[None]:
+        """Logs a fault once for as long as it lasts. A refusal is none: it is kept, and shown to whoever asks."""
+        try:
+            with suppress(TuyereError):
+                yield
+            self._failing.discard(subject)
+        except Exception:
+            if subject not in self._failing:
+                log.exception("The plant page cannot read %s.", subject)
+            self._failing.add(subject)
 
 
 def _key(connection: Connection, site: Site, unit: Furnace | Converter) -> object:

@@ -7,13 +7,12 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import FileResponse
 
 from plant.config import Converter, Furnace
-from reports.document import Chart, Concern
-from tasks.answers import Answer
+from reports.document import Concern
 from tasks.site import Site
 from templates.wording import Clock
 from web.asking import find_heat, find_unit, holder_of, units_asked
-from web.failures import explained
-from web.holding import Feed, Holder
+from web.failures import DATABASE_LOST, explained
+from web.holding import Holder, Present
 from web.rendering import fragment, page
 from web.shelf import filed_reports, folder_contents, report_file, shelves
 
@@ -26,17 +25,16 @@ class Card:
     """One unit on the first page: its state, or why there is none."""
 
     unit: Furnace | Converter
-    answer: Answer | None = None
-    feed: Feed | None = None
-    chart: Chart | None = None
+    present: Present | None = None
     refusal: str | None = None
 
     @property
     def concern(self) -> Concern:
         """The gravest of all that the card shows."""
-        if self.answer is None:
+        if self.present is None:
             return Concern.ACT
-        concerns = [tile.concern for tile in self.answer.tiles] + [item.concern for item in self.answer.attention]
+        answer = self.present.answer
+        concerns = [tile.concern for tile in answer.tiles] + [item.concern for item in answer.attention]
         return min(concerns, default=Concern.NONE)
 
 
@@ -52,12 +50,11 @@ def now(request: Request) -> Response:
 def _card(holder: Holder, site: Site, unit: Furnace | Converter) -> Card:
     """A fault in one unit leaves the others on the wall."""
     try:
-        answer, feed = holder.state(site, unit)
-        return Card(unit, answer, feed, holder.chart(site, unit, answer))
+        return Card(unit, holder.present(site, unit))
+    except DATABASE_LOST:
+        raise
     except Exception as error:
         status, reason = explained(error)
-        if status == 503:
-            raise
         if status == 500:
             log.exception("The plant page has no state of %s.", unit.name)
         return Card(unit, refusal=reason)
@@ -89,7 +86,7 @@ def heat(request: Request, name: str, number: str = "", vessel: str = "") -> Res
     site, unit = find_unit(request, name, "heat")
     status, answer, refusal = 200, None, None
     try:
-        answer = find_heat(site, unit, number, vessel) if number.strip() else None
+        answer = find_heat(request, site, unit, number, vessel) if number.strip() else None
     except HTTPException as error:
         status, refusal = explained(error)
     siblings = units_asked(site, "heat")
