@@ -75,6 +75,14 @@ def trials(
 
 
 @app.command()
+def page() -> None:
+    """The plant page's answers, for one user and for ten at once."""
+    from benchmarks.page import time_page
+
+    _show(time_page())
+
+
+@app.command()
 def imports(rows: int = 1_000_000) -> None:
     """`tuyere import` beside pandas."""
     from benchmarks.importing import compare
