@@ -25,6 +25,8 @@ class ChoiceOfK(Finding):
     """How crowded the gap between the closest regimes is, 0 at best."""
     p_gap: float
     """The least difference in P between two regimes, in standard deviations."""
+    mixing: float
+    """How far the regimes are made side by side, 1 at best."""
     chosen: bool = False
 
 

@@ -31,8 +31,8 @@ def test_every_reason_agrees_with_its_value_its_effect_and_the_chemistry(shop):
 )
 def test_a_reason_names_what_was_changed(shop, signal, factor, expected, absent):
     inputs = shop.heats.inputs.tail(150).copy()
-    usual = shop.past.inputs.groupby("grade")[signal].median()
-    inputs.loc[inputs.index[-1], signal] = factor * usual[inputs["grade"].iloc[-1]]
+    usual = shop.past.inputs.groupby("grade").median(numeric_only=True).loc[inputs["grade"].iloc[-1]].drop("age")
+    inputs.loc[inputs.index[-1], usual.index] = usual.mask(usual.index == signal, factor * usual)
     rows = shop.predict(Heats(inputs, shop.heats.labs), inputs["tapped_at"].iloc[-1]).rows
     (text,) = worded(rows["reasons"], shop.unit)
     assert expected in text

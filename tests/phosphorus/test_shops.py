@@ -119,10 +119,11 @@ def test_a_wrong_forced_feature_names_its_key(shop, keys, message):
         system.train(shop.past, Converter(name="BOF", **keys), shop.search.recipe, silent)
 
 
-def clouds(sizes, levels_ppm, slope=0):
+def clouds(sizes, levels_ppm, slope=0, *, in_turn=False):
     """Round clouds of heats eight standard deviations apart. P may also rise along the first feature."""
     generator = np.random.default_rng(0)
     cloud = np.repeat(np.arange(len(sizes)), sizes)
+    cloud = cloud if in_turn else np.random.default_rng(1).permutation(cloud)
     values = generator.normal(size=(len(cloud), 4)) + 8 * np.eye(4)[cloud] * (len(sizes) > 1)
     values[:, 1:] += values[:, :1] * 2 * slope
     p_ppm = np.array(levels_ppm)[cloud] * np.exp(slope * values[:, 0] + generator.normal(0, 0.15, len(cloud)))
@@ -134,6 +135,7 @@ def clouds(sizes, levels_ppm, slope=0):
     [
         pytest.param(clouds([300, 500, 40], [80, 60, 25]), ["MP", "LP", "ULP"], id="three, one rare"),
         pytest.param(clouds([300, 300], [120, 80]), ["MP", "LP"], id="two"),
+        pytest.param(clouds([400, 400], [120, 80], in_turn=True), ["all"], id="before and after a change"),
         pytest.param(clouds([300, 300], [80, 80]), ["all"], id="clusters with the same P"),
         pytest.param(clouds([600], [80], slope=0.5), ["all"], id="one long cloud along which P rises"),
     ],
@@ -145,8 +147,9 @@ def test_regimes_must_be_real(shop_clouds, names):
 def test_regimes_keep_their_names_when_one_is_discontinued():
     cases, p_ppm = clouds([200, 200, 200], [120, 80, 50])
     incumbent = choose_partition(cases, p_ppm, None)[0]
-    rest = Cases(cases.features[200:], cases.categories[200:], cases.clocks[200:])
-    assert choose_partition(rest, p_ppm[200:], incumbent)[0].names == ["LP", "ULP"]
+    made = (cases.features["a"] < 4).to_numpy()
+    rest = Cases(cases.features[made], cases.categories[made], cases.clocks[made])
+    assert choose_partition(rest, p_ppm[made], incumbent)[0].names == ["LP", "ULP"]
 
 
 def test_a_few_heats_more_or_less_leave_a_doubtful_split_as_it_is():

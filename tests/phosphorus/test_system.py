@@ -7,9 +7,9 @@ import pytest
 
 from models.common.contracts import silent
 from models.common.estimators import pack, unpack
-from models.common.findings import PaperProtocol, ShapSample
+from models.common.findings import PaperProtocol
 from models.phosphorus import chemistry, system
-from models.phosphorus.findings import ChoiceOfK, FeatureSelection, RegimeMap, Regimes, Screening, Stability
+from models.phosphorus.findings import ChoiceOfK, Coupling, FeatureSelection, RegimeMap, Regimes, Screening, Stability
 from models.phosphorus.history import History
 from models.phosphorus.labels import labels
 from models.phosphorus.paper.families import FAMILIES
@@ -136,9 +136,9 @@ def test_study_puts_the_global_model_beside_each_regime_s(shop):
     assert set(findings[RegimeMap]["regime"]) == {"MP", "LP", "ULP"}
 
 
-def test_the_coupling_plot_always_has_lime_and_limestone(shop):
-    for _, sample in shop.training.findings[ShapSample].groupby("segment"):
-        assert {"lime_kg_t", "limestone_kg_t"} <= set(sample["signal"])
+def test_the_coupling_plot_always_has_the_paper_s_signals(shop):
+    for _, sample in shop.training.findings[Coupling].groupby("segment"):
+        assert {"lime_kg_t", "limestone_kg_t", "slag_kg_t", "o2_main_nm3_t", "blow_time_s"} == set(sample["signal"])
 
 
 @pytest.mark.parametrize(

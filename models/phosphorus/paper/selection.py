@@ -18,8 +18,8 @@ from models.phosphorus.scaling import Scaler
 
 MAX_CORRELATION = 0.8
 """The paper's."""
-FOLDS = KFold(5, shuffle=True, random_state=SEED)
-RACE_FOLDS = 2
+FOLDS = KFold(4, shuffle=True, random_state=SEED)
+RACE_FOLDS = 1
 DROPPED_EACH_STEP = 0.2
 QUICK_XGBOOST = {"n_estimators": 30, "learning_rate": 0.25, "max_bin": 32, "importance_type": "total_gain"}
 MAX_HEATS = 1500
@@ -74,7 +74,7 @@ def select(sample: Sample, forced_in: set[str], tolerance_ppm: float) -> Selecti
 
 
 def _race(estimator: Any, grid: list[Json], values: Floats, target: Floats) -> Json:
-    """The point of the grid that leads on the first folds, or no parameters if the defaults do."""
+    """The point of the grid that leads on the first fold, or no parameters if the defaults do."""
     points = [{name: [value] for name, value in point.items()} for point in [{}, *grid]]
     search = GridSearchCV(estimator, points, cv=list(FOLDS.split(values))[:RACE_FOLDS], scoring=SCORING, refit=False)
     return dict(search.fit(values, target).best_params_)

@@ -19,6 +19,9 @@ MIN_STABILITY = 0.8
 MAX_VALLEY = 0.75
 MIN_P_GAP = 0.45
 """In standard deviations. A shop's routes differ by 0.6 and more, and chance splits of one route by up to a third."""
+MIN_MIXING = 0.5
+PERIODS = 6
+MIN_PERIOD_HEATS = 200
 STARTS = 20
 """Enough for K-means to find the same best split when a few heats are added or dropped."""
 SAME_INERTIA = 1.02
@@ -53,12 +56,13 @@ def choose_partition(cases: Cases, p_ppm: Floats, incumbent: Partition | None) -
         step = max(1, len(scaled) // 1500)
         sampled = np.union1d(np.arange(0, len(scaled), step), np.unique(regime, return_index=True)[1])
         silhouette = silhouette_score(scaled[sampled], regime[sampled])
+        mixing = _mixing(regime)
         separation = calinski_harabasz_score(scaled, regime)
-        rows.append(ChoiceOfK(k, means.inertia_, silhouette, separation, stability, valley, p_gap))
+        rows.append(ChoiceOfK(k, means.inertia_, silhouette, separation, stability, valley, p_gap, mixing))
         populated = np.bincount(regime).min() >= MIN_REGIME_HEATS
         slack = INCUMBENT_SLACK if incumbent and len(incumbent.names) == k else 1
         distinct = stability * slack >= MIN_STABILITY and valley / slack <= MAX_VALLEY and p_gap * slack >= MIN_P_GAP
-        if populated and distinct:
+        if populated and distinct and mixing * slack >= MIN_MIXING:
             level_ppm = pd.Series(p_ppm).groupby(regime).mean().sort_values(ascending=False)
             former = np.array(incumbent.names)[incumbent.assign(cases)] if incumbent else np.full(len(regime), "")
             names = _names(level_ppm, pd.crosstab(regime, former))
@@ -77,6 +81,20 @@ def _stability(scaled: Floats, means: KMeans) -> float:
     ]
     drifted = (KMeans(means.n_clusters, init=means.cluster_centers_).fit(half) for half in halves)
     return float(np.mean([adjusted_rand_score(means.labels_, each.predict(scaled)) for each in drifted]))
+
+
+def _mixing(regime: Positions) -> float:
+    """The regimes' Gini impurity within periods, over that of the whole run.
+
+    Routes are made side by side, which gives nearly 1. The heats before and after a change of practice give nearly 0,
+    and are no regimes: one of them is over, and the lab correction follows the change.
+    """
+
+    def impurity(part: Positions) -> float:
+        return 1 - float(np.sum((np.bincount(part) / len(part)) ** 2))
+
+    periods = np.array_split(regime, min(max(len(regime) // MIN_PERIOD_HEATS, 1), PERIODS))
+    return float(np.mean([impurity(part) for part in periods])) / max(impurity(regime), 1e-9)
 
 
 def _valley(scaled: Floats, regime: Positions) -> float:
