@@ -10,7 +10,7 @@ from math import inf
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from plant.errors import ServiceError, install_hint
-from templates.wording import clipped
+from templates.wording import clipped, shortened
 
 if sys.platform == "darwin":
     # Homebrew's folder on Apple silicon is not among those that ctypes searches.
@@ -35,7 +35,7 @@ _templates = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_templates.filters.update(base64=lambda content: b64encode(content).decode(), clipped=clipped)
+_templates.filters.update(base64=lambda content: b64encode(content).decode(), clipped=clipped, shortened=shortened)
 
 
 def render_pdf(template: str, most_pages: float = inf, **content: object) -> bytes:

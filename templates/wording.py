@@ -86,6 +86,12 @@ def clipped(text: str, width: int) -> str:
     return text
 
 
+def shortened(text: str, width: int) -> str:
+    """Returns as many whole sentences as fit the width, or else the first one clipped."""
+    short = clipped(text, width)
+    return short.rpartition(". ")[0] + "." if short.endswith("…") and ". " in short else short
+
+
 def sentence(text: str) -> str:
     return f"{text[:1].upper()}{text[1:].rstrip('.')}." if text else ""
 

@@ -1,5 +1,6 @@
 """Views of models and their explanations."""
 
+from db.views.observations import HEAT_KEY, heat_number_sql
 from db.views.view import IS_CHAMPION, MODEL, OF_MODEL, ORIGIN, SEGMENT, SIGNAL, UNIT, View
 
 VIEWS = [
@@ -111,11 +112,12 @@ VIEWS = [
             "t.unit": UNIT,
             "t.issued_at": "A furnace prediction's last input hour, or a heat's tap time",
             "t.horizon_h": "Hours ahead; null for a heat",
-            "t.heat_id": "The plant's heat number; null for a furnace",
+            f"{heat_number_sql('t.heat_id')} as heat_id": "The plant's heat number; null for a furnace",
             "t.origin": ORIGIN,
             "t.model_id": MODEL,
             "part.signal": "A signal, 'base', or a named part of the model such as the lab correction",
             "part.value as shap": "The contribution, in index units or ppm",
+            "t.heat_id as heat_key": HEAT_KEY,
         },
     ),
 ]

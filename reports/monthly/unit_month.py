@@ -39,7 +39,7 @@ class Topic(Enum):
     EPISODES = DECISIONS, "the worst episodes"
     RUNNING = OPERATION, "how it ran"
     TURNDOWN = OPERATION, "tapping without the lab"
-    COMPARISONS = OPERATION, "crews, vessels and shifts"
+    COMPARISONS = OPERATION, "groups compared"
     ACCURACY = TRUST, "accuracy"
     UPKEEP = TRUST, "data quality, drift and model changes"
     CHOICE = APPENDIX, "how the model was chosen"

@@ -4,12 +4,13 @@ from dataclasses import replace
 from datetime import timedelta
 
 from reports.accuracy import Outcomes
-from reports.charts.errors import error_distribution, predicted_against_measured
+from reports.charts.canvas import FULL_MM
+from reports.charts.errors import error_distribution
 from reports.document import Beside, Block, Table
 from templates.wording import counted
 
 WEEK = timedelta(days=7)
-CHART_HEIGHT_MM = 38
+CHART_HEIGHT_MM = 26
 
 
 def error_blocks(table: Table, outcomes: Outcomes, of_shift: Outcomes) -> list[Block]:
@@ -19,5 +20,4 @@ def error_blocks(table: Table, outcomes: Outcomes, of_shift: Outcomes) -> list[B
         table = replace(table, note=f"{table.note} In this shift alone, {outcomes.subject.lower()}: MAE {alone}.")
     if not outcomes.enough:
         return [table]
-    charts = [error_distribution(outcomes, CHART_HEIGHT_MM), predicted_against_measured(outcomes, CHART_HEIGHT_MM)]
-    return [table, Beside(charts)]
+    return [table, Beside([error_distribution(outcomes, CHART_HEIGHT_MM, FULL_MM)])]

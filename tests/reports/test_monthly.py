@@ -89,7 +89,8 @@ def test_contents_bookmarks_and_page_numbers_agree(trained):
     pages = {mark.title: reader.get_destination_page_number(mark) + 1 for mark in marks}
     contents = report.pages[1].replace(".", "").replace(" ", "")
 
-    assert pages["Contents"] == 2
+    assert pages["What to decide"] == 2
+    assert pages["BF1: the worst episodes"] <= pages["Contents"] <= 7
     assert pages["BOF1: operating windows"] < pages["BF1: accuracy"] + 1 <= pages["Appendix: the models"]
     for title, page in list(pages.items())[3:]:
         assert f"{title}{page}".replace(" ", "") in contents
