@@ -2,10 +2,12 @@
 
 from datetime import UTC, datetime, timedelta
 
+import pandas as pd
 import pytest
 from sqlalchemy import text
 
 from db.engine import open_database
+from models.common.contracts import silent
 from plant.errors import InputError, NotEnoughData
 from plant.records import Batch
 from plant.settings import Settings
@@ -13,9 +15,11 @@ from plant.shifts import last_month
 from reports.occasion import Occasion
 from simulator.converter import CREWS, Change, Shop, simulate_converter
 from tasks.comparisons import compare
+from tasks.fitting import FitRequest, fit
+from tasks.history import training_history
 from tasks.reporting import render
 from tasks.site import Site, follow_plant_file
-from tasks.training import retrain
+from tasks.training import store_retrain
 from tasks.trials import trial
 from tasks.units import kind_of
 from tests.reports.conftest import Printed
@@ -55,7 +59,12 @@ def site_with(new_database, tmp_path_factory):
     shop = Shop(crews=CREWS | {"C": 1.15}, changes=(Change("lime_kg", 0.75, BEGAN, ENDED, ("L450M",)),))
     with engine.begin() as connection:
         kind_of(unit).store(connection, Batch(simulate_converter(NOW - timedelta(days=150), NOW, 2, shop=shop)), NOW)
-    retrain(site, unit)
+    # A search of one month is quick, and finds the same regimes.
+    kind = kind_of(unit)
+    with engine.connect() as connection:
+        month, history = (training_history(connection, kind, NOW - timedelta(days=days)) for days in (120, 0))
+    request = FitRequest(kind, history, kind.search(month, None, silent).recipe, previous_windows=pd.DataFrame())
+    store_retrain(site, request, fit(request))
     yield opened
     engine.dispose()
 
