@@ -188,6 +188,20 @@ def test_a_control_that_needs_a_trial_stays_as_planned(lime):
     assert [row[1] for row in review["advised"]] == pytest.approx([row[1] for row in review["charged"]])
 
 
+def test_when_no_control_can_be_told_the_plan_stands_with_its_chance(lime):
+    heats = replace(lime.case.history, inputs=lime.case.history.inputs.assign(ar_total_nm3=120.0))
+    unit = lime.under(prices={"ar_total_nm3": 0.9}).unit
+    adviser = Adviser.fit(replace(lime.planner, history=History(heats, unit)), unit)
+    advice = adviser.advise(pd.DataFrame([PLAN | {"ar_total_nm3": 120.0}]))
+    assert (advice.rows["status"][0], advice.advised["ar_total_nm3"][0]) == (Status.NEEDS_TRIAL, 120)
+    assert 0 < advice.rows["chance_over_limit"][0] < 0.5
+
+
+def test_a_grade_that_never_records_a_control_borrows_the_practice_of_another(free_hand):
+    argon = free_hand["ar_total_nm3"].where(free_hand["grade"] != "DC04")
+    assert learned(free_hand.assign(ar_total_nm3=argon), PRICES["four"]).like_grade["DC04"] == "DP780"
+
+
 def test_limestone_cools_the_bath_and_fluxes_make_slag(free_hand):
     following = learned(free_hand, PRICES["four"]).following
     assert following["end_temp_c"] == pytest.approx([0, -0.003, 0, 0], abs=0.001)

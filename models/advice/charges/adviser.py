@@ -119,8 +119,11 @@ class Adviser:
         figures, amounts = np.full((len(plans), len(FIGURES)), np.nan), np.full((2, len(plans), len(priced)), np.nan)
         limits: list[list[str]] = [[] for _ in range(len(plans))]
         situation, moves = None, np.empty((0, len(self.model.moved)))
-        if len(answered):
-            situation = self.set_out(plans.iloc[answered], None if rows is None else rows[answered], lead_heats)
+        asked = plans.iloc[answered], None if rows is None else rows[answered], lead_heats
+        if len(answered) and not self.model.moved:
+            status[answered], (figures[answered], amounts[:, answered]) = Status.NEEDS_TRIAL, self._as_planned(*asked)
+        elif len(answered):
+            situation = self.set_out(*asked)
             miss_price = self.miss_prices(plans["grade"].iloc[answered])
             moves, status[answered], unmet = self._choose(situation, miss_price)
             figures[answered] = _figures(situation, moves, miss_price, stated_miss_price(self.unit) or 0)
@@ -187,11 +190,18 @@ class Adviser:
             return Status.NO_P_LIMIT
         return Status.OUT_OF_REACH if out_of_reach else Status.CHEAPEST
 
+    def _as_planned(self, plans: pd.DataFrame, rows: Positions | None, lead_heats: int) -> tuple[Floats, Floats]:
+        """The figures and the priced amounts of plans in which nothing may be moved."""
+        estimates, none = self.planner.estimate(plans, rows, lead_heats), np.zeros(len(plans))
+        limit_ppm = np.array([self.unit.turndown_limit_ppm(grade) for grade in plans["grade"]], float)
+        p_ppm, chance = estimates.p_ppm, estimates.distribution.chance_above(limit_ppm)
+        figures = [p_ppm, limit_ppm, chance, p_ppm, chance, np.nan * none, none, none]
+        amounts = [estimates.signals.get(name, np.nan * none) for name in control_prices(self.unit)]
+        return np.column_stack(figures), np.column_stack(amounts)
+
     def _choose(self, situation: Situation, miss_price: Floats) -> tuple[Floats, list[Status], list[list[str]]]:
         """Each heat's move, its status, and the limits that it cannot meet."""
         choices = situation.choices
-        if not self.model.moved:
-            return 0 * choices.usual, [Status.NEEDS_TRIAL] * len(miss_price), situation.broken
         moves, allowed = inner_moves(choices)
         part, inner = choices[allowed], moves[allowed]
         moves[allowed] = rounded_moves(part, cheapest_moves(part, inner, miss_price[allowed]), inner)

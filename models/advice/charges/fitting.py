@@ -60,9 +60,11 @@ def fit_charge_model(heats: pd.DataFrame, p_ppm: Floats, unit: Converter) -> Cha
     heats = heats.assign(log_p=np.log(p_ppm))[np.isfinite(p_ppm)].tail(MOST_HEATS).reset_index(drop=True)
     heats = heats.dropna(axis=1, how="all")
     priced = settable(list(control_prices(unit)))
-    moved = [name for name in priced if name in heats and heats[name].count() >= FEWEST_HEATS and heats[name].std() > 0]
-    like_grade = _like_grades(heats, moved)
-    while True:
+    moved = [name for name in priced if name in heats and heats[name].std() > 0]
+    while moved and len(heats.dropna(subset=moved)) < FEWEST_HEATS:
+        moved.remove(str(heats[moved].count().idxmin()))
+    while moved:
+        like_grade = _like_grades(heats, moved)
         sample = _sample(heats, moved, like_grade, unit)
         held = _held_equal(sample, moved, unit)
         following, outcomes = _following(sample, moved, held)
@@ -71,6 +73,8 @@ def fit_charge_model(heats: pd.DataFrame, p_ppm: Floats, unit: Converter) -> Cha
         if told == moved:
             break
         moved = told
+    else:
+        return ChargeModel(needs_trial=priced, like_grade={name: name for name in heats["grade"]})
     shapes = _shapes(sample)
     grades = {}
     for at, (curves, (name, practice)) in enumerate(
@@ -90,7 +94,7 @@ def fit_charge_model(heats: pd.DataFrame, p_ppm: Floats, unit: Converter) -> Cha
 
 def _like_grades(heats: pd.DataFrame, controls: list[str]) -> dict[str, str]:
     """A rare grade is joined to the common one that is nearest in charge and in P."""
-    counts = heats["grade"].value_counts()
+    counts = heats[controls].notna().all(axis=1).groupby(heats["grade"]).sum().sort_values(ascending=False)
     common = counts.index[: max(1, (counts >= FEWEST_GRADE_HEATS).sum())]
     traits = heats[[*controls, "log_p"]].rank(pct=True).groupby(heats["grade"]).median().fillna(0.5)
     return {
@@ -165,8 +169,6 @@ def _if_clear(effect: effects.Effect) -> float:
 
 
 def _can_tell(sample: _Sample, moved: list[str], held: Floats) -> Mask:
-    if not moved:
-        return np.zeros(0, bool)
     departures = (sample.amounts - sample.usual) / sample.size
     fitted = effects.estimate(sample.log_p, departures, held[:, 1:], sample.hours)
     own_scatter = np.sqrt(fitted.free_share) * departures.std(axis=0)

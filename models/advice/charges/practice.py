@@ -66,11 +66,11 @@ class GradePractice(Stored):
         values, vectors = np.linalg.eigh(departures[kept].T @ departures[kept] / kept.sum())
         spreads = np.sqrt(np.maximum(values, 0))
         root = (vectors * spreads) @ vectors.T
-        slanted = np.random.default_rng(SEED).standard_normal((DIRECTIONS_A_CONTROL * max(width - 1, 0), width))
+        slanted = np.random.default_rng(SEED).standard_normal((DIRECTIONS_A_CONTROL * (width - 1), width))
         normals = np.vstack([np.eye(width), slanted @ (vectors / np.maximum(spreads, 1e-4)) @ vectors.T])
         normals = np.vstack([normals, -normals])
         middle, wide, edge = np.quantile(departures[kept] @ normals.T, [0.5, 0.97, 1 - EDGE_SHARE], axis=0)
-        reach = np.minimum(edge, middle + LONGEST_TAIL * (wide - middle))
+        reach = np.minimum(edge, middle + LONGEST_TAIL * (wide - middle)).clip(0)
         reach += LIKE_WITHIN * ((usual[kept] / _size(mean, mean)) @ normals.T).std(axis=0)
         return cls(
             likeness=likeness,
