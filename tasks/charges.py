@@ -2,14 +2,16 @@
 
 from functools import partial
 
+import numpy as np
 import pandas as pd
 from sqlalchemy import Connection
 
 from db.charges import load_charge_model
-from models.advice.charges.adviser import Advice, Adviser, Status
+from models.advice.charges.adviser import FIGURES, Advice, Adviser, Status
 from models.advice.charges.controls import has_prices, outcomes_of_blow, stated_miss_price
 from models.advice.charges.model import ChargeModel
 from models.advice.metallurgy import HOT_METAL_P, LIME, SILICON
+from models.common.contracts import Floats
 from models.phosphorus.features import feature_signals
 from plant.config import Converter, Unit
 from plant.errors import InputError, NotEnoughData
@@ -67,16 +69,14 @@ class ChargeDesk:
         remarks = self._remarks(given, advice)
         rows = pd.DataFrame(
             {
-                "plan": given.index + 1,
-                **plans.values.filter(["heat_id"]),
-                "grade": given["grade"],
-                **advice.advised,
-                **advice.rows[["predicted_ppm", "limit_ppm", "chance_over_limit"]],
-                **advice.usual.add_prefix("usual_"),
-                **advice.rows[["usual_predicted_ppm", "usual_chance_over_limit", "miss_price"]],
-                **advice.rows[["materials_saving", "saving"]],
+                "plan": np.arange(len(given)) + 1,
+                **({"heat_id": plans.values["heat_id"].tolist()} if "heat_id" in plans.values else {}),
+                "grade": given["grade"].tolist(),
+                **_columns(advice.advised),
+                **_columns(advice.usual, "usual_"),
+                **{name: advice.rows[name].to_numpy() for name in FIGURES},
                 "saving_unit": self.currency,
-                "status": advice.rows["status"].map(str),
+                "status": list(map(str, advice.rows["status"])),
                 "note": remarks,
             }
         )
@@ -93,12 +93,12 @@ class ChargeDesk:
             "charges.one_heat", row=row, advised=advised, usual=usual, signals=signals, currency=self.currency
         )
         lines = [
-            *((with_unit(signals[name]), plain(advised[name], 4), plain(usual[name], 4)) for name in advised),
+            *((with_unit(signals[name]), plain(advised[name], 3), plain(usual[name], 3)) for name in advised),
             ("Predicted P, ppm", fixed(row["predicted_ppm"]), fixed(row["usual_predicted_ppm"])),
             ("Chance over the limit", chance(row["chance_over_limit"]), chance(row["usual_chance_over_limit"])),
         ]
         concern = Concern.ACT if row["status"] == Status.LEAST_RISKY else Concern.NONE
-        tiles = [Tile(label, value, f"usual {was}") for label, value, was in lines[:-2]]
+        tiles = [Tile(label, value, f"usual {was} for this hot metal") for label, value, was in lines[:-2]]
         tiles.append(Tile(*lines[-1][:2], f"usual {lines[-1][2]}", concern))
         if broken := advice.rows["limits"].iloc[0]:
             notes.insert(0, say("charges.remark", status="", limits=broken, grade=row["grade"], signals=signals))
@@ -120,8 +120,8 @@ class ChargeDesk:
         shown = rows.head(SHOWN_HEATS)
         table = {"Heat": shown["heat_id" if "heat_id" in shown else "plan"], "Grade": shown["grade"]}
         for name in advice.advised.columns:
-            table[with_unit(self.signals[name])] = shown[name].map(partial(plain, digits=4))
-            table[f"Usual {self.signals[name].label.lower()}"] = shown[f"usual_{name}"].map(partial(plain, digits=4))
+            table[with_unit(self.signals[name])] = shown[name].map(partial(plain, digits=3))
+            table[f"Usual {self.signals[name].label.lower()}"] = shown[f"usual_{name}"].map(partial(plain, digits=3))
         table["P, ppm"], table["Chance"] = shown["predicted_ppm"].map(fixed), shown["chance_over_limit"].map(chance)
         saving = shown["saving"].map(fixed if has_prices(self.unit) else partial(figure, digits=2))
         table[f"Saving, {self.currency}".rstrip(", ")] = saving
@@ -164,3 +164,7 @@ class ChargeDesk:
         signal, advised, usual = self.signals[control], advice.advised[control].iloc[0], advice.usual[control].iloc[0]
         title = say("charges.curve_title", signal=signal, amount=advised, status=advice.rows["status"].iloc[0])
         return chance_and_cost(self.adviser.curve(advice, control), signal, advised, usual, self.currency, title)
+
+
+def _columns(amounts: pd.DataFrame, prefix: str = "") -> dict[str, Floats]:
+    return {prefix + name: values for name, values in zip(amounts.columns, amounts.to_numpy().T, strict=True)}

@@ -1,7 +1,5 @@
 """The monthly report's pages on the charge: what the advice adds up to, and the table for the pulpit."""
 
-from math import isfinite
-
 import pandas as pd
 
 from db.charges import advised_heats, load_charge_table
@@ -45,14 +43,12 @@ class ChargePages:
         """Returns the key figures for page one."""
         if (totals := self.totals) is None:
             return []
-        figures = [
-            (f"To save, {self.currency}".rstrip(", "), totals.money if self.priced else None, 0),
-            (self._flux_title, totals.flux_t, 1),
-            ("Avoidable misses", totals.avoidable_misses, 1),
-        ]
-        return [
-            Tile(name, fixed(each.value, places), _interval(each, places)) for name, each, places in figures if each
-        ]
+        figures = {
+            f"To save, {self.currency}".rstrip(", "): totals.money if self.priced else None,
+            self._flux_title: totals.flux_t,
+            "Avoidable misses": totals.avoidable_misses,
+        }
+        return [Tile(name, _rounded(each, each.value), _interval(each)) for name, each in figures.items() if each]
 
     def money(self) -> list[Block]:
         """Returns the section on flux given away and avoidable misses."""
@@ -81,7 +77,7 @@ class ChargePages:
             "charges.method", counted_heats=len(self.heats), heats=self.heats_made, suspect=self.suspect, origins=made
         )
         note = " ".join([method, self._pricing(), *untold])
-        return [Table(self.lead()[0].removesuffix("."), columns, rows, note, MOST_GRADES + 1)]
+        return [Table("What the advised charges would have changed, by grade", columns, rows, note, MOST_GRADES + 1)]
 
     def pulpit(self) -> list[Block]:
         """Returns the page with the advised charge by grade and hot metal."""
@@ -95,7 +91,7 @@ class ChargePages:
                 basis = say("charges.table_grade", limit_ppm=grade.limit_ppm, assumed=grade.assumed, signals=signals)
                 texts = [name, fixed(p_pct, 3) if p_pct else "", *map(_cell, cells)]
                 rows.append(Row(texts, marked=place == 1, detail=basis if place == len(grade.cells) else ""))
-        columns = [Column("Grade", width_mm=22), Column("Hot-metal P, %", True, 14)]
+        columns = [Column("Grade", width_mm=22), Column("Hot-metal P, %", True, 20)]
         columns += [Column(f"Si {fixed(si_pct, 2)}%" if si_pct else "Charge", True) for si_pct in table.silicon_pct]
         title = say("charges.table_title", controls=table.controls, signals=signals, has_silicon=table.silicon_pct[0])
         return [Table(title, columns, rows, " ".join([self._reading(table), *self._needs_trial()]), len(rows))]
@@ -105,19 +101,14 @@ class ChargePages:
         return f"{'Flux' if self.priced else 'Lime'} given away, t"
 
     def _row(self, name: str, heats: pd.DataFrame, totals: Totals, *, marked: bool = False) -> Row:
-        def shown(total: Total | None, places: int) -> str:
-            if total is None:
-                return BLANK
-            return fixed(total.value, places) + f" ± {fixed(total.margin, places)}" * isfinite(total.margin)
-
         cells = [
             name,
             fixed(totals.heats),
-            shown(totals.flux_t, 1),
-            shown(totals.materials if self.priced else None, 0),
+            _with_margin(totals.flux_t),
+            _with_margin(totals.materials if self.priced else None),
             f"{heats['over_limit'].sum()} ({fixed(totals.expected_misses, 1)})",
-            shown(totals.avoidable_misses, 1),
-            shown(None if stated_miss_price(self.unit) is None else totals.money, 0),
+            _with_margin(totals.avoidable_misses),
+            _with_margin(None if stated_miss_price(self.unit) is None else totals.money),
         ]
         return Row(cells, marked)
 
@@ -133,7 +124,7 @@ class ChargePages:
         cells = [cell for grade in table.grades for row in grade.cells for cell in row]
         reading = say(
             "charges.table_note",
-            date=self.occasion.clock.date(min(self.occasion.as_of, self.occasion.period.end)),
+            date=self.occasion.clock.date(self.occasion.as_of),
             unsafe=any(cell.status is Status.LEAST_RISKY for cell in cells),
             blank=any(not cell.amounts for cell in cells),
             left_out=table.grades_left_out,
@@ -141,8 +132,18 @@ class ChargePages:
         return f"{reading} {say('charges.caveat', moved=table.controls, signals=self.unit.measured)}"
 
 
-def _interval(total: Total, places: int) -> str:
-    return f"{fixed(total.low, places)} to {fixed(total.high, places)}" if isfinite(total.margin) else "an estimate"
+def _rounded(total: Total, value: float) -> str:
+    return say("charges.rounded", total=total, value=value)
+
+
+def _interval(total: Total) -> str:
+    return f"{_rounded(total, total.low)} to {_rounded(total, total.high)}" if total.margin > 0 else "an estimate"
+
+
+def _with_margin(total: Total | None) -> str:
+    if total is None:
+        return BLANK
+    return _rounded(total, total.value) + (f" ± {_rounded(total, total.margin)}" if total.margin > 0 else "")
 
 
 def _cell(cell: Cell) -> str:

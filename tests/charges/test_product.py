@@ -137,15 +137,16 @@ def test_a_plan_needs_a_grade_and_a_converter(works):
 
 def test_the_monthly_report_leads_with_the_totals_of_the_view_and_has_the_table(works):
     site = works()
-    sql = """select sum(charged - advised) / 1000 as tonnes, sum(chance_charged - chance_advised) as misses
-             from tuyere.charge_advice where signal = 'lime_kg' and preferred and chance_charged is not null
-             and tapped_at >= '2024-02-01 06:00+01' and tapped_at < '2024-03-01 06:00+01'"""
+    month = last_month(site.plant, site.now)
+    sql = f"""select sum(charged - advised) / 1000 as tonnes, sum(chance_charged - chance_advised) as misses
+              from tuyere.charge_advice where signal = 'lime_kg' and preferred and chance_charged is not null
+              and tapped_at >= '{month.start}' and tapped_at < '{month.end}'"""
     tonnes, misses = query(site, sql).iloc[0]
     with site.engine.connect() as connection:
-        occasion = Occasion(connection, site.plant, last_month(site.plant, site.now), site.now)
-        report = render("monthly", occasion, [site.plant.unit("BOF1")])
-    assert report.verdict.split("\n\n")[1].startswith("With the advised charges, BOF1 would have saved an estimated")
-    assert f"{tonnes:.1f} t less flux with {misses:.1f} fewer misses" in report.verdict
+        report = render("monthly", Occasion(connection, site.plant, month, site.now), [site.plant.unit("BOF1")])
+    assert report.verdict.split("\n\n")[1].startswith("With the advised charges, BOF1 would have spent an estimated")
+    assert f"with {tonnes:.0f} t less flux" in report.verdict
+    assert f"and {misses:.1f} fewer heats over the P limit" in report.verdict
     tables = [page.extract_text() for page in PdfReader(BytesIO(report.pdf)).pages if "Si 0.50%" in page.extract_text()]
     assert len(tables) == 1
     assert all(grade in tables[0] for grade in site.plant.unit("BOF1").grades)

@@ -1,6 +1,7 @@
 """The table for the pulpit: the advised charge by grade and by hot-metal Si and P."""
 
 from itertools import product
+from math import ceil
 from typing import Self
 
 import numpy as np
@@ -12,7 +13,8 @@ from models.common.stored import Stored
 
 ASSUMED = ("hot_metal_t", "scrap_t", "lime_kg", "limestone_kg", "dolomite_kg")
 MOST_GRADES = 8
-"""So many fit a page. They are those made most often."""
+"""They are those made most often."""
+LINES_A_PAGE = 36
 LATEST_HEATS = 1500
 LEAD_HEATS = 150
 """The table hangs for a month, so drift that fades sooner is left out of it."""
@@ -48,13 +50,16 @@ class ChargeTable(Stored):
         model, unit, heats = adviser.model, adviser.unit, adviser.planner.history.inputs.tail(LATEST_HEATS)
         limits = {name: unit.turndown_limit_ppm(name) for name in heats["grade"].value_counts().index}
         limited = {name: limit for name, limit in limits.items() if limit and name in model.like_grade and model.moved}
-        silicon = _round_values(heats, SILICON, 7 if len(model.moved) < 3 else 4)
+        # A line of a cell holds two amounts, and a grade has at least two rows and a line under them.
+        lines_a_row = ceil(len(model.moved) / 2)
+        shown = list(limited)[: min(MOST_GRADES, LINES_A_PAGE // (2 * lines_a_row + 1))]
+        silicon = _round_values(heats, SILICON, {1: 8, 2: 5}.get(len(model.moved), 4))
         grades = []
-        for name in sorted(list(limited)[:MOST_GRADES], key=lambda name: (-limited[name], name)):
+        for name in sorted(shown, key=lambda name: (-limited[name], name)):
             own = heats[heats["grade"] == name]
             medians = own.filter([signal for signal in ASSUMED if signal not in model.moved]).median().dropna()
             assumed = {str(signal): float(f"{median:.3g}") for signal, median in medians.items()}
-            phosphorus = _round_values(own, HOT_METAL_P, 4)
+            phosphorus = _round_values(own, HOT_METAL_P, min((LINES_A_PAGE // len(shown) - 1) // lines_a_row, 4))
             plans = pd.DataFrame(product(phosphorus, silicon), columns=[HOT_METAL_P, SILICON], dtype=float)
             advice = adviser.advise(plans.dropna(axis=1).assign(grade=name, **assumed), lead_heats=LEAD_HEATS)
             cells = [
@@ -70,7 +75,7 @@ class ChargeTable(Stored):
             needs_trial=model.needs_trial,
             silicon_pct=silicon,
             grades=grades,
-            grades_left_out=list(limited)[MOST_GRADES:],
+            grades_left_out=list(limited)[len(shown) :],
         )
 
 
@@ -79,8 +84,8 @@ def _round_values(heats: pd.DataFrame, signal: str, most: int) -> list[float | N
     if signal not in heats or heats[signal].isna().all():
         return [None]
     low, high = heats[signal].quantile([0.03, 0.97])
-    for step in np.outer(10.0 ** np.arange(-3, 1), [1, 1.5, 2, 2.5, 5]).ravel():
-        values = step * np.arange(max(round(low / step), 1), max(round(high / step), 1) + 1)
-        if len(values) <= most:
-            break
-    return list(values.round(4).tolist())
+    grain = 10.0 ** np.floor(np.log10(max(high - low, 0.01) / 2)) / 2
+    first, last = max(round(low / grain), 1), max(round(high / grain), 1)
+    step = max(ceil((last - first) / (most - 1)), 1)
+    # Counted down from the top, so that the hardest hot metal has its row.
+    return [round(float(grain * count), 4) for count in range(last, first - 1, -step)][::-1]

@@ -5,6 +5,7 @@ variation between days. The other is the doubt about the controls' effects, whic
 """
 
 from dataclasses import dataclass
+from math import floor, log10
 from statistics import NormalDist
 from typing import Self
 
@@ -24,6 +25,12 @@ class Total:
     value: float
     margin: float
     """Half the width of the interval. It is NaN for heats of fewer than three days."""
+
+    @property
+    def decimals(self) -> int:
+        """Returns the last decimal place worth showing: that of the margin's second digit, and at most one."""
+        doubt = self.margin if self.margin > 0 else abs(self.value) / 10
+        return min(1 - floor(log10(doubt)), 1) if doubt > 0 else 1
 
     @property
     def low(self) -> float:
