@@ -55,7 +55,7 @@ def windows(case: Case, planner: Planner) -> pd.DataFrame:
         planner.estimate(heats.groupby("grade").tail(1)).regime, heats.groupby("grade").tail(1)["grade"]
     )
     past = case.history.known_before(case.later["tapped_at"].iloc[0])
-    found = converter_windows(past, unit, past.inputs["grade"].map(regimes), pd.DataFrame()).windows
+    found = converter_windows(past, unit, past.inputs["grade"].map(regimes), pd.DataFrame()).windows.assign(label="")
     checks = heat_departures(found, heats.iloc[earlier:], heats["grade"].iloc[earlier:].map(regimes), unit)
     moved = checks.assign(amount=checks["value"].clip(checks["low"], checks["high"]))
     return moved.pivot_table("amount", "row", "signal").reindex_like(case.present).astype(float)
@@ -85,13 +85,17 @@ def scipy_on_lightgbm(case: Case, _: Planner) -> pd.DataFrame:
     ).fit(with_basicity(values[known]), log_p.iloc[known])
     booster, error, prices = search.best_estimator_.booster_, -search.best_score_, np.array(list(case.prices.values()))
 
+    by_grade = pd.Series(with_basicity(values[:first])[:, -1]).groupby(heats["grade"][:first])
+    lowest, highest = by_grade.quantile(0.005), by_grade.quantile(0.995)
+
     def cost(amounts: Floats, row: int) -> Floats:
-        tried = np.tile(values[row], (amounts.shape[1], 1))
+        grade, tried = heats["grade"][row], np.tile(values[row], (amounts.shape[1], 1))
         tried[:, : len(controls)] = amounts.T
-        margin = booster.predict(with_basicity(tried), num_threads=1) - np.log(
-            case.shop.limits_ppm[heats["grade"][row]]
-        )
-        return np.asarray(prices @ amounts + case.miss_price * ndtr(margin / error))
+        tried = with_basicity(tried)
+        margin = booster.predict(tried, num_threads=1) - np.log(case.shop.limits_ppm[grade])
+        # Trees are flat beyond the basicity that they saw, so the search is kept inside the grade's range.
+        beyond = np.abs(np.log(tried[:, -1] / tried[:, -1].clip(lowest[grade], highest[grade])))
+        return np.asarray(prices @ amounts + case.miss_price * (ndtr(margin / error) + 10 * beyond))
 
     places = range(0, len(case.later), OPTIMISED_SHARE)
     options = {"popsize": 8, "maxiter": 15, "polish": False, "vectorized": True, "updating": "deferred", "rng": 0}

@@ -1,5 +1,6 @@
 """The advice as users meet it: in `charge_advice`, in answers and in the monthly report."""
 
+import re
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from io import BytesIO
@@ -147,6 +148,7 @@ def test_the_monthly_report_leads_with_the_totals_of_the_view_and_has_the_table(
     assert report.verdict.split("\n\n")[1].startswith("With the advised charges, BOF1 would have spent an estimated")
     assert f"with {tonnes:.0f} t less flux" in report.verdict
     assert f"and {misses:.1f} fewer heats over the P limit" in report.verdict
-    tables = [page.extract_text() for page in PdfReader(BytesIO(report.pdf)).pages if "Si 0.50%" in page.extract_text()]
+    pages = [page.extract_text() for page in PdfReader(BytesIO(report.pdf)).pages]
+    tables = [page for page in pages if re.search(r"Si 0\.\d\d%", page) and "P limit 160 ppm" in page]
     assert len(tables) == 1
     assert all(grade in tables[0] for grade in site.plant.unit("BOF1").grades)
