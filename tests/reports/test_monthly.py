@@ -87,12 +87,13 @@ def test_contents_bookmarks_and_page_numbers_agree(trained):
     reader = report.reader
     marks = [mark for entry in reader.outline for mark in (entry if isinstance(entry, list) else [entry])]
     pages = {mark.title: reader.get_destination_page_number(mark) + 1 for mark in marks}
-    contents = report.pages[1].replace(".", "").replace(" ", "")
+    contents = report.pages[pages["Contents"] - 1].replace(".", "").replace(" ", "")
 
     assert pages["What to decide"] == 2
     assert pages["BF1: the worst episodes"] <= pages["Contents"] <= 7
     assert pages["BOF1: operating windows"] < pages["BF1: accuracy"] + 1 <= pages["Appendix: the models"]
-    for title, page in list(pages.items())[3:]:
+    del pages["Contents"], pages["How to read this report"]
+    for title, page in list(pages.items())[1:]:
         assert f"{title}{page}".replace(" ", "") in contents
         assert title in report.pages[page - 1]
     for number, page in enumerate(report.pages, 1):
