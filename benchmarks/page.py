@@ -43,7 +43,9 @@ class Client:
             for _ in range(requests):
                 time.sleep(chance.uniform(0, 2 * pause_s))
                 (path, body), started = ask(chance), time.perf_counter()
-                connection.request("POST" if body else "GET", path, body and json.dumps(body).encode(), headers)
+                connection.request(
+                    "POST" if body else "GET", path, json.dumps(body).encode() if body else None, headers
+                )
                 response = connection.getresponse()
                 content = response.read()
                 taken.append(time.perf_counter() - started)
