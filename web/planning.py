@@ -7,7 +7,7 @@ from typing import Literal
 from fastapi import APIRouter, HTTPException, Request, Response
 
 from plant.config import Converter, Furnace
-from plant.errors import TuyereError
+from plant.errors import InputError, TuyereError
 from tasks.answers import Answer
 from tasks.plans import parse_plans
 from templates.sentences import say
@@ -62,6 +62,8 @@ def plan(request: Request, name: str) -> Response:
 
 def _reply(loaded: Loaded, unit: Furnace | Converter, question: str, typed: Mapping[str, str]) -> Reply:
     try:
+        if not any(value.strip() for value in typed.values()):
+            raise InputError(say("web.blank_form"))
         return Reply(question, TITLES[question], loaded.questions[question](parse_plans(unit, typed)))
     except TuyereError as error:
         status, reason = explained(error)

@@ -127,6 +127,10 @@ def test_refused_text_is_kept_in_the_form_and_stays_text(page, path, name):
     assert MARKUP in map(html.unescape, re.findall(r'value="([^"]*)"', response.text))
 
 
+def test_a_blank_form_is_asked_for_a_field(page):
+    assert refusal(page.get("/plan/BF1?coal_injection_t_h=")) == "Fill in at least one field."
+
+
 @pytest.mark.parametrize("question", ["what-if", "advise"])
 def test_a_campaign_file_gives_a_csv_file_with_each_heats_own_answer(page, question):
     response = upload(page, CAMPAIGN.encode("cp1252"), "../März; 1.csv", question=question, encoding="cp1252")
