@@ -11,9 +11,15 @@ from benchmarks.installation import Tables
 
 FIRST_SEED = 101
 """The method was developed on seeds below this."""
+WAYS = {
+    "tuyere": rivals.tuyere,
+    "tuyere, no miss price": rivals.tuyere_without_miss_price,
+    "windows": rivals.windows,
+    "SciPy on LightGBM": rivals.scipy_on_lightgbm,
+}
 
 
-def compare(seeds: int, *, with_rivals: bool = True) -> Tables:
+def compare(seeds: int) -> Tables:
     """Returns each way's saving and misses on 1,000 later heats, as means over the seeds."""
     rows = []
     for name, make in SHOPS.items():
@@ -22,13 +28,10 @@ def compare(seeds: int, *, with_rivals: bool = True) -> Tables:
             planner = rivals.champion(Case(shop, PRICES["lime"]))
             for priced, prices in PRICES.items():
                 case = Case(shop, prices)
-                ways = {"tuyere": rivals.tuyere, "tuyere, no miss price": rivals.tuyere_without_miss_price}
-                if with_rivals and seed == FIRST_SEED:
-                    ways |= {"windows": rivals.windows, "SciPy on LightGBM": rivals.scipy_on_lightgbm}
                 labels = {"priced": priced, "shop": name}
                 rows += [labels | {"way": "present practice"} | case.score(case.present)]
                 rows += [labels | {"way": "best possible"} | case.score(case.best)]
-                for way, advise in ways.items():
+                for way, advise in WAYS.items():
                     started = time.process_time()
                     charges = advise(case, planner)
                     rows.append(labels | {"way": way, "cpu_s": time.process_time() - started} | case.score(charges))

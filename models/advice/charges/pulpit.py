@@ -88,4 +88,4 @@ def _round_values(heats: pd.DataFrame, signal: str, most: int) -> list[float | N
     first, last = max(round(low / grain), 1), max(round(high / grain), 1)
     step = max(ceil((last - first) / (most - 1)), 1)
     # Counted down from the top, so that the hardest hot metal has its row.
-    return [round(float(grain * count), 4) for count in reversed(range(last, max(first - step, 0), -step))]
+    return [round(float(grain * max(count, first)), 4) for count in reversed(range(last, max(first - step, 0), -step))]

@@ -2,8 +2,9 @@
 
 The search tries a cloud of charges around the best so far, and shrinks the cloud each round. A charge that is not
 allowed is pulled back toward a point inside, so the search slides along the limits and never leaves them. The cloud is
-the same for every heat, so a heat's answer does not depend on the others. SciPy's optimisers take one heat at a time,
-and are hundreds of times slower (benchmarks/charges).
+the same for every heat, so a heat's answer does not depend on the others.
+
+SciPy's SLSQP reaches the same cost, but takes one heat at a time and thirty times as long.
 """
 
 from collections.abc import Callable
@@ -42,7 +43,7 @@ def cheapest_moves(choices: Choices, inner: Floats, miss_price: Floats, rounds: 
 
 def rounded_moves(choices: Choices, moves: Floats, inner: Floats) -> Floats:
     """Returns the nearest allowed moves to amounts that can be weighed out, such as whole tens of kg of lime."""
-    grain = 10 ** np.floor(np.log10(choices.shapes.mean / 200))
+    grain = 10 ** np.floor(np.log10(np.linalg.norm(choices.root, axis=1, keepdims=True) / 20 + TOLERANCE))
     backward = np.r_[0, np.geomspace(0.001, 0.3, 15)][:, None] * (inner - moves)[:, None]
     usual, varies = choices.usual[:, None], np.isfinite(choices.lowest)[:, None]
     rounded = np.round((usual + moves[:, None] + backward) / grain) * grain - usual
