@@ -13,9 +13,13 @@ from flows.summary import Summary
 from plant.config import Address
 from plant.errors import InputError
 from plant.shifts import Period
-from tasks import steps
+from tasks import model_pages, reporting
 from tasks.reporting import Sending, check_period
+from tasks.steps import step
 from tasks.timetable import FINISHED_BY, ReportKind, as_reported, is_due, named_month, named_shift
+
+prepare_model_pages = step(model_pages.prepare_model_pages, "model pages {unit.name}")
+issue_report = step(reporting.issue_report, "{kind} report")
 
 Send = Annotated[bool, Field(description="Email it to the plant file's recipients, unless they have had this period.")]
 Resend = Annotated[bool, Field(description="Email it to the recipients even if they have had this period.")]
@@ -91,8 +95,8 @@ def report(
     check_period(site, period, to_send=sending is not Sending.NO or address is not None)
     if kind == "monthly":
         for unit in site.units():
-            run.attempt("model pages", unit.name, partial(steps.prepare_model_pages, site, unit))
-    if issued := run.attempt(f"{kind} report", "", partial(steps.issue_report, site, kind, period, sending, address)):
+            run.attempt("model pages", unit.name, partial(prepare_model_pages, site, unit))
+    if issued := run.attempt(f"{kind} report", "", partial(issue_report, site, kind, period, sending, address)):
         summary.verdicts += f"{issued.title}: {issued.filed.report.headline}.\n\n{issued.filed.report.verdict}".split(
             "\n\n"
         )

@@ -1,4 +1,4 @@
-"""The Prefect tasks of scoring and reporting. Each wraps one plain function."""
+"""The Prefect tasks of the hourly run. Each wraps one plain function."""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 from prefect import task
 from prefect.utilities.annotations import quote
 
-from tasks import ingest, mail, model_pages, reporting, scoring
+from tasks import ingest, mail, scoring
 
 
 def step[**Arguments, Result](function: Callable[Arguments, Result], run_name: str) -> Callable[Arguments, Result]:
@@ -22,6 +22,4 @@ def step[**Arguments, Result](function: Callable[Arguments, Result], run_name: s
 
 pull = step(ingest.pull, "pull {unit.name}")
 score = step(scoring.score, "score {unit.name}")
-prepare_model_pages = step(model_pages.prepare_model_pages, "model pages {unit.name}")
-issue_report = step(reporting.issue_report, "{kind} report")
 deliver = step(mail.deliver, "deliver email")
