@@ -47,6 +47,7 @@ def serve_schedules() -> None:
         )
         for deployment in lane.deployments:
             ids[deployment.name] = cast(UUID, runners[-1].add_deployment(_under_free_name(deployment)))
+            _drop_other_schedules(ids[deployment.name], deployment)
     crash_silent_runs()
     with get_client(sync_client=True) as client:
         # Runs that piled up during an outage give way to one catch-up.
@@ -81,6 +82,15 @@ def _under_free_name(deployment: RunnerDeployment) -> RunnerDeployment:
     return deployment
 
 
+def _drop_other_schedules(deployment_id: UUID, deployment: RunnerDeployment) -> None:
+    """Prefect's update leaves a schedule that is no longer named, such as that of a shift which has gone."""
+    wanted = {entry.slug for entry in deployment.schedules or []}
+    with get_client(sync_client=True) as client:
+        for entry in client.read_deployment_schedules(deployment_id) if wanted else []:
+            if entry.slug not in wanted:
+                client.delete_deployment_schedule(deployment_id, entry.id)
+
+
 def _keep_in_step(site: Site, applied: list[RunnerDeployment]) -> None:
     """New schedules and choices apply without a restart, so that no run is ended for them."""
     looked_at = time.monotonic()
@@ -93,7 +103,7 @@ def _keep_in_step(site: Site, applied: list[RunnerDeployment]) -> None:
             wanted = deployments(site.plant, plant_choices(site))
             for old, new in zip(applied, wanted, strict=True):
                 if (old.schedules, old._parameter_openapi_schema) != (new.schedules, new._parameter_openapi_schema):
-                    _under_free_name(new).apply()
+                    _drop_other_schedules(cast(UUID, _under_free_name(new).apply()), new)
             applied = wanted
             alert_silent_runs(site)
         except PlantFileError:

@@ -106,7 +106,7 @@ def test_a_reports_artifact_links_to_its_pdf_on_the_page_which_comes_back_after_
 
     assert wait_for(fetched).content.startswith(b"%PDF")
     assert httpx.get(link, auth=tuple(demo.login.split(":")), trust_env=False).status_code == 401
-    assert demo.artifact("score")["data"].startswith("BF1")
+    assert "BF1 was" in demo.artifact("score")["data"].splitlines()[0]
 
 
 def test_an_edit_of_the_plant_file_changes_schedules_and_forms_without_a_restart(demo):
@@ -117,7 +117,7 @@ def test_an_edit_of_the_plant_file_changes_schedules_and_forms_without_a_restart
     def crons():
         return sorted(entry["schedule"]["cron"] for entry in demo.deployments()["shift-report"]["schedules"])
 
-    wait_for(lambda: crons() == ["15 19 * * *", "15 7 * * *"], 60)
+    wait_for(lambda: crons() == ["15 19 * * *", "15 7 * * *"])
     form = demo.deployments()["shift-report"]["parameter_openapi_schema"]["properties"]
     assert (form["shift"]["enum"], runner.is_running()) == (["Day", "Night"], True)
 
@@ -143,6 +143,7 @@ def test_an_engineer_launches_a_what_if_in_the_browser(demo):
         page.locator("input[type=password]").fill(demo.login)
         page.get_by_role("button", name="Login").click()
         page.get_by_role("link", name="Deployments").first.click()
+        page.get_by_placeholder("Search deployments").fill("what-if")
         page.get_by_role("link", name="what-if").first.click()
         page.get_by_role("button", name="Run", exact=True).click()
         page.get_by_role("menuitem", name="Custom run").click()
