@@ -7,8 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from templates import cells
-from templates.cells import frame_rows as frame_rows
-from templates.cells import readable
+from templates.cells import frame_rows, readable
 
 if TYPE_CHECKING:
     from tasks.answers import Answer
