@@ -11,7 +11,7 @@ demo: setup
 
 test:
 	@scripts/setup.sh test
-	$(BIN)/pytest -q -n 2 --dist loadfile
+	$(BIN)/pytest -q -n 2 --dist loadfile --no-loadscope-reorder
 
 # Against other Postgres versions, PgBouncer, a second Prefect, Dask and Docker Compose.
 test-outside:

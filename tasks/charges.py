@@ -33,7 +33,7 @@ SHOWN_HEATS = 60
 def advise(site: Site, unit: Unit, plans: Plans) -> Answer:
     """Returns the advised charge for each plan, from the model that serves at the site's time."""
     if not isinstance(unit, Converter):
-        raise InputError(f"{unit.name} is not a converter, and has no charge. `tuyere what-if` tries a setting on it.")
+        raise InputError(f"{unit.name} is not a converter, and has no charge. A what-if tries a setting on it.")
     try:
         record, model = serving_model(site, kind := kind_of(unit))
         with site.engine.connect() as connection:

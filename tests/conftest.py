@@ -67,3 +67,8 @@ def trained_url(new_database, tmp_path_factory):
     for unit in site.units():
         retrain(site, unit)
     return works.url
+
+
+def pytest_collection_modifyitems(items):
+    """The slowest files go first, so that neither worker is left to finish one alone."""
+    items.sort(key=lambda item: (item.path.name != "test_serving.py", item.path.parent.name != "service"))

@@ -85,6 +85,9 @@ def test_each_documented_query_finds_rows(trained_url, new_database, tmp_path):
     for unit in site.units():
         score(site, unit)
     deliver(site)
+    # A month of heats is too little evidence for a window.
+    window = "insert into tuyere_store.windows (model_id, regime, signal, label) values (%s, 'MP', 'ore_kg', 'Ore')"
+    works.rows(window, works.champions()["BOF1"])
 
     def is_empty(query):
         with read_only_query(site.engine, query.replace("now()", f"'{site.now}'::timestamptz"), "UTC") as cursor:
