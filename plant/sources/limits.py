@@ -17,6 +17,8 @@ MAX_TEXT_BYTES = 4 * 10**9
 MAX_WORKBOOK_BYTES = 1_500 * 10**6
 """Once unpacked."""
 MAX_SHEET_CELLS = 40_000_000
+MAX_PLAN_CELLS = 2_000_000
+"""A file of plans may be an upload to the plant page, whose memory all its users share."""
 
 _FILLED_CELL = re.compile(rb""" r=["']([A-Za-z]+)(\d+)["'][^>/]*>""")
 
@@ -43,17 +45,18 @@ def count_lines(path: Path) -> int:
     return lines
 
 
-def check_workbook(path: Path) -> None:
+def check_workbook(path: Path, most_cells: int) -> None:
     """The Excel reader unpacks everything, and sets memory aside for the whole rectangle that a sheet spans."""
     with zipfile.ZipFile(path) as archive:
         unpacked = sum(member.file_size for member in archive.infolist())
-        refuse_past(MAX_WORKBOOK_BYTES, unpacked, "bytes once unpacked", path.name, "Save it as CSV.")
+        most_bytes = MAX_WORKBOOK_BYTES * most_cells // MAX_SHEET_CELLS
+        refuse_past(most_bytes, unpacked, "bytes once unpacked", path.name, "Save it as CSV.")
         for member in archive.infolist():
             with archive.open(member) as stream:
-                _check_extent(stream, path.name)
+                _check_extent(stream, path.name, most_cells)
 
 
-def _check_extent(stream: IO[bytes], source: str) -> None:
+def _check_extent(stream: IO[bytes], source: str, most_cells: int) -> None:
     height = width = 0
     tail = b""
     for block in _blocks(stream):
@@ -62,7 +65,7 @@ def _check_extent(stream: IO[bytes], source: str) -> None:
             height = max(height, *(int(row[:12]) for row in rows))
             width = max(width, *map(_column_number, letters))
             remedy = "Delete stray cells far below or beside the table, or save it as CSV."
-            refuse_past(MAX_SHEET_CELLS, height * width, "cells on a sheet", source, remedy)
+            refuse_past(most_cells, height * width, "cells on a sheet", source, remedy)
         tail = block[-200:]
 
 

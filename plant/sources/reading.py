@@ -19,6 +19,7 @@ from plant.sources.diagnosis import is_readable, missing_columns, refusal
 from plant.sources.heats import heats_batch, merge_heats, read_heats, read_labels, with_signals
 from plant.sources.keys import read_texts
 from plant.sources.layout import LAB_SIGNALS, Layout, find_layout, source_names
+from plant.sources.limits import MAX_PLAN_CELLS, MAX_SHEET_CELLS
 from plant.sources.options import ReadOptions
 from plant.sources.readings import merge_readings, read_readings
 from plant.sources.workbooks import open_workbook
@@ -64,7 +65,8 @@ def read_plans(path: Path, unit: Furnace | Converter, options: ReadOptions) -> p
 
     A value that an import would only blank is refused here, since the answer would be for another plan.
     """
-    grid, layout = max(_sheets(path, unit, options), key=lambda found: len(found[1].signals))
+    sheets = [(grid, find_layout(grid, unit)) for grid in open_grids(path, options, MAX_PLAN_CELLS)]
+    grid, layout = max(sheets, key=lambda found: len(found[1].signals))
     if not layout.signals:
         raise InputError(f"{grid.source} has no column that {unit.name} knows or lists: {quoted(layout.unread, 8)}.")
     for column in layout.unread:
@@ -88,7 +90,7 @@ def read_plans(path: Path, unit: Furnace | Converter, options: ReadOptions) -> p
     return plans.drop(columns="p_above", errors="ignore").reset_index(drop=True)
 
 
-def open_grids(path: Path, options: ReadOptions) -> list[Grid]:
+def open_grids(path: Path, options: ReadOptions, most_cells: int = MAX_SHEET_CELLS) -> list[Grid]:
     """Returns a text file's one grid, or a workbook's sheets."""
     suffix = path.suffix.lower()
     if not path.is_file():
@@ -98,7 +100,7 @@ def open_grids(path: Path, options: ReadOptions) -> list[Grid]:
     try:
         if suffix not in (".xlsx", ".xlsm", ".xls"):
             return [open_delimited(path, options.encoding)]
-        if sheets := list(open_workbook(path, options.sheet)):
+        if sheets := list(open_workbook(path, options.sheet, most_cells)):
             return sheets
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror or error}.") from None

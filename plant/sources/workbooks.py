@@ -18,11 +18,11 @@ from plant.sources.cells import HEAD_ROWS, Body, Cells, Grid, Notes, number_text
 from plant.sources.limits import MAX_COLUMNS, check_workbook, refuse_past
 
 
-def open_workbook(path: Path, only_sheet: str | None) -> Iterator[Grid]:
+def open_workbook(path: Path, only_sheet: str | None, most_cells: int) -> Iterator[Grid]:
     """Yields the visible sheets, or the one named."""
     try:
         if path.suffix.lower() != ".xls":
-            check_workbook(path)
+            check_workbook(path, most_cells)
         with path.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as workbook:
             names = _sheet_names(workbook, only_sheet, path.name)
             for name in names:

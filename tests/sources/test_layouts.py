@@ -6,11 +6,13 @@ from datetime import date, datetime, time
 import openpyxl
 import pandas as pd
 import pytest
+from openpyxl import Workbook
 
+from plant.config import Converter
 from plant.errors import InputError
 from plant.sources import limits
 from plant.sources.options import ReadOptions
-from plant.sources.reading import read_exports
+from plant.sources.reading import read_exports, read_plans
 
 EXPECTED = pd.DataFrame(
     {"permeability": [17.5, 18.25], "blast_flow_nm3_min": [5200.0, 5310.5]},
@@ -153,3 +155,13 @@ def test_text_named_as_a_workbook_is_refused(tmp_path, make_unit):
     (path := tmp_path / "export.xlsx").write_text(PLAIN)
     with pytest.raises(InputError, match="cannot be opened as an Excel workbook"):
         read_exports([path], make_unit(), ReadOptions())
+
+
+def test_a_workbook_of_plans_with_a_far_stray_cell_is_refused_before_it_is_opened(tmp_path):
+    book = Workbook()
+    book.active.append(["grade", "lime_kg"])
+    book.active.append(["X70", 8000])
+    book.active["AZ100000"] = "stray"
+    book.save(tmp_path / "plans.xlsx")
+    with pytest.raises(InputError, match="more than 2,000,000 cells"):
+        read_plans(tmp_path / "plans.xlsx", Converter(name="BOF1"), ReadOptions())
