@@ -23,7 +23,7 @@ PlanFile = Annotated[str, Field(description="Or the name of a CSV or Excel file 
 End = Annotated[date | None, Field(description="The day after the last one. Empty means up to now.")]
 TO_TRY = (
     "NAME=VALUE pairs, such as lime_kg=8000 end_temp_c=1640, or coal_injection_t_h=40 for a furnace. "
-    "A sign is a change (lime_kg=+500), and heat=H104887 starts from a past heat."
+    "A sign is a change (lime_kg=+500), and heat=A204711 starts from a past heat."
 )
 KNOWN = "What is known of the heat, as NAME=VALUE pairs, such as hot_metal_si_pct=0.6. The rest is taken as usual."
 
