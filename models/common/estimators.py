@@ -6,7 +6,13 @@ from typing import Any
 from plant.errors import UnloadableModel
 
 # skops loads only the types that it trusts by default and these, which the stock estimators hold inside.
-TRUSTED_TYPES = ["sklearn.tree._tree.Tree"]
+TRUSTED_TYPES = [
+    "sklearn.tree._tree.Tree",
+    # Gradient boosting's loss, which the lowest supported skops does not know.
+    "sklearn._loss.link.IdentityLink",
+    "sklearn._loss.link.Interval",
+    "sklearn._loss.loss.HalfSquaredError",
+]
 
 
 @dataclass(frozen=True)
