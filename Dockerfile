@@ -1,4 +1,4 @@
-FROM python:3.12-slim-trixie AS build
+FROM python:3.15-slim-trixie AS build
 RUN pip install --no-cache-dir uv
 ENV UV_PROJECT_ENVIRONMENT=/opt/tuyere UV_PYTHON_DOWNLOADS=never
 WORKDIR /source
@@ -8,7 +8,7 @@ RUN uv sync --locked --no-dev --extra dask --no-install-project
 COPY . .
 RUN uv sync --locked --no-dev --extra dask --no-editable
 
-FROM python:3.12-slim-trixie
+FROM python:3.15-slim-trixie
 # Postgres gives `tuyere backup` its pg_dump, and the demo a database of its own.
 RUN apt-get update \
     && apt-get install -y --no-install-recommends postgresql-17 libgomp1 libpango-1.0-0 libpangoft2-1.0-0 \
