@@ -1,14 +1,19 @@
 """`make bench`. With no command it runs all but the year, on the simulator."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from cli.main import tune_process
-
-if TYPE_CHECKING:
-    from benchmarks.installation import Tables
+lazy from benchmarks import accuracy
+lazy from benchmarks.charges import compare as compare_charges
+lazy from benchmarks.commands import time_commands
+lazy from benchmarks.importing import compare as compare_imports
+lazy from benchmarks.installation import Tables
+lazy from benchmarks.page import time_page
+lazy from benchmarks.trials import on_files, on_simulator
+lazy from benchmarks.year import drive
 
 app = typer.Typer(help=__doc__, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -23,8 +28,6 @@ def _all_by_default(context: typer.Context) -> None:
 @app.command()
 def models() -> None:
     """Accuracy and CPU time beside the papers' recipes and FLAML, on the simulator."""
-    from benchmarks import accuracy
-
     _show(accuracy.on_simulator())
 
 
@@ -36,8 +39,6 @@ def files(
     cut: Annotated[str, typer.Option(help="Fit on what was known before this time; score from it on.")],
 ) -> None:
     """The same comparison on one unit's own exports."""
-    from benchmarks import accuracy
-
     _show(accuracy.on_files(plant_file, unit, exports, cut))
 
 
@@ -47,8 +48,6 @@ def commands(
     earlier: Annotated[Path | None, typer.Option(help="Another version's `tuyere` command, to time beside.")] = None,
 ) -> None:
     """Time and memory of whole commands."""
-    from benchmarks.commands import time_commands
-
     for scale in (1, 10) if large else (1,):
         _show(time_commands(scale, earlier, with_sql=scale > 1))
 
@@ -56,9 +55,7 @@ def commands(
 @app.command()
 def charges(seeds: int = 3) -> None:
     """The advised charge beside the alternatives, on simulated shops whose truth is known."""
-    from benchmarks.charges import compare
-
-    _show(compare(seeds))
+    _show(compare_charges(seeds))
 
 
 @app.command()
@@ -69,36 +66,28 @@ def trials(
     cut: Annotated[str, typer.Option(help="Judge periods that begin from this time on.")] = "1970-01-01",
 ) -> None:
     """Trials beside a t-test, on the simulator or on one unit's own exports."""
-    from benchmarks.trials import on_files, on_simulator
-
     _show(on_files(plant_file, unit, exports or [], cut) if plant_file else on_simulator())
 
 
 @app.command()
 def page() -> None:
     """The plant page's answers, for one user and for ten at once."""
-    from benchmarks.page import time_page
-
     _show(time_page())
 
 
 @app.command()
 def imports(rows: int = 1_000_000) -> None:
     """`tuyere import` beside pandas."""
-    from benchmarks.importing import compare
-
-    _show(compare(rows))
+    _show(compare_imports(rows))
 
 
 @app.command()
 def year(days: int = 365) -> None:
     """A simulated year through the flows."""
-    from benchmarks.year import drive
-
     _show(drive(days))
 
 
-def _show(tables: "Tables") -> None:
+def _show(tables: Tables) -> None:
     for title, table in tables.items():
         print(f"{title}\n{table.to_string(index=False, na_rep='', float_format='{:.4g}'.format)}\n", flush=True)
 

@@ -12,7 +12,7 @@ ATTEMPTS = 4
 
 
 def flaml_predictions(
-    features: pd.DataFrame, target: "pd.Series[float]", later: "pd.Series[bool]", cpu_s: float, metric: str
+    features: pd.DataFrame, target: pd.Series[float], later: pd.Series[bool], cpu_s: float, metric: str
 ) -> Floats:
     """Learns from the rows that have a target, validating in time order, and predicts the `later` ones."""
     columns = features.set_axis([f"x{place}" for place in range(features.shape[1])], axis=1)

@@ -34,10 +34,10 @@ class Task:
 
     inputs: Inputs
     horizon_h: int
-    later: "pd.Series[bool]"
+    later: pd.Series[bool]
 
     @property
-    def target(self) -> "pd.Series[float]":
+    def target(self) -> pd.Series[float]:
         return self.inputs.target(self.horizon_h).mask(self.later.shift(-self.horizon_h, fill_value=True))
 
     @property
@@ -97,7 +97,7 @@ def compare(readings: Readings, unit: Furnace, cut: datetime) -> Tables:
     return {"errors": errors} | replay_warnings(readings, unit)
 
 
-def _day_mean(task: Task) -> "pd.Series[float]":
+def _day_mean(task: Task) -> pd.Series[float]:
     """Of the running hours up to the forecast's own, or for the same-hour estimate before it."""
     index = task.inputs.actual(0).shift(0 if task.horizon_h else 1)
     return index.rolling(24, min_periods=1).mean()

@@ -51,8 +51,8 @@ class Task:
     """`target_ppm` is blank unless known before the cut, and `later` marks the heats from the cut on."""
 
     history: History
-    target_ppm: "pd.Series[float]"
-    later: "pd.Series[bool]"
+    target_ppm: pd.Series[float]
+    later: pd.Series[bool]
 
 
 def compare(heats: Heats, unit: Converter, cut: datetime) -> Tables:
@@ -137,7 +137,7 @@ def _stock_recipe(task: Task, k: int) -> Floats:
     return predicted_ppm[task.later].to_numpy()
 
 
-def _stock_regime(features: pd.DataFrame, p_ppm: "pd.Series[float]", asked: pd.DataFrame) -> Floats:
+def _stock_regime(features: pd.DataFrame, p_ppm: pd.Series[float], asked: pd.DataFrame) -> Floats:
     """Pearson filter, RFECV, screening of nine default models, and four-point grids for three: all 10-fold."""
     if len(features) < 2 * FOLDS.n_splits:
         return np.full(len(asked), p_ppm.mean())

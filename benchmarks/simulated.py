@@ -23,7 +23,7 @@ class Exports:
     rows: dict[str, pd.DataFrame]
 
     @classmethod
-    def simulate(cls, end: datetime, scale: int = 1, heats_per_day: int = 28) -> "Exports":
+    def simulate(cls, end: datetime, scale: int = 1, heats_per_day: int = 28) -> Exports:
         readings = simulate_furnace(end - timedelta(hours=scale * PAPER_HOURS), end, SEED).reset_index()
         first_tap = end - timedelta(days=scale * PAPER_HEATS / heats_per_day)
         heats = simulate_converter(first_tap, end, SEED, heats_per_day)

@@ -5,6 +5,11 @@ from typing import Annotated
 import typer
 
 from cli.options import AsOf, DecimalMark, Encoding, Sheet, UnitName
+lazy from cli.output import print_answer
+lazy from plant.sources.options import ReadOptions
+lazy from service import session
+lazy from tasks import charges
+lazy from tasks.plans import file_among, parse_plans
 
 
 def advise(
@@ -22,12 +27,6 @@ def advise(
     decimal: DecimalMark = None,
 ) -> None:
     """Give the least-cost safe charge for planned heats. Piped, it writes CSV."""
-    from cli.output import print_answer
-    from plant.sources.options import ReadOptions
-    from service import session
-    from tasks import charges
-    from tasks.plans import file_among, parse_plans
-
     site = session.site(as_of)
     chosen, options = site.plant.unit(unit), ReadOptions(encoding, sheet, None, decimal)
     print_answer(charges.advise(site, chosen, parse_plans(chosen, *file_among(plan or []), options)))

@@ -3,8 +3,14 @@
 import sys
 from pathlib import Path
 from typing import Annotated
+lazy import shutil
+lazy import tempfile
 
 import typer
+
+lazy from plant.settings import read_settings
+lazy from service import postgres
+lazy from service.backup import dump, restore_backup, write_backup
 
 # A dump that is piped in or out belongs to whoever runs the command, which matters across a container's border.
 PIPE = Path("-")
@@ -14,9 +20,6 @@ def backup(
     file: Annotated[Path, typer.Argument(help="The dump to write, or - to pipe it.", show_default=False)],
 ) -> None:
     """Write all data, models and predictions to one file, also while the service runs."""
-    from plant.settings import read_settings
-    from service.backup import dump, write_backup
-
     if file == PIPE:
         dump(read_settings(), sys.stdout.buffer)
     else:
@@ -33,12 +36,6 @@ def restore(
     ],
 ) -> None:
     """Load a backup into a database that holds no data yet."""
-    import shutil
-    import tempfile
-
-    from plant.settings import read_settings
-    from service.backup import restore_backup
-
     settings = read_settings()
     with tempfile.NamedTemporaryFile() as piped:
         if file == PIPE:
@@ -50,8 +47,5 @@ def restore(
 
 def use_database() -> None:
     """Move this home to the database that TUYERE_DATABASE_URL names, or to a private one. No data is copied."""
-    from plant.settings import read_settings
-    from service import postgres
-
     settings = read_settings()
     print(f"{settings.home} now uses {postgres.use_database(settings)}.")

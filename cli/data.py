@@ -6,6 +6,11 @@ from typing import Annotated
 import typer
 
 from cli.options import DateOrder, DecimalMark, Encoding, Sheet, UnitName
+lazy from cli.output import print_answer, show_progress
+lazy from plant.sources.options import ReadOptions
+lazy from service import session
+lazy from tasks import checking, ingest, undo
+lazy from tasks.undo import imports_of
 
 
 def import_files(
@@ -18,11 +23,6 @@ def import_files(
     decimal: DecimalMark = None,
 ) -> None:
     """Load exports for one unit: all of them, or none."""
-    from cli.output import show_progress
-    from plant.sources.options import ReadOptions
-    from service import session
-    from tasks import ingest
-
     site = session.site()
     show_progress()
     options = ReadOptions(encoding, sheet, date_order, decimal)
@@ -33,10 +33,6 @@ def imports(
     unit: Annotated[str | None, typer.Argument(help="Only this furnace or converter.", show_default=False)] = None,
 ) -> None:
     """List the imports, and which of them an edit of the plant file has outdated."""
-    from cli.output import print_answer
-    from service import session
-    from tasks.undo import imports_of
-
     print_answer(imports_of(session.site(), unit))
 
 
@@ -47,9 +43,6 @@ def undo_import(
     ] = None,
 ) -> None:
     """Take back an import, with the models and predictions that rested on it."""
-    from service import session
-    from tasks import undo
-
     site = session.site()
     print("\n".join(undo.undo_import(site, site.plant.unit(unit), number)))
 
@@ -59,9 +52,6 @@ def pull(
     whole: Annotated[bool, typer.Option("--all", help="Read the tables again from the start.")] = False,
 ) -> None:
     """Fetch what is new or corrected in a unit's tables, as the nightly run does."""
-    from service import session
-    from tasks import ingest
-
     site = session.site()
     print(f"{unit}: {ingest.pull(site, site.plant.unit(unit), deep=True, whole=whole)}")
 
@@ -73,8 +63,5 @@ def accept_change(
     ] = None,
 ) -> None:
     """Accept a lasting change of a signal that the nightly check took for a wrong unit."""
-    from service import session
-    from tasks import checking
-
     site = session.site()
     print(checking.accept_change(site, site.plant.unit(unit), signal))

@@ -3,12 +3,23 @@
 import os
 import shlex
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-if TYPE_CHECKING:
-    from plant.settings import Settings
+lazy from cli.output import show_progress
+lazy from cli.running import call
+lazy from flows.modelling import retrain, score
+lazy from flows.reporting import monthly_report, shift_report
+lazy from plant import clock
+lazy from plant.errors import ServiceError
+lazy from plant.settings import Settings, read_settings
+lazy from service import session
+lazy from service.supervisor import supervise
+lazy from service.system import make_home
+lazy from simulator.plant_file import PLANT_FILE
+lazy from tasks.simulated import advance
+lazy from tasks.site import log, open_site
 
 HISTORY = timedelta(days=210)
 # The first model is trained this far back, so that the last shift had a model and windows in force.
@@ -37,14 +48,6 @@ def demo(
     ] = None,
 ) -> None:
     """Simulate a plant, train, score, and render both reports."""
-    from cli.output import show_progress
-    from cli.running import call
-    from plant import clock
-    from plant.errors import ServiceError
-    from service import session
-    from tasks.simulated import advance
-    from tasks.site import log, open_site
-
     settings = _enter_demo_home(mail_catcher)
     if session.running_service(settings):
         raise ServiceError("The demo is being served already. `tuyere stop` ends it.")
@@ -57,9 +60,6 @@ def demo(
     log.info("Simulating %s, in %s", site.plant.name, settings.home)
     advance(site, start, site.now - TRAINED_BEFORE, crews=True)
     with session.prefect_session(site.settings, "flows.nightly"):
-        from flows.modelling import retrain, score
-        from flows.reporting import monthly_report, shift_report
-
         call(retrain)
         advance(site, start, clock.now(), crews=True)
         call(score)
@@ -67,8 +67,6 @@ def demo(
             call(flow, send=True)
     print(f"The data is simulated. To explore it: export TUYERE_HOME={shlex.quote(str(settings.home))}")
     if serve:
-        from service.supervisor import supervise
-
         advanced_to = clock.now()
 
         def keep_advancing() -> None:
@@ -80,13 +78,8 @@ def demo(
         supervise(settings, each_check=keep_advancing)
 
 
-def _enter_demo_home(mail_catcher: str | None) -> "Settings":
+def _enter_demo_home(mail_catcher: str | None) -> Settings:
     """Drops every setting that leads to a real plant's database, source or mail server."""
-    from plant import clock
-    from plant.settings import read_settings
-    from service.system import make_home
-    from simulator.plant_file import PLANT_FILE
-
     own = read_settings()
     for name in list(os.environ):
         if name.upper().startswith("TUYERE_") and not name.upper().startswith(("TUYERE_UI_", "TUYERE_PAGE_")):

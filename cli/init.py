@@ -3,16 +3,19 @@
 import shlex
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from cli.options import DateOrder, DecimalMark, Encoding, Sheet
-
-if TYPE_CHECKING:
-    from plant.settings import Settings
-    from plant.sources.drafting import Draft
-    from plant.sources.options import ReadOptions
+lazy from plant.errors import InputError
+lazy from plant.settings import Settings, read_settings
+lazy from plant.sources.drafting import Draft, draft_plant
+lazy from plant.sources.options import ReadOptions
+lazy from plant.sources.reading import open_grids
+lazy from plant.sources.tables import find_table, open_source
+lazy from service.postgres import database_url
+lazy from service.system import make_home
 
 TABLE_ROWS_SURVEYED = 1_000_000
 
@@ -32,11 +35,6 @@ def init(
     print_only: Annotated[bool, typer.Option("--print", help="Print the draft, and write nothing.")] = False,
 ) -> None:
     """Draft the plant file from exports or tables."""
-    from plant.errors import InputError
-    from plant.settings import read_settings
-    from plant.sources.options import ReadOptions
-    from service.system import make_home
-
     if bool(files) == bool(table):
         raise InputError(
             "Name either the exports, as in `tuyere init furnace.xlsx`, or tables with --table schema.name."
@@ -64,16 +62,10 @@ def init(
 
 
 def _draft(
-    settings: "Settings", files: list[Path], tables: list[str], name: str, timezone: str | None, options: "ReadOptions"
-) -> "Draft":
-    from plant.sources.drafting import draft_plant
-    from plant.sources.reading import open_grids
-
+    settings: Settings, files: list[Path], tables: list[str], name: str, timezone: str | None, options: ReadOptions
+) -> Draft:
     if files:
         return draft_plant({str(path): open_grids(path, options) for path in files}, name, timezone, options)
-
-    from plant.sources.tables import find_table, open_source
-    from service.postgres import database_url
 
     with open_source(
         settings.source_url.get_secret_value() if settings.source_url else database_url(settings)
@@ -82,7 +74,7 @@ def _draft(
         return draft_plant(grids, name, timezone, options)
 
 
-def _first_runs(draft: "Draft") -> list[str]:
+def _first_runs(draft: Draft) -> list[str]:
     """The nightly run reports on the shift and month just gone, which would be empty if the data ends before them."""
     if draft.latest is None or datetime.now(UTC) - draft.latest < timedelta(hours=8):
         return ["tuyere run nightly"]
@@ -90,7 +82,7 @@ def _first_runs(draft: "Draft") -> list[str]:
     return ["tuyere run retrain", *(f"tuyere run {kind}-report --as-of {as_of}" for kind in ("shift", "monthly"))]
 
 
-def _import_command(unit: str, paths: list[str], options: "ReadOptions") -> str:
+def _import_command(unit: str, paths: list[str], options: ReadOptions) -> str:
     words = ["tuyere", "import", unit, *paths]
     for option, value in vars(options).items():
         if value != getattr(type(options), option):

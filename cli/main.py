@@ -6,6 +6,7 @@ import sys
 from io import TextIOWrapper
 
 import typer
+lazy from psycopg import OperationalError
 
 from cli import advise, backup, data, demo, init, models, planning, running, serving, sql, status, trials
 from plant.errors import TuyereError
@@ -63,8 +64,6 @@ def main() -> None:
     except TuyereError as error:
         sys.exit(f"tuyere: {error}")
     except Exception as error:
-        from psycopg import OperationalError
-
         cause = getattr(error, "orig", error)
         if isinstance(cause, OperationalError | OSError):
             sys.exit(f"tuyere: {cause}")

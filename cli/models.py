@@ -6,6 +6,11 @@ from typing import Annotated
 import typer
 
 from cli.options import OnlyUnit, UnitName
+lazy from cli.output import print_table
+lazy from db import registry
+lazy from plant.errors import InputError
+lazy from service import session
+lazy from tasks import champions
 
 app = typer.Typer(help="List, compare, pin and roll back models.", invoke_without_command=True, rich_markup_mode=None)
 Reason = Annotated[str, typer.Option(help="Stored with the decision.")]
@@ -24,10 +29,6 @@ def list_models(
     unit: OnlyUnit = None, last: Annotated[int, typer.Option(min=1, help="How many of each unit.")] = 10
 ) -> None:
     """The latest models, and why each serves or not."""
-    from cli.output import print_table
-    from db import registry
-    from service import session
-
     site = session.site()
     columns = ["model", "state", "fitted", "trained until", "rows", "recipe", "decision"]
     with site.engine.connect() as connection:
@@ -56,11 +57,6 @@ def list_models(
 @app.command()
 def compare(first: ModelId, second: ModelId) -> None:
     """Two models' recipes and validation errors."""
-    from cli.output import print_table
-    from db import registry
-    from plant.errors import InputError
-    from service import session
-
     site = session.site()
     with site.engine.connect() as connection:
         models = [registry.record(connection, model_id) for model_id in (first, second)]
@@ -81,25 +77,16 @@ def compare(first: ModelId, second: ModelId) -> None:
 @app.command()
 def pin(model: ModelId, reason: Reason = BY_HAND) -> None:
     """Make a model the champion, and keep nightly refits from replacing it."""
-    from service import session
-    from tasks import champions
-
     print(champions.pin(session.site(), model, reason))
 
 
 @app.command()
 def unpin(unit: UnitName, reason: Reason = BY_HAND) -> None:
     """Let nightly refits replace the champion again."""
-    from service import session
-    from tasks import champions
-
     print(champions.unpin(session.site(), unit, reason))
 
 
 @app.command()
 def rollback(unit: UnitName, reason: Reason = BY_HAND) -> None:
     """Return to the previous champion, and pin it."""
-    from service import session
-    from tasks import champions
-
     print(champions.roll_back(session.site(), unit, reason))

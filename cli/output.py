@@ -4,13 +4,15 @@ import logging
 import sys
 import time
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
+
+lazy from rich import box
+lazy from rich.console import Console
+lazy from rich.table import Table
+lazy from rich.text import Text
 
 from templates import cells
 from templates.cells import frame_rows, readable
-
-if TYPE_CHECKING:
-    from tasks.answers import Answer
+lazy from tasks.answers import Answer
 
 
 class _Progress(logging.Handler):
@@ -31,11 +33,6 @@ def write_csv(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 
 
 def print_table(title: str, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
-
     table = Table(title=Text(title, "bold"), title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False)
     for column in columns:
         table.add_column(Text(column), overflow="fold")
@@ -47,7 +44,7 @@ def print_table(title: str, columns: Sequence[str], rows: Iterable[Sequence[obje
     print(*(line.rstrip() for line in capture.get().splitlines() if line.strip()), "", sep="\n")
 
 
-def print_answer(answer: "Answer") -> None:
+def print_answer(answer: Answer) -> None:
     """Sentences and tables for a person. A pipe gets CSV, and the sentences go to standard error."""
     if not sys.stdout.isatty():
         print(answer.verdict, *(item.text for item in answer.attention), *answer.notes, sep="\n", file=sys.stderr)

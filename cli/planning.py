@@ -5,6 +5,11 @@ from typing import Annotated
 import typer
 
 from cli.options import AsOf, DecimalMark, Encoding, Sheet, UnitName
+lazy from cli.output import print_answer
+lazy from plant.sources.options import ReadOptions
+lazy from service import session
+lazy from tasks import heat_record, planning
+lazy from tasks.plans import file_among, parse_plans
 
 SETTINGS_HELP = (
     "Settings such as grade=X70 lime_kg=8000, a file of planned heats, or both. "
@@ -21,12 +26,6 @@ def what_if(
     decimal: DecimalMark = None,
 ) -> None:
     """Predict a furnace setting, a planned heat or a campaign. Piped, it writes CSV."""
-    from cli.output import print_answer
-    from plant.sources.options import ReadOptions
-    from service import session
-    from tasks import planning
-    from tasks.plans import file_among, parse_plans
-
     site = session.site(as_of)
     chosen = site.plant.unit(unit)
     plans = parse_plans(chosen, *file_among(plan or []), ReadOptions(encoding, sheet, None, decimal))
@@ -40,10 +39,6 @@ def heat(
     as_of: AsOf = None,
 ) -> None:
     """Show one heat: its inputs, slag balance, prediction, result, advised charge and like heats."""
-    from cli.output import print_answer
-    from service import session
-    from tasks import heat_record
-
     site = session.site(as_of)
     with site.engine.connect() as connection:
         print_answer(heat_record.heat(connection, site, site.plant.unit(unit), heat_id, vessel))

@@ -4,14 +4,20 @@ import sys
 from collections.abc import Callable
 from datetime import datetime
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
+lazy from prefect import tags
 
 from cli.options import AsOf, OnlyUnit
-
-if TYPE_CHECKING:
-    from flows.summary import Summary
+lazy from cli.output import print_table, show_progress
+lazy from flows import studies
+lazy from flows.run import TAG, FlowFailed
+lazy from flows.summary import Summary
+lazy from plant.errors import InputError
+lazy from plant.shifts import plant_time
+lazy from service import session
+lazy from templates.cells import frame_rows
 
 
 class FlowName(StrEnum):
@@ -46,9 +52,6 @@ def run(
     send_to: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Reports: email this one address.")] = None,
 ) -> None:
     """Run a flow now. A report covers the period named, or the last one finished, and is emailed only if you ask."""
-    from plant.errors import InputError
-    from service import session
-
     site = session.site(as_of)
     site.units(unit)
     period = {
@@ -72,24 +75,14 @@ def backtest(
     unit: OnlyUnit = None,
 ) -> None:
     """Replay history through the production code, and store the predictions as replay."""
-    from plant.shifts import plant_time
-    from service import session
-
     site = session.site()
     cut = plant_time(start, site.plant.zone)
     with session.prefect_session(site.settings, "flows.studies"):
-        from flows import studies
-
         call(studies.backtest, start=cut, retrain_every=retrain_every, unit=unit)
 
 
-def call(flow: Callable[..., "Summary"], **parameters: Any) -> None:
+def call(flow: Callable[..., Summary], **parameters: Any) -> None:
     """Runs a flow and prints its summary, also when some of its units failed."""
-    from prefect import tags
-
-    from cli.output import show_progress
-    from flows.run import TAG, FlowFailed
-
     show_progress()
     try:
         with tags(TAG):
@@ -101,10 +94,7 @@ def call(flow: Callable[..., "Summary"], **parameters: Any) -> None:
     _print(summary, *summary.shell_advice)
 
 
-def _print(summary: "Summary", *advice: str) -> None:
-    from cli.output import print_table
-    from templates.cells import frame_rows
-
+def _print(summary: Summary, *advice: str) -> None:
     for verdict in summary.verdicts:
         print(verdict)
     for title, table in summary.tables.items():

@@ -4,6 +4,12 @@ from typing import Annotated
 
 import typer
 
+lazy from cli.output import show_progress
+lazy from plant.settings import read_settings
+lazy from service.cluster import stop_cluster
+lazy from service.session import stop_service
+lazy from service.supervisor import supervise
+
 
 def serve(
     ui_only: Annotated[
@@ -11,20 +17,12 @@ def serve(
     ] = False,
 ) -> None:
     """Run the database, the Prefect server and UI, the schedules and the plant page, until stopped."""
-    from cli.output import show_progress
-    from plant.settings import read_settings
-    from service.supervisor import supervise
-
     show_progress()
     supervise(read_settings(), with_schedules=not ui_only)
 
 
 def stop() -> None:
     """Stop the service and the private database, the demo's too."""
-    from plant.settings import read_settings
-    from service.cluster import stop_cluster
-    from service.session import stop_service
-
     settings, stopped = read_settings(), []
     for owner, home in (("the", settings.home), ("the demo's", settings.demo_home)):
         if stop_service(home):

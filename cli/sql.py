@@ -5,6 +5,13 @@ from typing import Annotated
 
 import typer
 
+lazy from cli.output import print_table
+lazy from db.readers import create_login, read_only_query
+lazy from plant.settings import read_settings
+lazy from service import session
+lazy from service.cluster import private_url, restrict_readers
+lazy from templates.cells import write_csv
+
 ROWS_ON_SCREEN = 200
 
 
@@ -12,11 +19,6 @@ def sql(
     query: Annotated[str, typer.Argument(help="One SELECT on the views of schema tuyere.", show_default=False)],
 ) -> None:
     """Run a read-only query. Piped, it writes CSV."""
-    from cli.output import print_table
-    from db.readers import read_only_query
-    from service import session
-    from templates.cells import write_csv
-
     site = session.site()
     with read_only_query(site.engine, query, site.plant.timezone) as cursor:
         columns = [column.name for column in cursor.description or ()]
@@ -30,11 +32,6 @@ def sql(
 
 def sql_user(name: Annotated[str, typer.Argument(help="The login to create, or whose password to renew.")]) -> None:
     """Give someone a database login that can only read the views."""
-    from db.readers import create_login
-    from plant.settings import read_settings
-    from service import session
-    from service.cluster import private_url, restrict_readers
-
     own = read_settings()
     with session.site().engine.begin() as connection:
         password = create_login(connection, name)

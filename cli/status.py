@@ -2,13 +2,13 @@
 
 import typer
 
+lazy from cli.output import print_table
+lazy from service import session
+lazy from tasks.health import check_health
+
 
 def status() -> None:
     """Show freshness, champions, last runs and undelivered email. Exits 1 when unhealthy."""
-    from cli.output import print_table
-    from service import session
-    from tasks.health import check_health
-
     site = session.site()
     health = check_health(site)
     service = session.running_service(site.settings)

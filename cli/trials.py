@@ -5,6 +5,9 @@ from typing import Annotated, Literal
 import typer
 
 from cli.options import AsOf, UnitName
+lazy from cli.output import print_answer
+lazy from service import session
+lazy from tasks import comparisons, trials
 
 To = Annotated[str | None, typer.Option("--to", help="The end, which itself is left out. By default now.")]
 
@@ -22,10 +25,6 @@ def trial(
     as_of: AsOf = None,
 ) -> None:
     """Judge a trial, or any period: better, worse, no difference or too early. Piped, it writes CSV."""
-    from cli.output import print_answer
-    from service import session
-    from tasks import trials
-
     site = session.site(as_of)
     print_answer(
         trials.trial(site, site.plant.unit(unit), start, end, grade or (), changes or (), heats or (), alternate)
@@ -42,9 +41,5 @@ def compare(
     as_of: AsOf = None,
 ) -> None:
     """Compare crews, vessels, lances or shifts at equal grade and hot metal. Piped, it writes CSV."""
-    from cli.output import print_answer
-    from service import session
-    from tasks import comparisons
-
     site = session.site(as_of)
     print_answer(comparisons.compare(site, site.plant.unit(unit), by, start, end))

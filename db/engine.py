@@ -10,9 +10,11 @@ from typing import Any
 import psycopg
 from sqlalchemy import Connection, Engine, create_engine, text
 from sqlalchemy.exc import DBAPIError
+lazy from alembic import command, config, script
 
 from plant.errors import ServiceError
 from plant.urls import HOW_TO_WRITE, is_malformed, libpq_url
+lazy from db.views import create_views
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 STORE = "tuyere_store"
@@ -78,10 +80,6 @@ def _stored_revision(connection: Connection) -> str | None:
 def _migrate(connection: Connection) -> None:
     if _stored_revision(connection) == REVISION:
         return
-    from alembic import command, config, script
-
-    from db.views import create_views
-
     settings = config.Config(attributes={"connection": connection})
     settings.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
     lock_until_commit(connection, "migrate")

@@ -29,7 +29,7 @@ def refresh_details(connection: Connection, plant: Plant, unit: Converter) -> No
 
 def derive_details(connection: Connection, unit: Converter, keys: list[str]) -> None:
     """Works out the details of these heats again, and drops those of the heats that are no longer stored."""
-    for chosen in map(list, batched(keys, HEATS_AT_ONCE)):
+    for chosen in map(list, batched(keys, HEATS_AT_ONCE, strict=False)):
         _delete(connection, unit, chosen)
         latest = latest_versions(connection, unit, "heat_id = any(:keys)", keys=chosen)
         if not latest.heats.empty:
@@ -71,7 +71,7 @@ def _store_limits(connection: Connection, unit: Converter, spellings: set[str]) 
     connection.execute(statement.on_conflict_do_update("grades_pkey", set_=dict(statement.excluded)), rows)
 
 
-def _shifts(connection: Connection, unit: Converter, taps: "pd.Series[pd.Timestamp]") -> list[str]:
+def _shifts(connection: Connection, unit: Converter, taps: pd.Series[pd.Timestamp]) -> list[str]:
     query = select(shift_starts).filter_by(unit=unit.name)
     starts = {row.name: row.starts for row in connection.execute(query)}
     plant = Plant(name="", timezone=unit.timezone, **({"shifts": starts} if starts else {}))

@@ -42,7 +42,7 @@ class Heat:
     file_ordinal: int | None = None
     """The last file of this batch that gave the heat."""
 
-    def agreement(self, other: "Heat") -> tuple[int, int]:
+    def agreement(self, other: Heat) -> tuple[int, int]:
         """Returns how many values both heats have, P among them, and how many of those are equal."""
         ours, theirs = np.append(self.values, self.p_ppm), np.append(other.values, other.p_ppm)
         # That two heats both lack an addition says nothing.

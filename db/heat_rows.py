@@ -51,12 +51,21 @@ def match_rows(
         near = heats.c.tapped_at.between(moment - AROUND, moment + AROUND)
         return list(connection.scalars(select(heats.c.heat_id).filter_by(unit=unit.name).where(near)))
 
-    def as_heats(keys: "pd.Index[str]", facts: pd.DataFrame, values: pd.DataFrame) -> Iterable[Heat]:
+    def as_heats(keys: pd.Index[str], facts: pd.DataFrame, values: pd.DataFrame) -> Iterable[Heat]:
         times, numbers = (
             pd.DatetimeIndex(facts["tapped_at"]).to_pydatetime(),
             values.reindex(columns=telling).to_numpy(float),
         )
-        return map(Heat, keys.tolist(), times, facts["vessel"].tolist(), numbers, facts["p_ppm"], facts["file_ordinal"])
+        return map(
+            Heat,
+            keys.tolist(),
+            times,
+            facts["vessel"].tolist(),
+            numbers,
+            facts["p_ppm"],
+            facts["file_ordinal"],
+            strict=True,
+        )
 
     def vessels(frame: pd.DataFrame) -> list[str]:
         named = "vessel" in unit.categories and "vessel" in frame

@@ -77,7 +77,7 @@ def join_waiting(connection: Connection, unit: Converter, numbers: Iterable[str]
     return bool(waiting)
 
 
-def _covered(connection: Connection, unit: Converter, taps: "pd.Series[pd.Timestamp]", since: datetime) -> pd.Index:
+def _covered(connection: Connection, unit: Converter, taps: pd.Series[pd.Timestamp], since: datetime) -> pd.Index:
     """The keys of the heats whose results a pull would have brought, in tap order."""
     taps = taps[taps >= since]
     if not unit.lab_table and len(taps):
@@ -135,7 +135,7 @@ def _store_versions(
     return final[["tapped_at"]].assign(new=version == 0, filled=filled, corrected=corrected)
 
 
-def _one_spelling(connection: Connection, unit: Converter, name: str, texts: "pd.Series[str]") -> "pd.Series[str]":
+def _one_spelling(connection: Connection, unit: Converter, name: str, texts: pd.Series[str]) -> pd.Series[str]:
     """Crew `a` is crew `A`, and vessel `01` is vessel `1`. The spelling that is stored already stays."""
     given = sorted(texts.dropna().unique(), key=lambda each: (len(each), each), reverse=True)
     if not given:

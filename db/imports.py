@@ -4,16 +4,14 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from datetime import datetime
 from io import BytesIO
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from sqlalchemy import Connection, func, select
 from sqlalchemy.dialects.postgresql import insert
+lazy import pandas as pd
 
 from db.tables.observations import import_rows, imports, pulls
 from plant.config import Unit
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 type Settings = dict[str, Any]
 """`Unit.reading_settings`. Those of an import also hold its command's options, under "options"."""
@@ -85,17 +83,15 @@ def next_number(connection: Connection, unit: Unit) -> int:
     return (connection.scalar(select(func.max(imports.c.number)).filter_by(unit=unit.name)) or 0) + 1
 
 
-def record_import(connection: Connection, unit: Unit, record: Import, kept_rows: list["pd.DataFrame"]) -> None:
+def record_import(connection: Connection, unit: Unit, record: Import, kept_rows: list[pd.DataFrame]) -> None:
     """Stores an import's record, with the rows that an undo of another import must store again."""
     connection.execute(imports.insert().values(unit=unit.name, **asdict(record)))
     for rows in kept_rows:
         connection.execute(import_rows.insert().values(unit=unit.name, number=record.number, content=rows.to_parquet()))
 
 
-def kept_rows(connection: Connection, unit: Unit, number: int) -> Iterator["pd.DataFrame"]:
+def kept_rows(connection: Connection, unit: Unit, number: int) -> Iterator[pd.DataFrame]:
     """Yields the rows that were kept with an import."""
-    import pandas as pd
-
     for content in connection.scalars(select(import_rows.c.content).filter_by(unit=unit.name, number=number)):
         yield pd.read_parquet(BytesIO(content))
 

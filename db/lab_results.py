@@ -14,12 +14,12 @@ PURGED_RUN = 10
 """When more than so many of a pull's oldest heats lack a result, the lab's table has dropped them for their age."""
 
 
-def p_ppm(rows: pd.DataFrame) -> "pd.Series[float]":
+def p_ppm(rows: pd.DataFrame) -> pd.Series[float]:
     """Returns the rows' `p_pct` in ppm, without the dust of binary arithmetic: 0.0051% is 51 ppm exactly."""
     return (rows["p_pct"] * PPM_PER_PCT).round(9)
 
 
-def latest_results(connection: Connection, unit: Converter, keys: "pd.Index[str]") -> pd.DataFrame:
+def latest_results(connection: Connection, unit: Converter, keys: pd.Index[str]) -> pd.DataFrame:
     """Returns by key the latest version of these heats' results. `p_ppm` is NaN for one that was withdrawn."""
     query = """select distinct on (heat_id) heat_id, version, known_at, p_ppm, above, lab_at, import_number
                from lab_results where unit = :unit and heat_id = any(:keys) order by heat_id, version desc"""
@@ -72,7 +72,7 @@ def store_results(
 
 
 def withdraw_results(
-    connection: Connection, unit: Converter, has_result: "pd.Series[bool]", arrival: Arrival
+    connection: Connection, unit: Converter, has_result: pd.Series[bool], arrival: Arrival
 ) -> pd.Index:
     """Withdraws the pulled results that the table no longer holds, and returns their keys.
 

@@ -31,7 +31,7 @@ class Quarantine:
         """Returns the signal's name in the plant file. The checks see P in ppm."""
         return "p_pct" if self.signal == "p_ppm" else self.signal
 
-    def covers(self, times: "pd.Series[pd.Timestamp]", values: "pd.Series[float]") -> "pd.Series[bool]":
+    def covers(self, times: pd.Series[pd.Timestamp], values: pd.Series[float]) -> pd.Series[bool]:
         """Returns which of the values, at these times, belong to the stretch."""
         return times.between(self.first_at, self.last_at) & values.between(self.low, self.high)
 
@@ -44,7 +44,7 @@ class Quarantine:
         is_near = self.first_at - EVENT_WITHIN <= event.at <= latest + EVENT_WITHIN
         return is_near and event.kind != "reline" and self.listed_name in (event.signals or [self.listed_name])
 
-    def goes_on_in(self, later: "Quarantine") -> bool:
+    def goes_on_in(self, later: Quarantine) -> bool:
         """Returns whether the other stretch follows this one closely, at about its level."""
         follows = later.signal == self.signal and self.first_at <= later.first_at <= self.last_at + EVENT_WITHIN
         middle, later_middle = self.low + self.high, later.low + later.high

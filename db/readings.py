@@ -21,7 +21,7 @@ ROWS_AT_ONCE = 50_000
 
 def _versions(
     connection: Connection, unit: Furnace, names: list[str], since: datetime, until: datetime, known_by: datetime
-) -> tuple[Readings, "pd.Series[int]"]:
+) -> tuple[Readings, pd.Series[int]]:
     """The latest value of each signal at each time in [since, until], and each time's latest version."""
     blocks = driver(connection).execute(
         f"""select {PACKED} from furnace_readings
@@ -87,7 +87,7 @@ def _append(
     connection: Connection,
     unit: Furnace,
     rows: Readings,
-    version: "pd.Series[int]",
+    version: pd.Series[int],
     arrival: Arrival,
     known_at: datetime | None,
 ) -> None:

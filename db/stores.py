@@ -22,7 +22,7 @@ class Snapshot:
 
     values: pd.DataFrame
     times: pd.DatetimeIndex
-    predicted_as: "pd.Index[Any]"
+    predicted_as: pd.Index[Any]
     """The heat or hour under which each row's predictions stand."""
 
 

@@ -11,6 +11,11 @@ from flows.run import Run, running, watched_flow
 from flows.summary import Summary
 from tasks import steps
 from tasks.units import kind_of
+lazy from flows.workers import fit_all
+lazy from tasks import training_steps
+lazy from tasks.checking import Blocked
+lazy from tasks.fitting import FitRequest
+lazy from tasks.training import Unchanged
 
 
 @watched_flow("score")
@@ -58,13 +63,6 @@ def score_units(run: Run, only: str | None) -> None:
 
 def retrain_units(run: Run, only: str | None, *, search: bool) -> None:
     """Fits the units side by side. A second retrain waits, then finds nothing left to do."""
-    # Imported here, so that the hourly run does not pay for it.
-    from flows.workers import fit_all
-    from tasks import training_steps
-    from tasks.checking import Blocked
-    from tasks.fitting import FitRequest
-    from tasks.training import Unchanged
-
     site, requests = run.site, []
     with exclusive(site.engine, "retrain"):
         # Planning and storing import libraries too, so neither may overlap the fitting threads.

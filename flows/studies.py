@@ -10,6 +10,8 @@ from flows.forms import AnyUnit
 from flows.run import running, watched_flow
 from flows.summary import Summary
 from plant.shifts import plant_time
+lazy from tasks import training_steps
+lazy from tasks.backtesting import parse_cadence
 
 
 @watched_flow("backtest", operational=False)
@@ -19,9 +21,6 @@ def backtest(
     unit: AnyUnit = None,
 ) -> Summary:
     """How good would the predictions have been? Replays history from a time on, and compares with a naive guess."""
-    from tasks import training_steps
-    from tasks.backtesting import parse_cadence
-
     with running("backtest", operational=False) as run:
         cut, cadence = plant_time(start, run.site.plant.zone), parse_cadence(retrain_every)
         for each in run.site.units(unit):

@@ -77,7 +77,7 @@ def _zone(name: object, key: str = "timezone") -> ZoneInfo:
         raise InputError('timezone: is required. Add a line such as timezone = "Europe/Berlin" at the top.')
     try:
         return ZoneInfo(str(name))
-    except (ZoneInfoNotFoundError, ValueError, OSError):
+    except ZoneInfoNotFoundError, ValueError, OSError:
         hint = suggestion(str(name), available_timezones())
         raise InputError(f'{key}: {name!r} is unknown. Use a name such as "Europe/Berlin".{hint}') from None
 

@@ -20,12 +20,12 @@ class Heats:
     categories: pd.DataFrame = field(default_factory=pd.DataFrame)
     """By `heat_id`, a text column for each category recorded, such as `crew` ("" if none)."""
 
-    def known_before(self, moment: datetime) -> "Heats":
+    def known_before(self, moment: datetime) -> Heats:
         """Returns the heats and results that were known before the moment."""
         inputs, labs = self.inputs[self.inputs["tapped_at"] < moment], self.labs[self.labs["known_at"] < moment]
         return Heats(inputs, labs, self.categories)
 
-    def latest_p_ppm(self) -> "pd.Series[float]":
+    def latest_p_ppm(self) -> pd.Series[float]:
         """Returns each heat's P, aligned with `inputs`. It is NaN while the lab result is pending."""
         latest = self.labs.drop_duplicates("heat_id", keep="last").set_index("heat_id")["p_ppm"]
         return pd.Series(latest.reindex(self.inputs["heat_id"]).to_numpy(float), self.inputs.index, name="p_ppm")

@@ -50,7 +50,7 @@ class Outcomes:
         return len(self.rows) >= FEWEST_TO_JUDGE
 
     @property
-    def errors(self) -> "pd.Series[float]":
+    def errors(self) -> pd.Series[float]:
         return self.rows["predicted"] - self.rows["actual"]
 
     @property

@@ -98,7 +98,7 @@ def _suspect_values(
     clock: Clock,
     values: pd.DataFrame,
     suspects: pd.DataFrame,
-    heat_ids: "pd.Series[str] | None",
+    heat_ids: pd.Series[str] | None,
     in_period: Mask,
 ) -> Iterator[DataProblem]:
     """A line for each signal with values that the model blanks, or that are at odds with all the others."""

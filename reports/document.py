@@ -109,7 +109,7 @@ type Block = Text | Table | Chart | Beside
 
 
 def in_rows(charts: Sequence[Chart], across: int) -> list[Block]:
-    return [Beside(row) for row in batched(charts, across)]
+    return [Beside(row) for row in batched(charts, across, strict=False)]
 
 
 @dataclass(frozen=True)

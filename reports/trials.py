@@ -13,6 +13,7 @@ from plant.config import Plant, Trial, Unit
 from reports.document import Block, Column, Concern, Item, Row, Table, Text
 from templates.sentences import say
 from templates.wording import Clock, clipped, figure
+lazy from reports.charts.trials import trial_course
 
 DIFFERENT = (Verdict.BETTER, Verdict.WORSE, Verdict.HIGHER, Verdict.LOWER)
 MOST_GROUPS_SHOWN = 8
@@ -123,7 +124,7 @@ class Wording:
             for group, changes in comparison.changes.items()
         )
 
-    def comparison_note(self, too_small: list[str], times: "pd.Series[pd.Timestamp]") -> str:
+    def comparison_note(self, too_small: list[str], times: pd.Series[pd.Timestamp]) -> str:
         """Returns the period of a comparison, and how to read it."""
         start, end = self.clock.date(times.min()), self.clock.date(times.max())
         return say("trials.comparison_note", noun=self.noun, start=start, end=end, too_small=too_small)
@@ -138,8 +139,6 @@ def trial_item(words: Wording, trial: Trial, judgement: Judgement) -> Item:
 
 def trial_blocks(words: Wording, trial: Trial, judgement: Judgement, as_of: datetime) -> list[Block]:
     """Returns a trial's one picture, with its verdicts below it."""
-    from reports.charts.trials import trial_course
-
     heading, main = words.trial_heading(trial, as_of), judgement.changes[0]
     text = " ".join([words.trial_verdict(judgement), *words.trial_notes(trial, judgement, as_of)])
     if judgement.course.empty:
@@ -160,7 +159,7 @@ def comparison_blocks(words: Wording, comparison: Comparison, name: str, main: s
         Column(table.columns[1], True, 12),
         *(Column(each, True) for each in table.columns[2:]),
     ]
-    rows = sorted(map(Row, table.to_numpy().tolist(), marks), key=lambda row: not row.marked)
+    rows = sorted(map(Row, table.to_numpy().tolist(), marks, strict=True), key=lambda row: not row.marked)
     return [
         Text(verdict),
         Table(f"By {name.lower()}: differences from the whole", columns, rows, most_rows=MOST_GROUPS_SHOWN),

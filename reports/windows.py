@@ -123,7 +123,7 @@ def window_range(window: Record) -> str:
     return f"{plain(window['low'])} to {plain(window['high'])} {clipped(window['signal_unit'] or '', 12)}".strip()
 
 
-def _furthest(window: Record, values: "pd.Series[float]") -> str:
+def _furthest(window: Record, values: pd.Series[float]) -> str:
     below = [f"down to {plain(values.min(), 4)}"] if values.min() < window["low"] else []
     above = [f"up to {plain(values.max(), 4)}"] if values.max() > window["high"] else []
     return ", ".join(below + above)

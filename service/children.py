@@ -15,6 +15,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
+lazy import uvicorn
+lazy from prefect.server.api.server import create_app
+lazy from sqlalchemy import Engine, event
+
+lazy from flows.runners import serve_schedules
+lazy from plant.settings import read_settings
+lazy from web.app import create_app as create_page
+
 TRIGRAM_SCHEMA = "TUYERE_TRIGRAM_SCHEMA"
 
 
@@ -61,9 +69,6 @@ def _end_with_parent(lifeline: int) -> None:
 
 
 def _prefect_app(*, with_ui: bool) -> Any:
-    from prefect.server.api.server import create_app
-    from sqlalchemy import Engine, event
-
     operator_class = f"{os.environ[TRIGRAM_SCHEMA]}.gin_trgm_ops"
 
     # The one thing outside its own schema that Prefect's migrations need, and they name it without a schema.
@@ -74,25 +79,14 @@ def _prefect_app(*, with_ui: bool) -> Any:
     return create_app(ephemeral=not with_ui, final=True)
 
 
-def _page_app() -> Any:
-    from plant.settings import read_settings
-    from web.app import create_app
-
-    return create_app(read_settings())
-
-
 def _run_child(role: str, *arguments: str) -> None:
     threading.Thread(target=_end_with_parent, args=(os.dup(0),), daemon=True).start()
     if role == "schedules":
-        from flows.runners import serve_schedules
-
         serve_schedules()
         return
     # Building an app makes many long-lived objects, which the collector would walk again and again.
     gc.disable()
-    import uvicorn
-
-    app = _page_app() if role == "page" else _prefect_app(with_ui=role == "ui")
+    app = create_page(read_settings()) if role == "page" else _prefect_app(with_ui=role == "ui")
     gc.freeze()
     gc.enable()
     config = uvicorn.Config(

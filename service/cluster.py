@@ -68,7 +68,7 @@ class Cluster:
         try:
             process = psutil.Process(int(self.pid_lines[0]))
             return process.status() != psutil.STATUS_ZOMBIE and Path(process.cwd()) == self.data.resolve()
-        except (IndexError, ValueError, psutil.NoSuchProcess, psutil.AccessDenied):
+        except IndexError, ValueError, psutil.NoSuchProcess, psutil.AccessDenied:
             return False
 
     def answers(self) -> bool:

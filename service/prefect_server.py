@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 
 from sqlalchemy import URL, Connection, text
 from sqlalchemy.exc import DBAPIError
+lazy import httpx
 
 from db.engine import exclusive, open_database
 from plant.errors import ServiceError
@@ -54,9 +55,6 @@ def client_environment(settings: Settings, api_url: str) -> dict[str, str]:
 
 def answers(api_url: str, timeout_s: float = 2) -> bool:
     """Returns whether a Prefect API is up at this URL."""
-    # Imported late, so that a server that is starting need not wait for it.
-    import httpx
-
     try:
         return httpx.get(
             f"{api_url}/health", timeout=timeout_s, trust_env=False, verify=ssl.create_default_context()

@@ -8,15 +8,18 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
+
+lazy from prefect.events.worker import EventsWorker
+lazy from prefect.logging.handlers import APILogWorker
 
 from plant.errors import ServiceError
 from plant.settings import Settings, read_settings
 from service.postgres import configured_url, database_url
 from service.system import file_lock, make_home
-
-if TYPE_CHECKING:
-    from tasks.site import Site
+lazy from service import children
+lazy from service.prefect_server import answers, client_environment, start_server
+lazy from tasks.site import Site, open_site
 
 STOP_PATIENCE_S = 60
 
@@ -29,10 +32,8 @@ def connected_settings(given: Settings | None = None) -> Settings:
     return read_settings()
 
 
-def site(as_of: str | None = None) -> "Site":
+def site(as_of: str | None = None) -> Site:
     """Returns the site as of a time or now, with its private database started if need be."""
-    from tasks.site import open_site
-
     # A mistake in the plant file is reported before anything is started.
     read_settings().plant()
     return open_site(as_of, connected_settings())
@@ -71,8 +72,6 @@ def stop_service(home: Path) -> bool:
 @contextmanager
 def prefect_session(settings: Settings, module: str) -> Iterator[None]:
     """Points Prefect at the service's server, or at one that lasts for this block, and imports the flows' module."""
-    from service import children
-    from service.prefect_server import answers, client_environment, start_server
 
     def connect(api_url: str) -> None:
         for name in [name for name in os.environ if name.startswith("PREFECT_")]:
@@ -97,8 +96,5 @@ def prefect_session(settings: Settings, module: str) -> Iterator[None]:
 
 def _flush_prefect() -> None:
     """Logs and task states travel in the background, and their server is about to stop."""
-    from prefect.events.worker import EventsWorker
-    from prefect.logging.handlers import APILogWorker
-
     for worker in (APILogWorker, EventsWorker):
         worker.drain_all(timeout=5)

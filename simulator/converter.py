@@ -158,7 +158,7 @@ class SimulatedConverter:
             heats.loc[chosen, names] *= change.factor
         return heats
 
-    def _make(self) -> "pd.Series[float]":
+    def _make(self) -> pd.Series[float]:
         """Adds what the blow takes and gives to the signals, and returns the steel's true P in percent."""
         heats, chance = self._signals, self._chance
         cool_and_blow(heats, self._unrecorded, chance)

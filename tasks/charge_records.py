@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from datetime import timedelta
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -21,16 +20,15 @@ from plant.errors import NotEnoughData
 from tasks.history import load_history, training_history
 from tasks.serving import recipe_of, serving_model
 from tasks.site import Site, log
-
-if TYPE_CHECKING:
-    from tasks.units.converter import ConverterKind
+lazy from models.phosphorus.training import planner_before
+lazy from tasks.units.converter import ConverterKind
 
 SHORTEST_BLOCK = timedelta(days=28)
 MOST_BLOCKS = 12
 """Heats of earlier models are advised in blocks, each from one fit on the heats before it."""
 
 
-def catch_up(site: Site, kind: "ConverterKind") -> None:
+def catch_up(site: Site, kind: ConverterKind) -> None:
     """Stores the serving model's charge model, and the advice for each predicted heat that lacks it.
 
     That is the newest heats in an hourly run, and all of them after a backtest or a change of a price or a limit.
@@ -56,7 +54,7 @@ def catch_up(site: Site, kind: "ConverterKind") -> None:
 
 
 def _serving_adviser(
-    connection: Connection, site: Site, kind: "ConverterKind", record: ModelRecord, model: Model, taps: pd.Series
+    connection: Connection, site: Site, kind: ConverterKind, record: ModelRecord, model: Model, taps: pd.Series
 ) -> Adviser | None:
     """None where there is too little to learn from, or no heat to advise."""
     if stored := charges.load_charge_model(connection, kind.unit, record.id):
@@ -72,7 +70,7 @@ def _serving_adviser(
     return adviser
 
 
-def _block_numbers(wanting: pd.DataFrame) -> "pd.Series[int]":
+def _block_numbers(wanting: pd.DataFrame) -> pd.Series[int]:
     """A block begins where another model took over, unless the one before it is still short."""
     taps = wanting["tapped_at"]
     shortest = max(SHORTEST_BLOCK, (taps.max() - taps.min()) / MOST_BLOCKS)
@@ -83,7 +81,7 @@ def _block_numbers(wanting: pd.DataFrame) -> "pd.Series[int]":
     return pd.Series(pd.DatetimeIndex(starts).searchsorted(taps, side="right"), wanting.index)
 
 
-def _earlier_adviser(connection: Connection, site: Site, kind: "ConverterKind", block: pd.DataFrame) -> Adviser | None:
+def _earlier_adviser(connection: Connection, site: Site, kind: ConverterKind, block: pd.DataFrame) -> Adviser | None:
     """The model that predicted the block's first heat may keep only its record, so its recipe is fitted again."""
     unit, first, last = kind.unit, block["tapped_at"].iloc[0], block["tapped_at"].iloc[-1]
     recipe = recipe_of(kind, registry.record(connection, int(block["model_id"].iloc[0])))
@@ -93,15 +91,12 @@ def _earlier_adviser(connection: Connection, site: Site, kind: "ConverterKind", 
     with suppress(NotEnoughData):
         if recipe and first_row < len(history):
             require_enough(history.inputs, history.targets(first_row), unit)
-            # Scoring does without the libraries of training.
-            from models.phosphorus.training import planner_before
-
             log.info("%s: advising on the charge of the heats from %s", unit.name, site.plant.local(first))
             return Adviser.fit(planner_before(history, recipe, first_row), unit)
     return None
 
 
-def _store(connection: Connection, kind: "ConverterKind", adviser: Adviser | None, heats: pd.DataFrame) -> None:
+def _store(connection: Connection, kind: ConverterKind, adviser: Adviser | None, heats: pd.DataFrame) -> None:
     """A heat without advice is stored too, so that the next run does not try it again."""
     for origin, part in heats.groupby("origin"):
         rows = part[["heat_id", "model_id", "version"]].reset_index(drop=True)

@@ -25,6 +25,7 @@ from tasks.units import kind_of
 from tasks.units.contract import Desk
 from templates.sentences import say
 from templates.wording import chance, figure, fixed, listed, plain, with_unit
+lazy from reports.converter.charge_chart import chance_and_cost
 
 SHOWN_HEATS = 60
 """A person reads so many rows. CSV and JSON have them all."""
@@ -42,7 +43,7 @@ def advise(site: Site, unit: Unit, plans: Plans) -> Answer:
         raise NotEnoughData(f"{unit.name}: {cause}") from None
 
 
-def charge_desk(connection: Connection, site: Site, desk: Desk) -> "ChargeDesk":
+def charge_desk(connection: Connection, site: Site, desk: Desk) -> ChargeDesk:
     """Returns the desk for charges that goes with a converter's desk for what-ifs. It writes nothing."""
     assert isinstance(desk, HeatPlanning)
     return ChargeDesk(desk, load_charge_model(connection, desk.unit, desk.record.id), site.plant.currency)
@@ -159,8 +160,6 @@ class ChargeDesk:
         ]
 
     def _chart(self, advice: Advice, control: str) -> Chart:
-        from reports.converter.charge_chart import chance_and_cost
-
         signal, advised, usual = self.signals[control], advice.advised[control].iloc[0], advice.usual[control].iloc[0]
         title = say("charges.curve_title", signal=signal, amount=advised, status=advice.rows["status"].iloc[0])
         return chance_and_cost(self.adviser.curve(advice, control), signal, advised, usual, self.currency, title)

@@ -15,6 +15,7 @@ from tasks.feeds import feed_fault
 from tasks.site import Site
 from templates.sentences import say
 from templates.wording import Clock
+lazy from reports.furnace.charts import recent_trend
 
 
 def present_state(connection: Connection, site: Site, unit: Furnace) -> Answer:
@@ -29,8 +30,6 @@ def present_state(connection: Connection, site: Site, unit: Furnace) -> Answer:
         notes.append(say("furnace.data_age", latest=clock.date_time(log.latest_reading), age_h=age_h))
 
     def chart() -> Chart | None:
-        from reports.furnace.charts import recent_trend
-
         return recent_trend(log.during(now - TREND, now), moment.outlook.rows, say("furnace.trend_title"))
 
     verdict = say("furnace.state", unit=unit.name, clock=clock, moment=moment, fault=fault)

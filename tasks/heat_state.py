@@ -16,6 +16,7 @@ from tasks.answers import Answer
 from tasks.site import Site
 from templates.sentences import say
 from templates.wording import BLANK, chance, fixed, plain
+lazy from reports.converter.charts import handover_heats
 
 DAY = timedelta(hours=24)
 SHOWN_HEATS = 10
@@ -69,6 +70,4 @@ def converter_state(connection: Connection, site: Site, unit: Converter) -> Answ
 
 
 def _chart(log: HeatLog) -> Chart | None:
-    from reports.converter.charts import handover_heats
-
     return handover_heats(log)

@@ -28,6 +28,8 @@ from tasks.trials import store_trials
 from tasks.undo import forget
 from tasks.units import kind_of
 from templates.sentences import say
+lazy from plant.sources import pulling
+lazy from plant.sources.reading import read_exports
 
 TOLERABLE_LOSS = 0.1
 """If a new reading changes no more than this share of any signal, the models serve on until their nightly refit."""
@@ -37,8 +39,6 @@ def import_files(
     site: Site, unit: Furnace | Converter, paths: Sequence[Path], options: ReadOptions, *, dry_run: bool
 ) -> list[str]:
     """Stores all the files or none, and returns sentences on what was added, changed and set aside."""
-    from plant.sources.reading import read_exports
-
     with site.engine.connect() as connection:
         heats_stored = latest_time(connection, unit) is not None
     batch = read_exports(paths, unit, options, heats_stored=heats_stored, now=site.now)
@@ -120,8 +120,6 @@ def _read_otherwise(record: Import, earlier: list[Import]) -> list[Import]:
 
 def pull(site: Site, unit: Furnace | Converter, *, deep: bool, whole: bool = False) -> str:
     """Stores what is new in the unit's tables, and returns what changed. After an edit they are read from the start."""
-    from plant.sources import pulling
-
     url = site.settings.source_url or site.settings.database_url
     assert url is not None
     with site.engine.connect() as connection:

@@ -12,6 +12,7 @@ from tasks.site import Site, log
 from tasks.trials import store_trials
 from tasks.units import kind_of
 from tasks.windows import follow_limits
+lazy from tasks.training import retrain
 
 
 def prepare_model_pages(site: Site, unit: Unit) -> None:
@@ -21,8 +22,6 @@ def prepare_model_pages(site: Site, unit: Unit) -> None:
         trained_later = registry.champion(connection, unit.name) is not None
         has_data = latest_time(connection, unit, site.as_of) is not None
     if record is None and trained_later and has_data:
-        from tasks.training import retrain
-
         log.info("%s: every stored model saw later data, so fitting one as of the report's date", unit.name)
         retrain(site, unit)
     kind = kind_of(unit)

@@ -14,6 +14,7 @@ from plant.identity import folded
 from plant.loading import suggestion
 from plant.sources.options import ReadOptions
 from templates.wording import listed
+lazy from plant.sources.reading import read_plans
 
 START_KEYS = ("heat", "heat_id")
 MAX_SETTINGS_CHARACTERS = 10_000
@@ -55,8 +56,6 @@ def parse_plans(
     pairs = [(name, value) for name, value in pairs if value is not None and str(value).strip()]
     values, changes, start_heat = pd.DataFrame(index=[0]), {}, None
     if file is not None:
-        from plant.sources.reading import read_plans
-
         values = read_plans(file, unit, options or ReadOptions()).reset_index(drop=True)
     elif not pairs:
         raise InputError(f"Say what to try, such as {_example(unit)}, or give a file of plans.")

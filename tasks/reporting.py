@@ -22,6 +22,10 @@ from tasks.site import Site, log
 from tasks.timetable import FINISHED_BY, ReportKind, as_reported
 from tasks.units import kind_of
 from templates.sentences import say
+lazy from reports.monthly import monthly_report
+lazy from reports.shift import shift_report
+lazy from tasks.comparisons import month_studies
+lazy from tasks.windows import follow_limits
 
 # Of a longer outage, only this much is reported shift by shift.
 LONGEST_CATCH_UP = timedelta(days=14)
@@ -104,13 +108,8 @@ def check_period(site: Site, period: Period, *, to_send: bool) -> None:
 
 def render(kind: ReportKind, occasion: Occasion, units: Sequence[Unit]) -> Report:
     """Returns the report of these units. It only reads the database."""
-    from reports.monthly import monthly_report
-    from reports.shift import shift_report
-
     if kind == "shift":
         return shift_report(occasion, [kind_of(unit).shift_pages(occasion) for unit in units])
-    from tasks.comparisons import month_studies
-
     months = [kind_of(unit).month_pages(occasion) for unit in units]
     for unit, month in zip(units, months, strict=True):
         month.studies = month_studies(occasion, kind_of(unit))
@@ -118,9 +117,6 @@ def render(kind: ReportKind, occasion: Occasion, units: Sequence[Unit]) -> Repor
 
 
 def _render(site: Site, kind: ReportKind, period: Period, revision: int, units: Sequence[Unit]) -> Report:
-    # Imported here, so that the hourly run does not pay for it.
-    from tasks.windows import follow_limits
-
     log.info("rendering the %s report from %s", kind, site.plant.local(period.start))
     with site.engine.begin() as connection:
         for unit in units if kind == "shift" else ():

@@ -9,6 +9,7 @@ from models.common.contracts import Json, Model
 from plant.errors import NotEnoughData, UnloadableModel
 from tasks.site import Site, log
 from tasks.units import AnyKind
+lazy from tasks.training import refit_in_place
 
 
 def open_model(connection: Connection, kind: AnyKind, record: ModelRecord) -> Model:
@@ -39,8 +40,6 @@ def serving_model(site: Site, kind: AnyKind) -> tuple[ModelRecord, Model]:
             return record, open_model(connection, kind, record)
         except UnloadableModel as error:
             cause = error
-    from tasks.training import refit_in_place
-
     log.info("%s: refitting, because %s", kind.unit.name, cause)
     record = refit_in_place(site, kind, record, cause)
     with site.engine.connect() as connection:

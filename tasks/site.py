@@ -15,6 +15,9 @@ from plant.errors import InputError, ServiceError
 from plant.settings import Settings, read_settings
 from plant.shifts import plant_time
 from tasks.units import kind_of
+lazy from tasks.outdated import outdated_imports
+lazy from tasks.trials import store_trials
+lazy from tasks.windows import follow_limits
 
 log = logging.getLogger("tuyere")
 log.setLevel(logging.INFO)
@@ -71,10 +74,6 @@ def follow_plant_file(site: Site) -> None:
         with engine.begin() as connection:
             lock_until_commit(connection, f"observations {unit.name}")
             if applied(connection).get(unit.name) != settings_hash:
-                from tasks.outdated import outdated_imports
-                from tasks.trials import store_trials
-                from tasks.windows import follow_limits
-
                 kind = kind_of(unit)
                 kind.refresh(connection, site)
                 store_trials(connection, site, kind)

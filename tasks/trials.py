@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import pandas as pd
 from sqlalchemy import Connection
@@ -20,11 +20,10 @@ from tasks.history import load_history
 from tasks.site import Site
 from tasks.units import AnyKind, kind_of
 from templates.wording import listed
-
-if TYPE_CHECKING:
-    from models.advice.observations import Observations
-    from models.advice.trials.judging import Judgement
-    from reports.trials import Wording
+lazy from models.advice.observations import Observations
+lazy from models.advice.trials.design import trial_rows
+lazy from models.advice.trials.judging import Judgement, judge_trial
+lazy from reports.trials import Wording
 
 FURNACE_MEMORY = timedelta(days=30)
 """A furnace's state and band need this much history before the first hour that counts."""
@@ -33,10 +32,8 @@ COLUMNS = ["outcome", "effect", "effect_low", "effect_high", "rows", "effect_uni
 
 def observe(
     connection: Connection, plant: Plant, kind: AnyKind, since: datetime, as_of: datetime
-) -> tuple["Observations", "Wording"]:
+) -> tuple[Observations, Wording]:
     """Returns the unit's heats or hours from `since` on, as they were known at `as_of`, and how to word them."""
-    from reports.trials import Wording
-
     history = load_history(connection, kind, since - FURNACE_MEMORY, as_of)
     observations = kind.observations(history)
     observations = observations.take((observations.keys["time"] >= since).to_numpy())
@@ -57,16 +54,14 @@ def require_rows(connection: Connection, site: Site, unit: Unit, found: bool, wh
 
 def judged_trials(
     connection: Connection, plant: Plant, kind: AnyKind, trials: Sequence[Trial], as_of: datetime
-) -> tuple["Wording", dict[Trial, "Judgement"]]:
+) -> tuple[Wording, dict[Trial, Judgement]]:
     """Returns the judgement of each of these trials, from what was known at `as_of`."""
     since = min(trial.start for trial in trials) - timedelta(days=kind.unit.training_days)
     observations, words = observe(connection, plant, kind, since, as_of)
     return words, {trial: _judge(observations, trial, kind.unit) for trial in trials}
 
 
-def _judge(observations: "Observations", trial: Trial, unit: Unit) -> "Judgement":
-    from models.advice.trials.judging import judge_trial
-
+def _judge(observations: Observations, trial: Trial, unit: Unit) -> Judgement:
     # A trial reaches equally far back, whichever others are judged with it.
     recent = (observations.keys["time"] >= trial.start - timedelta(days=unit.training_days)).to_numpy()
     return judge_trial(observations.take(recent), trial, [other for other in unit.trials if other != trial])
@@ -140,9 +135,7 @@ def _chosen(typed: Sequence[str], known: list[str], lacks: str, unlisted: Sequen
     return tuple(spellings[folded(name)] for name in names)
 
 
-def _require_heats(observations: "Observations", asked: Trial) -> None:
-    from models.advice.trials.design import trial_rows
-
+def _require_heats(observations: Observations, asked: Trial) -> None:
     _, in_period, took_part = trial_rows(observations.keys, asked)
     period = observations.keys[in_period]
     found = set(observations.keys["number"][took_part].map(plain_number))
@@ -155,14 +148,14 @@ def _require_heats(observations: "Observations", asked: Trial) -> None:
         )
 
 
-def _rows(words: "Wording", judgement: "Judgement") -> pd.DataFrame:
+def _rows(words: Wording, judgement: Judgement) -> pd.DataFrame:
     rows = pd.DataFrame(map(asdict, judgement.changes)).astype({"verdict": str})
     return rows.assign(effect_unit=rows["outcome"].map(words.unit_of))[COLUMNS].assign(
         rows_needed=judgement.rows_needed
     )
 
 
-def _answer(site: Site, words: "Wording", judgements: dict[Trial, "Judgement"]) -> Answer:
+def _answer(site: Site, words: Wording, judgements: dict[Trial, Judgement]) -> Answer:
     named = {each: f"{each.name}. " if each in words.unit.trials else "" for each in judgements}
     rows = pd.concat(
         [_rows(words, judged).assign(trial=each.name) for each, judged in judgements.items()], ignore_index=True

@@ -43,7 +43,7 @@ def follow_limits(connection: Connection, site: Site, kind: AnyKind, moment: dat
     set_aside(connection, record.id, site.now)
     try:
         model, history = open_model(connection, kind, record), training_history(connection, kind, record.known_until)
-    except (UnloadableModel, NotEnoughData):
+    except UnloadableModel, NotEnoughData:
         # No window is safer than one under other limits. The next fit brings new ones.
         return
     log.info("%s: deriving the operating windows under the plant file's present limits", unit.name)

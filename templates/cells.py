@@ -4,13 +4,12 @@ import csv
 import json
 from collections.abc import Iterable, Sequence
 from datetime import datetime
-from typing import TYPE_CHECKING, TextIO
+from typing import TextIO
 
-if TYPE_CHECKING:
-    import pandas as pd
+lazy import pandas as pd
 
 
-def frame_rows(frame: "pd.DataFrame") -> tuple[list[str], list[list[object]]]:
+def frame_rows(frame: pd.DataFrame) -> tuple[list[str], list[list[object]]]:
     """Returns the column names and the rows as plain values, with None for what is missing."""
     values = frame.to_numpy(object, copy=True, na_value=None)  # type: ignore[arg-type]
     return list(frame.columns), values.tolist()

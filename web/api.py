@@ -85,7 +85,7 @@ async def _settings(request: Request) -> dict[str, object]:
         settings = json.loads(await request.body(), object_pairs_hook=settings_once)
         # JSON can escape half a character, which no answer could repeat.
         json.dumps(settings, ensure_ascii=False).encode()
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         settings = None
     if not isinstance(settings, dict):
         raise InputError(say("web.not_settings", name=None))

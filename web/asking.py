@@ -13,6 +13,7 @@ from tasks.site import Site
 from tasks.units import kind_of
 from templates.sentences import say
 from web.holding import Holder
+lazy from tasks.heat_record import heat
 
 turns: defaultdict[str, Lock] = defaultdict(Lock)
 """By unit. Threads that share the interpreter all finish last, while in turn most finish much sooner."""
@@ -52,8 +53,6 @@ def settings_once[Value](pairs: Iterable[tuple[str, Value]]) -> dict[str, Value]
 
 def find_heat(request: Request, site: Site, unit: Furnace | Converter, number: str, vessel: str) -> Answer:
     """Returns all about the heat with this number, or answers 404."""
-    from tasks.heat_record import heat
-
     try:
         with _finding_heat, site.engine.connect() as connection:
             return heat(

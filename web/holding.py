@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import lru_cache, partial
 from threading import Event, Lock
-from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection, create_engine
 
@@ -30,9 +29,8 @@ from tasks.units import kind_of
 from tasks.units.contract import Desk
 from templates.sentences import say
 from web.kept import Kept
-
-if TYPE_CHECKING:
-    from tasks.heat_book import HeatBook
+lazy from tasks.charges import charge_desk
+lazy from tasks.heat_book import HeatBook
 
 WATCH_EVERY_S = 2
 KEPT_MONTHS = 6
@@ -81,7 +79,7 @@ class _Held:
     state: Kept[Answer] = field(default_factory=Kept)
     chart: Kept[Chart | None] = field(default_factory=Kept)
     loaded: Kept[Loaded] = field(default_factory=Kept)
-    books: "Callable[[datetime], Kept[HeatBook]]" = field(
+    books: Callable[[datetime], Kept[HeatBook]] = field(
         default_factory=lambda: lru_cache(KEPT_MONTHS)(lambda _: Kept())
     )
 
@@ -136,10 +134,8 @@ class Holder:
             loaded = self._units[unit.name].loaded.get(lambda: _load(connection, site, unit), key, hint)
             return loaded, self._feed(connection, site, unit, key)
 
-    def book(self, connection: Connection, site: Site, unit: Converter, month: datetime) -> "HeatBook":
+    def book(self, connection: Connection, site: Site, unit: Converter, month: datetime) -> HeatBook:
         """Returns a month of heats."""
-        from tasks.heat_book import HeatBook
-
         key = (_key(connection, site, unit), self._version(site))
         return self._units[unit.name].books(month).get(lambda: HeatBook(connection, site, unit, month), key)
 
@@ -203,8 +199,6 @@ def _load(connection: Connection, site: Site, unit: Furnace | Converter) -> Load
     desk = kind.desk(connection, site, record, model)
     questions: dict[str, Callable[[Plans], Answer]] = {"what-if": lambda plans: desk.what_if(plans, clock.now())}
     if "advise" in kind.questions:
-        from tasks.charges import charge_desk
-
         try:
             questions["advise"] = charge_desk(connection, site, desk).advise
         except TuyereError as refusal:

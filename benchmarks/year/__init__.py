@@ -9,6 +9,7 @@ from typing import Any
 
 import pandas as pd
 from aiosmtpd.controller import Controller
+lazy from prefect.server.schemas.schedules import CronSchedule
 
 from benchmarks.installation import Tables, free_port, installation, progress
 from benchmarks.year import tally
@@ -19,6 +20,11 @@ from service import session
 from tasks.serving import serving_model
 from tasks.site import open_site
 from tasks.units import kind_of
+lazy from flows.modelling import retrain, score
+lazy from flows.nightly import catch_up, nightly
+lazy from flows.reporting import monthly_report, shift_report
+lazy from flows.run import FlowFailed
+lazy from flows.schedules import deployments
 
 
 def drive(days: int) -> Tables:
@@ -41,10 +47,6 @@ def _set_clock(moment: datetime) -> None:
 
 
 def _live_until(end: datetime, inbox: Inbox) -> Tables:
-    # Prefect reads its settings on import, so the flows are imported once its server is known.
-    from flows.modelling import retrain
-    from flows.run import FlowFailed
-
     _set_clock(START)
     site = open_site()
     works = Works(site.engine, end)
@@ -79,13 +81,6 @@ def _live_until(end: datetime, inbox: Inbox) -> Tables:
 
 def _prompts(plant: Plant, end: datetime) -> Iterator[tuple[datetime, Any, dict[str, Any]]]:
     """What Prefect's scheduler would start, and when. Of the hourly runs, only the score before a report is kept."""
-    from prefect.server.schemas.schedules import CronSchedule
-
-    from flows.modelling import score
-    from flows.nightly import catch_up, nightly
-    from flows.reporting import monthly_report, shift_report
-    from flows.schedules import deployments
-
     flows = {flow.name: flow for flow in (shift_report, nightly, monthly_report)}
     before_report = timedelta(minutes=plant.schedules.shift_report_delay_min - plant.schedules.score_minute)
     for deployment in deployments(plant):

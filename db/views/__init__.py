@@ -39,7 +39,7 @@ def grant_reader(connection: Connection) -> bool:
     try:
         with session.transaction():
             session.execute(f"create role {READER_ROLE} nologin")
-    except (errors.DuplicateObject, errors.UniqueViolation, errors.InsufficientPrivilege):
+    except errors.DuplicateObject, errors.UniqueViolation, errors.InsufficientPrivilege:
         if not session.execute("select 1 from pg_roles where rolname = %s", (READER_ROLE,)).fetchone():
             return False
     session.execute(f"grant usage on schema tuyere to {READER_ROLE}")

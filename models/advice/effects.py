@@ -194,7 +194,7 @@ def recent_history(outcome: Floats, controls: Floats, confounders: Floats) -> Fl
     return np.column_stack([earlier_mean(departures, half_life) for half_life in HALF_LIVES[:-1]])
 
 
-def epoch_hours(times: "pd.Series[pd.Timestamp] | pd.DatetimeIndex") -> Floats:
+def epoch_hours(times: pd.Series[pd.Timestamp] | pd.DatetimeIndex) -> Floats:
     """Returns the times as hours since 1970."""
     return np.asarray((times - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(hours=1), float)
 

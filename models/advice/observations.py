@@ -75,7 +75,7 @@ class Observations:
         frames = {name: frame for name, frame in vars(self).items() if isinstance(frame, pd.DataFrame)}
         return replace(self, **{name: each[rows].reset_index(drop=True) for name, each in frames.items() if len(each)})  # type: ignore[arg-type]
 
-    def pooled(self, labels: Floats) -> tuple[Self, "pd.Series[int]"]:
+    def pooled(self, labels: Floats) -> tuple[Self, pd.Series[int]]:
         """Returns the means of each run of rows with one label, and the first row of each run."""
         runs = np.cumsum(np.diff(labels, prepend=labels[:1]) != 0)
         how = {"time": "mean", "grade": "first", "number": "first", "excluded": "any", "count": "sum"}
@@ -113,7 +113,7 @@ def heat_observations(heats: Heats, unit: Converter) -> Observations:
     limit_ppm = inputs["grade"].map({grade: unit.turndown_limit_ppm(grade) for grade in inputs["grade"].unique()})
     missed = (p_ppm.round(6) > limit_ppm.astype(float)).astype(float).where(p_ppm.notna() & limit_ppm.notna())
 
-    def total(weights: dict[str, float]) -> "pd.Series[float]":
+    def total(weights: dict[str, float]) -> pd.Series[float]:
         amounts = signals[[name for name in weights if name in signals]]
         # A blank counts as none only in an addition that is often left out.
         amounts = amounts.fillna({name: 0 for name, amount in amounts.items() if (amount > 0).mean() < 0.8})

@@ -3,6 +3,8 @@
 from typing import Any, Literal
 
 import numpy as np
+lazy import lightgbm
+lazy import xgboost
 
 from models.common.contracts import SEED, Floats, Json
 
@@ -23,8 +25,6 @@ def fit_booster(
     """Returns the library's native booster. With `validation` features and targets, it stops at its best round."""
     parameters = {"seed": SEED, "nthread": 1} | parameters
     if library == "XGBoost":
-        import xgboost
-
         return xgboost.train(
             parameters,
             xgboost.DMatrix(features, target, nthread=1),
@@ -33,8 +33,6 @@ def fit_booster(
             callbacks=[xgboost.callback.EarlyStopping(rounds=PATIENCE_ROUNDS, save_best=True)] if validation else None,
             verbose_eval=False,
         )
-    import lightgbm
-
     return lightgbm.train(
         {"deterministic": True, "force_col_wise": True, "verbose": -1} | parameters,
         lightgbm.Dataset(features, target),

@@ -105,7 +105,7 @@ def _check_signal(name: str, earlier: Series, new: Series, optional: bool) -> It
             yield WrongUnit(name, start, end, len(stretch), float(stretch.median()), lately, conversion)
 
 
-def _stretches(side: "pd.Series[int]") -> Iterator[tuple[int, int]]:
+def _stretches(side: pd.Series[int]) -> Iterator[tuple[int, int]]:
     """The first and one-past-last positions of each run of the same non-zero value."""
     edges = np.flatnonzero(np.diff(side.to_numpy(), prepend=0, append=0))
     for first, stop in pairwise(edges):

@@ -47,7 +47,7 @@ def measure_drift(frame: pd.DataFrame, recent_from: datetime) -> list[DriftTest]
     return [_compare(str(name), values, recent_from, rate) for name, values in frame.items()]
 
 
-def error_drift(errors: "pd.Series[float]", recent_from: datetime) -> DriftTest:
+def error_drift(errors: pd.Series[float], recent_from: datetime) -> DriftTest:
     """Returns the test of "error", which drifts when errors grow or lean further to one side, never when they fall."""
     size = _compare("error", errors.abs(), recent_from, FALSE_ALARM_RATE, "error_size")
     bias = _compare("error", errors, recent_from, FALSE_ALARM_RATE / 2, "error_bias")
@@ -58,7 +58,7 @@ def error_drift(errors: "pd.Series[float]", recent_from: datetime) -> DriftTest:
 
 
 def _compare(
-    name: str, column: "pd.Series[float]", recent_from: datetime, false_alarm_rate: float, measure: Measure = "level"
+    name: str, column: pd.Series[float], recent_from: datetime, false_alarm_rate: float, measure: Measure = "level"
 ) -> DriftTest:
     values = column[np.isfinite(column.astype(float))].sort_index(kind="stable")
     earlier, recent = values[values.index < recent_from], values[values.index >= recent_from]

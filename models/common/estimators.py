@@ -2,6 +2,12 @@
 
 from dataclasses import dataclass
 from typing import Any
+lazy import warnings
+
+lazy import lightgbm
+lazy import skops.io
+lazy import xgboost
+lazy from sklearn.exceptions import InconsistentVersionWarning
 
 from plant.errors import UnloadableModel
 
@@ -29,8 +35,6 @@ def pack(estimator: Any) -> Packed:
         case "lightgbm":
             return Packed("lightgbm", estimator.model_to_string().encode())
         case "sklearn":
-            import skops.io
-
             return Packed("skops", skops.io.dumps(estimator))
     raise TypeError(f"{type(estimator)} is neither a native booster nor a stock estimator")
 
@@ -40,18 +44,9 @@ def unpack(packed: Packed) -> Any:
     # Each library is imported only when a model holds it: scoring pays for every import.
     try:
         if packed.format == "xgboost":
-            import xgboost
-
             return xgboost.Booster({"nthread": 1}, model_file=bytearray(packed.content))
         if packed.format == "lightgbm":
-            import lightgbm
-
             return lightgbm.Booster(model_str=packed.content.decode())
-        import warnings
-
-        import skops.io
-        from sklearn.exceptions import InconsistentVersionWarning
-
         # Another version's estimator may load and then predict wrongly.
         with warnings.catch_warnings(action="error", category=InconsistentVersionWarning):
             return skops.io.loads(packed.content, trusted=TRUSTED_TYPES)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy import xgboost
 
 from models.common.contracts import Floats
 
@@ -15,8 +16,6 @@ SAMPLE_ROWS = 400
 def booster_shap(booster: Any, features: Floats) -> Floats:
     """Returns exact tree SHAP from a native booster: a column a feature, then the base."""
     if type(booster).__module__.startswith("xgboost"):
-        import xgboost
-
         return np.asarray(booster.predict(xgboost.DMatrix(features, nthread=1), pred_contribs=True), float)
     return np.asarray(booster.predict(features, pred_contrib=True, num_threads=1), float)
 

@@ -38,7 +38,7 @@ class SensorFault:
     """Both are of the longest run."""
 
 
-def frozen_rows(values: "pd.Series[float]") -> "pd.Series[float]":
+def frozen_rows(values: pd.Series[float]) -> pd.Series[float]:
     """Returns for how many rows each reading has been stuck, or 0. Only earlier rows count, and blanks are skipped."""
     given = values.dropna()
     repeats = given.diff() == 0
@@ -64,7 +64,7 @@ def sensor_faults(signals: pd.DataFrame, since: datetime, controls: Container[st
     ]
 
 
-def _faults(name: str, values: "pd.Series[float]", first_recent: int, is_control: bool) -> Iterator[SensorFault]:
+def _faults(name: str, values: pd.Series[float], first_recent: int, is_control: bool) -> Iterator[SensorFault]:
     times, values = values.index.to_series().iloc, values.reset_index(drop=True)
     given = np.flatnonzero(values.notna())
     if not len(given):
@@ -105,7 +105,7 @@ def _is_round(value: float) -> bool:
     return value == float(f"{value:.2g}") or (value == float(f"{value:.3g}") and (2 * value).is_integer())
 
 
-def odd_values(values: "pd.Series[float]", *, signed: bool) -> dict[Oddity, "pd.Series[bool]"]:
+def odd_values(values: pd.Series[float], *, signed: bool) -> dict[Oddity, pd.Series[bool]]:
     """Returns, for each way in which a heat's value can be at odds with the other heats', which values are.
 
     A `signed` signal may be negative.

@@ -13,6 +13,7 @@ group (`BayesianRidge`) and of one column a group (`ARDRegression`), but nothing
 from dataclasses import dataclass
 
 import numpy as np
+lazy from scipy.linalg import cholesky, lapack
 
 from models.common.contracts import Floats, Positions
 
@@ -41,8 +42,6 @@ class Posterior:
 
 def fit_relevance(design: Floats, target: Floats, priors: Priors, rounds: int) -> Posterior:
     """Returns the weights' posterior after so many rounds of the updates above."""
-    from scipy.linalg import cholesky, lapack
-
     group, floors = priors.group, priors.min_variance
     gram, moment = design.T @ design, design.T @ target
     noise = max(float(target.var()) / 2, MIN_NOISE_VARIANCE)

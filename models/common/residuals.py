@@ -28,7 +28,7 @@ class Residuals(Stored):
         whole = cls(known_at_s=_seconds(known_at), scaled=scaled, segment=np.zeros(len(scaled)) + segment, **others)
         return whole.take(np.isfinite(whole.known_at_s + whole.scaled))
 
-    def __add__(self, other: "Residuals") -> Self:
+    def __add__(self, other: Residuals) -> Self:
         both = type(self)(**{name: np.r_[values, getattr(other, name)] for name, values in self})
         return both.take(np.ones(len(both.scaled), bool))
 

@@ -93,7 +93,7 @@ class Excursions:
             starts.append(first[total[np.minimum(last + WARNING_H + 1, len(alarm))] == total[first]])
         return np.concatenate(starts)
 
-    def record(self, warned: Mask) -> "Record":
+    def record(self, warned: Mask) -> Record:
         """Returns how the warnings did."""
         leads = self.leads_h(warned)
         rate = len(self.false_alarms(warned)) / self.weeks if self.weeks else nan
@@ -158,7 +158,7 @@ class TradeOff(Stored):
     curves: dict[Rule, Curve] = {}  # noqa: RUF012
 
     @classmethod
-    def of(cls, hours: pd.DataFrame, scores: dict[Rule, Floats]) -> "TradeOff":
+    def of(cls, hours: pd.DataFrame, scores: dict[Rule, Floats]) -> TradeOff:
         """Returns the record of the rules whose scores are given for these hours."""
         excursions, curves = Excursions(hours), {}
         in_band = ~excursions.outside.any(axis=1) & running_index(hours).notna().to_numpy()

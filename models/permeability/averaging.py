@@ -40,7 +40,7 @@ class _Cadence:
     """It has lately come steadily, at least hourly and never early. So it has failed when it stops coming."""
 
     @classmethod
-    def of(cls, seconds: Floats, ends: Floats) -> "_Cadence":
+    def of(cls, seconds: Floats, ends: Floats) -> _Cadence:
         stops = np.searchsorted(seconds, ends, side="right")
         count = np.diff(stops, prepend=0)
         heard = np.flatnonzero(count)

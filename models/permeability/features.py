@@ -68,9 +68,9 @@ class Inputs:
     ahead: Design
     calibration: Series
     """The plant's index over flow per pressure drop."""
-    trusted: "pd.Series[bool]"
+    trusted: pd.Series[bool]
     """The hours that a model may learn from."""
-    last_hour: "LastHourInputs"
+    last_hour: LastHourInputs
 
     @property
     def times(self) -> pd.DatetimeIndex:

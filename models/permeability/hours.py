@@ -82,7 +82,7 @@ def running_index(hours: pd.DataFrame) -> Series:
     return hours[INDEX].where(hours["state"] == "running").astype(float)
 
 
-def positions(hours: pd.DataFrame) -> "pd.Series[str]":
+def positions(hours: pd.DataFrame) -> pd.Series[str]:
     """Returns each hour as "tight", "high", "in band", "unjudged" for want of an index or band, or its state."""
     index, low, high = hours[INDEX], hours["band_low"], hours["band_high"]
     words = np.select([index < low, index > high, index.between(low, high)], ["tight", "high", "in band"], "unjudged")
@@ -122,7 +122,7 @@ def _vote(shares: pd.DataFrame) -> Series:
     return shares.dropna(how="all").median(axis=1).reindex(shares.index)
 
 
-def _state(hours: pd.DataFrame, lowest: pd.DataFrame) -> "pd.Series[str]":
+def _state(hours: pd.DataFrame, lowest: pd.DataFrame) -> pd.Series[str]:
     wind, index = hours.reindex(columns=list(OFF_BLAST)), hours[INDEX]
     floor = pd.Series(OFF_BLAST)
     usual = wind.where(wind > floor).apply(_full_level) if len(wind) else wind
@@ -156,7 +156,7 @@ def _state(hours: pd.DataFrame, lowest: pd.DataFrame) -> "pd.Series[str]":
     return pd.Series(np.select(list(states.values()), list(states), "running"), hours.index)
 
 
-def _injection_still_off(hours: pd.DataFrame, interrupted: "pd.Series[bool]") -> "pd.Series[bool]":
+def _injection_still_off(hours: pd.DataFrame, interrupted: pd.Series[bool]) -> pd.Series[bool]:
     """The first hours after an interruption in which oxygen or coal has not come back."""
     injected = hours.reindex(columns=list(INJECTION_FLOOR)).mask(interrupted, axis=0)
     usual = injected.rolling(USUAL_H, min_periods=6).median().shift(1)
@@ -166,7 +166,7 @@ def _injection_still_off(hours: pd.DataFrame, interrupted: "pd.Series[bool]") ->
     return since.cummin() & (spell > 0) & (since.cumcount() <= LONGEST_INJECTION_RESTART_H)
 
 
-def _dead_feed(hours: pd.DataFrame) -> "pd.Series[bool]":
+def _dead_feed(hours: pd.DataFrame) -> pd.Series[bool]:
     """The hours in which every tag has repeated its value for longer than the feed's own past makes credible."""
     heard = hours.drop(columns=list(HEARTH_SIGNALS), errors="ignore").dropna(how="all")
     values, before = heard.to_numpy(float), heard.ffill().shift(1).to_numpy(float)

@@ -23,7 +23,7 @@ class Outlook:
     @classmethod
     def at(
         cls, moment: datetime, unit: Furnace, hours: pd.DataFrame, forecasts: pd.DataFrame, warnings: pd.DataFrame
-    ) -> "Outlook":
+    ) -> Outlook:
         """Returns the outlook from stored hours, forecasts and warnings, of which later ones are ignored."""
         issued = forecasts[(forecasts["horizon_h"] > 0) & (forecasts["issued_at"] <= moment)]
         warnings, latest = warnings[warnings["issued_at"] <= moment], issued["issued_at"].max()
@@ -37,7 +37,7 @@ class Outlook:
         return cls(rows, standing(warning_episodes(warnings), latest if holds else moment - HOUR + INSTANT))
 
     @property
-    def headline(self) -> "pd.Series[Any] | None":
+    def headline(self) -> pd.Series[Any] | None:
         """Returns the row that stands for the whole forecast, if there is one."""
         if self.rows.empty:
             return None

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy from sklearn.ensemble import IsolationForest
 
 from models.common.boosters import LIBRARIES, fit_booster, predict_booster
 from models.common.contracts import SEED, Floats, Positions
@@ -56,7 +57,7 @@ class Scaling(Stored):
     deviations: list[float]
 
     @classmethod
-    def fit(cls, levels: pd.DataFrame) -> "Scaling":
+    def fit(cls, levels: pd.DataFrame) -> Scaling:
         """Returns the scaling of the signals that vary and repeat no other."""
         kept = varying(levels).drop(columns=list(redundant(levels)))
         return cls(signals=list(kept.columns), means=kept.mean().tolist(), deviations=kept.std().tolist())
@@ -84,8 +85,6 @@ def redundant(levels: pd.DataFrame) -> dict[str, Twin]:
 
 
 def _fit_forest(rows: pd.DataFrame) -> Any:
-    from sklearn.ensemble import IsolationForest
-
     return IsolationForest(n_estimators=50, contamination=OUTLIER_SHARE, random_state=SEED).fit(rows.to_numpy())
 
 

@@ -11,6 +11,7 @@ weights, found by reweighting (Holland and Welsch, Communications in Statistics 
 from dataclasses import dataclass
 
 import numpy as np
+lazy from sklearn.linear_model import ridge_regression
 
 from models.common.contracts import Floats, Mask
 from models.common.stored import Array, Stored
@@ -52,8 +53,6 @@ def fit_ridge(
     features: Floats, target: Floats, weights: Floats, of_index: Mask, parameters: RidgeParameters
 ) -> LinearModel:
     """Returns the fitted model. `of_index` marks the index's own columns. No column may be all zero or blank."""
-    from sklearn.linear_model import ridge_regression
-
     size = np.sort(np.abs(features), axis=0)  # Blanks sort last.
     high = size[(0.9 * (np.isfinite(size).sum(axis=0) - 1)).astype(int), np.arange(size.shape[1])]
     # Set points seldom move, so their high quantile can be zero; a spike inflates the mean less than the variance.

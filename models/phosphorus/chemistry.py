@@ -19,7 +19,7 @@ EXPECTED = {
 """By feature: -1 where more of it should lower P, and 1 where more should raise it."""
 
 
-def contradicted(summary: pd.DataFrame) -> "pd.Series[float]":
+def contradicted(summary: pd.DataFrame) -> pd.Series[float]:
     """Returns, for one segment's SHAP summary, the expected direction of each effect that goes against it, or NaN."""
     expected = summary["signal"].map(EXPECTED).astype(float)
     material = summary["mean_abs_shap"] >= MIN_SHARE * summary["mean_abs_shap"].sum()

@@ -41,7 +41,7 @@ class Cases:
     """As in `History.clocks`."""
 
     @property
-    def grade(self) -> "pd.Series[str]":
+    def grade(self) -> pd.Series[str]:
         """Returns the key of each heat's grade."""
         return self.categories["grade"]
 

@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 import pandas as pd
+lazy from scipy.stats import binom
 
 from models.common.contracts import Floats
 from plant.config import Converter
@@ -41,10 +42,8 @@ class ChanceBand:
     """The counts of misses that calibrated chances would give."""
 
 
-def calibration(chance: "pd.Series[float]", over_limit: "pd.Series[bool]") -> list[ChanceBand]:
+def calibration(chance: pd.Series[float], over_limit: pd.Series[bool]) -> list[ChanceBand]:
     """Returns each band of chances that has heats, with the misses that it foretold and those that came."""
-    from scipy.stats import binom
-
     bands = []
     for low, high in pairwise(CHANCE_BANDS):
         if (own := chance.between(low, high, inclusive="left")).any():

@@ -50,7 +50,7 @@ def _linings(heats: Heats) -> pd.DataFrame:
     )
 
 
-def _latest_fall(age: "pd.Series[float]") -> Positions:
+def _latest_fall(age: pd.Series[float]) -> Positions:
     """A fall by half counts at once, and is taken back as a typing error if the next age does not bear it out."""
     known = age.dropna()
     # The lower of two, so that the heat after one with a digit too many is no fall.

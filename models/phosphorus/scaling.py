@@ -4,6 +4,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+lazy from sklearn.preprocessing import StandardScaler
 
 from models.common.contracts import Floats
 from models.common.stored import Array, Stored
@@ -19,8 +20,6 @@ class Scaler(Stored):
     @classmethod
     def fit(cls, features: pd.DataFrame, tail: float = 0) -> Self:
         """Returns the scaler of these features, which winsorizes the share `tail` at each end."""
-        from sklearn.preprocessing import StandardScaler
-
         values = features.to_numpy(float)
         low, high = np.nanquantile(values, [tail, 1 - tail], axis=0).reshape(2, -1)
         if not values.size:

@@ -1,7 +1,6 @@
 """End-point phosphorus: search, train, predict and study. Errors and contributions are in ppm."""
 
 from datetime import datetime
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -18,17 +17,15 @@ from models.phosphorus.upgrading import upgrade as upgrade
 from models.phosphorus.upgrading import upgrade_recipe as upgrade_recipe
 from plant.config import Converter
 from plant.records import Heats
-
-if TYPE_CHECKING:
-    from models.phosphorus.searching import RecipeSearch
+lazy from models.phosphorus import searching
+lazy from models.phosphorus.paper import protocol
+lazy from models.phosphorus.searching import RecipeSearch
 
 LOOKBACK = RESIDUAL_PERIOD + RECENT_PERIOD
 
 
-def search(history: Heats, unit: Converter, incumbent: Json | None, progress: Progress) -> "RecipeSearch":
+def search(history: Heats, unit: Converter, incumbent: Json | None, progress: Progress) -> RecipeSearch:
     """Returns the recipe that did best on forward folds. The incumbent stays unless it is beaten."""
-    from models.phosphorus import searching  # scikit-learn takes a second to import, and scoring does without it
-
     return searching.search(History(history, unit), Recipe.load(incumbent) if incumbent else None, progress)
 
 
@@ -39,8 +36,6 @@ def train(history: Heats, unit: Converter, recipe: Json, progress: Progress) -> 
 
 def study(history: Heats, unit: Converter, recipe: Json, progress: Progress) -> Findings:
     """Returns the results of the paper's own protocol, and the map of the regimes."""
-    from models.phosphorus.paper import protocol
-
     return protocol.study(History(history, unit), Recipe.load(recipe), progress)
 
 
@@ -64,7 +59,7 @@ def predict(model: Model, history: Heats, unit: Converter, since: datetime) -> P
     return state.model_copy(update={"residuals": residuals}).predictions(predictor, heats, rows, estimates)
 
 
-def regimes(model: Model, inputs: pd.DataFrame, unit: Converter) -> "pd.Series[str]":
+def regimes(model: Model, inputs: pd.DataFrame, unit: Converter) -> pd.Series[str]:
     """Returns the name of each heat's regime, on the index of `inputs`."""
     state = State.load(model.state)
     features = heat_features(inputs.reindex(columns=state.practice.signals), unit)

@@ -137,7 +137,7 @@ def _correlation(values: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(pairs | {"correlation": values.corr().to_numpy().ravel()})
 
 
-def _regimes(history: History, rows: Positions, regime: "pd.Series[str]", names: list[str]) -> pd.DataFrame:
+def _regimes(history: History, rows: Positions, regime: pd.Series[str], names: list[str]) -> pd.DataFrame:
     heats = history.inputs.iloc[rows][["grade"]].assign(p_ppm=history.p_ppm()[rows])
     table = []
     for name in names:

@@ -42,7 +42,7 @@ class Cells:
     is_utc: bool = False
     """Whether its source typed it as times with a zone, and gave them in UTC."""
 
-    def take(self, positions: Integers) -> "Cells":
+    def take(self, positions: Integers) -> Cells:
         """Returns the cells at these positions, which are in rising order."""
         if len(positions) == len(self.text):
             return self
@@ -65,7 +65,7 @@ class Cells:
         filled = as_mask(pc.is_valid(self.trimmed()))
         return filled if self.numbers is None else filled | ~np.isnan(self.numbers)
 
-    def filled_from(self, other: "Cells") -> "Cells":
+    def filled_from(self, other: Cells) -> Cells:
         """Returns the column with the other's cells in its blanks."""
         typed = [cells.numbers for cells in (self, other) if cells.numbers is not None]
         return Cells(pc.coalesce(self.trimmed(), other.trimmed()), np.fmax.reduce(typed) if typed else None)

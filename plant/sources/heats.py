@@ -140,7 +140,7 @@ def _turndown_only(
     }
 
 
-def _plain(texts: "pd.Series[Any]") -> "pd.Series[str]":
+def _plain(texts: pd.Series[Any]) -> pd.Series[str]:
     texts = texts.astype("str").fillna("")
     return texts.map({text: plain_number(folded(text)) for text in texts.unique()}).astype("str")
 

@@ -102,7 +102,7 @@ def _plain_numbers(text: pa.ChunkedArray, mark: str) -> tuple[Floats, Integers]:
     return as_floats(pc.if_else(plain, text, None), mark), np.flatnonzero(as_mask(pc.invert(plain)))
 
 
-def _decorated(texts: "pd.Series[str]", mark: str, units: set[str], flags: bool) -> pd.DataFrame:
+def _decorated(texts: pd.Series[str], mark: str, units: set[str], flags: bool) -> pd.DataFrame:
     """Returns the `value`, `bound` and `unit` of each `text` that is more than digits and a decimal mark."""
     parts = texts.str.normalize("NFKC").str.extract(_WRITTEN).fillna("")
     digits = pd.Series(None, texts.index, "str")

@@ -20,7 +20,7 @@ class ReadOptions:
     plant_file_heading: str = ""
     """Set for a pull, which has no command line, so that its errors advise keys of the plant file."""
 
-    def completed_by(self, unit: Unit) -> "ReadOptions":
+    def completed_by(self, unit: Unit) -> ReadOptions:
         """Returns the options with the plant file's keys in place of those that were not given."""
         return replace(self, date_order=self.date_order or unit.date_order, decimal=self.decimal or unit.decimal)
 

@@ -33,7 +33,7 @@ class Candidate:
 
     name: str
     stated_unit: str
-    values: "pd.Series[float]"
+    values: pd.Series[float]
     """By heat number or by time as written, so that columns of different files and tags line up."""
     labels: Counter[str]
     """How often each text occurs in a column of heats."""

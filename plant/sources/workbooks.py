@@ -85,7 +85,7 @@ def _load(sheet: CalamineSheet, skip: int, header_width: int, wanted: Sequence[i
     texts: dict[int, list[pa.Array]] = {position: [] for position in wanted}
     numbers = {position: [np.empty(0)] for position in wanted}
     count = 0
-    for block in batched(islice(_rows(sheet, skip), skip, None), 20_000):
+    for block in batched(islice(_rows(sheet, skip), skip, None), 20_000, strict=False):
         count += len(block)
         for position in wanted:
             cells = [row[position] for row in block]

@@ -122,7 +122,7 @@ def coupling(explained: Explained, first: str, second: str) -> Chart:
     return canvas.chart(title.replace("/", "/\N{WORD JOINER}"))
 
 
-def _usual(values: "pd.Series[float]") -> tuple[float, float]:
+def _usual(values: pd.Series[float]) -> tuple[float, float]:
     """An axis that one stray reading does not stretch."""
     low, high = values.quantile([0.01, 0.99])
     margin = 0.08 * (high - low)

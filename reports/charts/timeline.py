@@ -22,7 +22,7 @@ def seconds(times: Iterable[datetime]) -> Floats:
     return np.array([time.timestamp() for time in times], float)
 
 
-def by_day(rows: pd.DataFrame, log: Log) -> "Resampler[pd.DataFrame]":
+def by_day(rows: pd.DataFrame, log: Log) -> Resampler[pd.DataFrame]:
     """By the plant's calendar. A furnace hour stamped at midnight belongs to the day that it ends."""
     return rows.tz_convert(log.unit.timezone).resample("D", closed=log.closed, label="left")
 

@@ -20,6 +20,7 @@ from plant.records import Heats
 from reports.log import DataProblem, Log
 from templates.sentences import say
 from templates.wording import Clock, counted
+lazy from models.phosphorus.serving.suspects import suspect_values
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class HeatLog(Log):
     model_state: Json | None
     """That of the serving model, for the values that it blanks."""
 
-    def during(self, start: datetime, end: datetime) -> "HeatLog":
+    def during(self, start: datetime, end: datetime) -> HeatLog:
         return replace(self, start=start, end=end)
 
     @property
@@ -90,8 +91,6 @@ class HeatLog(Log):
 
     @property
     def suspects(self) -> pd.DataFrame:
-        from models.phosphorus.serving.suspects import suspect_values
-
         inputs = self.history.inputs[self.history.inputs["tapped_at"] < self.end]
         try:
             return suspect_values(inputs, self.unit, self.model_state).reset_index(drop=True)

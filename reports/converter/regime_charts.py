@@ -31,7 +31,7 @@ def parity(outcomes: Outcomes, tolerance_ppm: float, width_mm: float) -> Chart:
     return canvas.chart(f"{outcomes.subject}: {percent(hit.mean())} of {len(hit):,} within ±{plain(tolerance_ppm)} ppm")
 
 
-def p_distribution(results_ppm: dict[str, "pd.Series[float]"], limits_ppm: dict[str, list[float]]) -> Chart:
+def p_distribution(results_ppm: dict[str, pd.Series[float]], limits_ppm: dict[str, list[float]]) -> Chart:
     """Returns a histogram of the lab results of each regime, on one axis (the paper's figure 4)."""
     every = pd.concat(results_ppm.values())
     top = 1.05 * min(every.max(), 1.5 * every.quantile(0.99))

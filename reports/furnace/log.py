@@ -17,6 +17,7 @@ from plant.config import Event, Furnace
 from plant.hours import hour_ends
 from reports.log import DataProblem, Log
 from templates.wording import Clock, counted, listed, sentence
+lazy from models.advice.windows.adherence import furnace_departures
 
 LONGEST_HORIZON = timedelta(hours=8)
 TREND = timedelta(hours=40)
@@ -35,7 +36,7 @@ class FurnaceLog(Log):
     all_warnings: pd.DataFrame
     latest_reading: datetime | None
 
-    def during(self, start: datetime, end: datetime) -> "FurnaceLog":
+    def during(self, start: datetime, end: datetime) -> FurnaceLog:
         """Returns the log of a part of its period."""
         return replace(self, start=start, end=end, history=self.history[self.history.index <= end])
 
@@ -45,7 +46,7 @@ class FurnaceLog(Log):
         return self.history[self.history.index > self.start]
 
     @property
-    def position(self) -> "pd.Series[str]":
+    def position(self) -> pd.Series[str]:
         """Returns each hour in a word."""
         return positions(self.hours)
 
@@ -101,8 +102,6 @@ class FurnaceLog(Log):
         return problems
 
     def adherence(self, windows: pd.DataFrame) -> pd.DataFrame:
-        from models.advice.windows.adherence import furnace_departures
-
         checks = furnace_departures(windows, self.history, pd.DatetimeIndex(self.warnings["issued_at"]))
         return checks[checks["row"].isin(self.hours.index)]
 

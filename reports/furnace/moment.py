@@ -35,7 +35,7 @@ class Moment:
         self.state: str = log.history["state"].iloc[-1]
 
     @cached_property
-    def hour(self) -> "pd.Series[Any] | None":
+    def hour(self) -> pd.Series[Any] | None:
         """Returns the log's last hour with readings, with its `time` and `position`."""
         heard = self.log.hours[self.log.hours["state"] != "missing"].tail(1)
         return heard.assign(time=heard.index, position=positions(heard)).iloc[0] if len(heard) else None

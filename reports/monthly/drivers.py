@@ -91,7 +91,7 @@ def importance_table(model: KnownModel, unit: str, order: Sequence[str]) -> list
         Row(
             [
                 clipped(labels[name], 44),
-                *map(partial(_effect, places), size.loc[name], direction.loc[name]),
+                *map(partial(_effect, places), size.loc[name], direction.loc[name], strict=True),
             ]
         )
         for name in leading

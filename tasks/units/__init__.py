@@ -1,12 +1,10 @@
 """All that differs between the kinds of unit, a module a kind, behind the contract `UnitKind`."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from plant.config import Unit
-
-if TYPE_CHECKING:
-    from tasks.units.contract import UnitKind
+lazy from tasks.units.contract import UnitKind
 
 type AnyKind = UnitKind[Any, Any]
 

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, ClassVar, Protocol
+from typing import ClassVar, Protocol
 
 import pandas as pd
 from sqlalchemy import Connection
@@ -18,13 +18,11 @@ from plant.records import Batch
 from tasks.answers import Answer
 from tasks.feeds import FeedFault
 from tasks.site import Site
-
-if TYPE_CHECKING:
-    from models.advice.observations import Observations
-    from reports.monthly.unit_month import UnitMonth
-    from reports.occasion import Occasion
-    from reports.shift import UnitShift
-    from tasks.plans import Plans
+lazy from models.advice.observations import Observations
+lazy from reports.monthly.unit_month import UnitMonth
+lazy from reports.occasion import Occasion
+lazy from reports.shift import UnitShift
+lazy from tasks.plans import Plans
 
 
 class Desk(Protocol):
@@ -36,7 +34,7 @@ class Desk(Protocol):
     def usual(self, grade: str | None) -> dict[str, float]:
         """Returns the value that each signal gets where a plan leaves it out."""
 
-    def what_if(self, plans: "Plans", now: datetime) -> Answer:
+    def what_if(self, plans: Plans, now: datetime) -> Answer:
         """Returns the predictions for the plans."""
 
 
@@ -92,7 +90,7 @@ class UnitKind[Config: Unit, History](ABC):
         """Returns the rows that the checks before training look at."""
         return self.raw_signals(history)
 
-    def observations(self, history: History) -> "Observations":
+    def observations(self, history: History) -> Observations:
         """Returns the rows with their outcomes, as trials and comparisons take them."""
         raise NotImplementedError
 
@@ -188,9 +186,9 @@ class UnitKind[Config: Unit, History](ABC):
     # Reports
 
     @abstractmethod
-    def shift_pages(self, occasion: "Occasion") -> "UnitShift":
+    def shift_pages(self, occasion: Occasion) -> UnitShift:
         """Returns the unit's part of a shift report."""
 
     @abstractmethod
-    def month_pages(self, occasion: "Occasion") -> "UnitMonth":
+    def month_pages(self, occasion: Occasion) -> UnitMonth:
         """Returns the unit's part of a monthly report."""

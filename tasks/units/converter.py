@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING
 
 import pandas as pd
 from sqlalchemy import Connection
@@ -24,12 +23,16 @@ from tasks.heat_words import worded
 from tasks.site import Site
 from tasks.units.contract import Desk, UnitKind
 from templates.sentences import say
-
-if TYPE_CHECKING:
-    from models.advice.observations import Observations
-    from reports.monthly.unit_month import UnitMonth
-    from reports.occasion import Occasion
-    from reports.shift import UnitShift
+lazy from models.advice.observations import Observations, heat_observations
+lazy from models.advice.windows.converter import converter_windows
+lazy from reports.converter.month import ConverterMonth
+lazy from reports.converter.shift import ConverterShift
+lazy from reports.monthly.unit_month import UnitMonth
+lazy from reports.occasion import Occasion
+lazy from reports.shift import UnitShift
+lazy from tasks.charge_records import catch_up
+lazy from tasks.heat_planning import HeatPlanning
+lazy from tasks.heat_state import converter_state
 
 LIVE_HEATS = timedelta(hours=2)
 """A heat counts as live when the hourly run after its tap, or the next, predicts it."""
@@ -84,8 +87,6 @@ class ConverterKind(UnitKind[Converter, Heats]):
         return replace(training, shap_summary=summary.astype({"expected_direction": "Int64"}))
 
     def advise(self, model: Model, history: Heats, previous: pd.DataFrame) -> tuple[pd.DataFrame, Findings]:
-        from models.advice.windows.converter import converter_windows
-
         advice = converter_windows(history, self.unit, system.regimes(model, history.inputs, self.unit), previous)
         return advice.windows, advice.findings
 
@@ -131,33 +132,21 @@ class ConverterKind(UnitKind[Converter, Heats]):
         return heat_predictions.scored(connection, self.unit, since, replays=replays)
 
     def catch_up(self, site: Site) -> None:
-        from tasks.charge_records import catch_up
-
         catch_up(site, self)
 
-    def observations(self, history: Heats) -> "Observations":
-        from models.advice.observations import heat_observations
-
+    def observations(self, history: Heats) -> Observations:
         return heat_observations(history, self.unit)
 
     def state(self, connection: Connection, site: Site) -> Answer:
-        from tasks.heat_state import converter_state
-
         return converter_state(connection, site, self.unit)
 
     def desk(self, connection: Connection, site: Site, record: ModelRecord, model: Model) -> Desk:
-        from tasks.heat_planning import HeatPlanning
-
         return HeatPlanning(connection, site, self.unit, record, model)
 
-    def shift_pages(self, occasion: "Occasion") -> "UnitShift":
-        from reports.converter.shift import ConverterShift
-
+    def shift_pages(self, occasion: Occasion) -> UnitShift:
         return ConverterShift(occasion, self.unit)
 
-    def month_pages(self, occasion: "Occasion") -> "UnitMonth":
-        from reports.converter.month import ConverterMonth
-
+    def month_pages(self, occasion: Occasion) -> UnitMonth:
         return ConverterMonth(occasion, self.unit)
 
 

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING
 
 import pandas as pd
 from sqlalchemy import Connection
@@ -30,12 +29,14 @@ from tasks.site import Site
 from tasks.units.contract import Desk, UnitKind
 from tasks.warnings import queue_warning, worded
 from templates.sentences import say
-
-if TYPE_CHECKING:
-    from models.advice.observations import Observations
-    from reports.monthly.unit_month import UnitMonth
-    from reports.occasion import Occasion
-    from reports.shift import UnitShift
+lazy from models.advice.observations import Observations, hour_observations
+lazy from models.advice.windows.furnace import furnace_windows
+lazy from reports.furnace.month import FurnaceMonth
+lazy from reports.furnace.shift import FurnaceShift
+lazy from reports.monthly.unit_month import UnitMonth
+lazy from reports.occasion import Occasion
+lazy from reports.shift import UnitShift
+lazy from tasks.furnace_what_if import FurnaceDesk
 
 LATE_HOURS = timedelta(hours=12)
 """Hours whose readings came late are filled this far back; the nightly validation fills the rest."""
@@ -94,14 +95,10 @@ class FurnaceKind(UnitKind[Furnace, Readings]):
         return system.upgrade(model)
 
     def advise(self, model: Model, history: Readings, previous: pd.DataFrame) -> tuple[pd.DataFrame, Findings]:
-        from models.advice.windows.furnace import furnace_windows
-
         advice = furnace_windows(hourly(history, self.unit), self.unit, previous)
         return advice.windows, advice.findings
 
-    def observations(self, history: Readings) -> "Observations":
-        from models.advice.observations import hour_observations
-
+    def observations(self, history: Readings) -> Observations:
         return hour_observations(hourly(history, self.unit), self.unit)
 
     def predict(self, model: Model, history: Readings, since: datetime) -> Predictions:
@@ -157,19 +154,13 @@ class FurnaceKind(UnitKind[Furnace, Readings]):
         return present_state(connection, site, self.unit)
 
     def desk(self, connection: Connection, site: Site, record: ModelRecord, model: Model) -> Desk:
-        from tasks.furnace_what_if import FurnaceDesk
-
         readings, windows = training_history(connection, self, site.as_of), load_table(connection, "windows", record.id)
         return FurnaceDesk(site.plant, self.unit, model, readings, windows)
 
-    def shift_pages(self, occasion: "Occasion") -> "UnitShift":
-        from reports.furnace.shift import FurnaceShift
-
+    def shift_pages(self, occasion: Occasion) -> UnitShift:
         return FurnaceShift(occasion, self.unit)
 
-    def month_pages(self, occasion: "Occasion") -> "UnitMonth":
-        from reports.furnace.month import FurnaceMonth
-
+    def month_pages(self, occasion: Occasion) -> UnitMonth:
         return FurnaceMonth(occasion, self.unit)
 
 

@@ -20,6 +20,8 @@ from models.common.contracts import Floats, Mask, Positions
 from models.phosphorus.serving.planner import LEAD_HEATS, Planner
 from models.phosphorus.serving.reach import OutOfReach
 from plant.config import Converter
+lazy from models.advice.charges.calibration import calibrated
+lazy from models.advice.charges.fitting import fit_charge_model
 
 CURVE_POINTS = 41
 
@@ -76,10 +78,6 @@ class Adviser:
         first_unseen = int(history.tapped_at.searchsorted(planner.trained_until, side="right"))
         p_ppm = history.targets(first_unseen if first_unseen < len(history) else None)
         require_enough(history.inputs, p_ppm, unit)
-        # The hourly run finds its charge model stored, and does without SciPy.
-        from models.advice.charges.calibration import calibrated
-        from models.advice.charges.fitting import fit_charge_model
-
         model = fit_charge_model(history.records(np.arange(len(history))), p_ppm, unit)
         return cls(calibrated(cls(model, planner, unit), p_ppm) if model.moved else model, planner, unit)
 
@@ -114,7 +112,7 @@ class Adviser:
         # A finished heat has been run, and what follows in the slag is for the bounds to judge.
         found = self.planner.out_of_reach(plans) if rows is None else [[]] * len(plans)
         beyond = [[each for each in own if each.signal in plans] for own in found]
-        status = np.array(list(map(self._obstacle, plans["grade"], map(bool, beyond))), object)
+        status = np.array(list(map(self._obstacle, plans["grade"], map(bool, beyond), strict=True)), object)
         priced, answered = list(control_prices(self.unit)), np.flatnonzero(status == Status.CHEAPEST)
         figures, amounts = np.full((len(plans), len(FIGURES)), np.nan), np.full((2, len(plans), len(priced)), np.nan)
         limits: list[list[str]] = [[] for _ in range(len(plans))]
@@ -160,7 +158,7 @@ class Adviser:
             }
         )
 
-    def miss_prices(self, grade: "pd.Series[str]") -> Floats:
+    def miss_prices(self, grade: pd.Series[str]) -> Floats:
         """Returns what a miss is taken to cost for each heat."""
         if (stated := stated_miss_price(self.unit)) is not None:
             return np.full(len(grade), stated)

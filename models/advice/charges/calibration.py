@@ -63,7 +63,7 @@ def calibrated(adviser: Adviser, p_ppm: Floats) -> ChargeModel:
     return model.model_copy(update={"miss_prices": prices})
 
 
-def _miss_prices(choices: Choices, moves_made: Floats, grade: "pd.Series[str]") -> dict[str, float]:
+def _miss_prices(choices: Choices, moves_made: Floats, grade: pd.Series[str]) -> dict[str, float]:
     """For each grade, the price at which the advice would miss no more often than these heats did.
 
     Their misses are the sum of the chances at the charges that were made. That is less noisy than a count, and an

@@ -31,7 +31,7 @@ class LevelCorrection(Stored):
     """The spread of the errors after the correction, over that before."""
 
     @classmethod
-    def fit(cls, plans: pd.DataFrame, grade: "pd.Series[str]", errors: Floats) -> Self:
+    def fit(cls, plans: pd.DataFrame, grade: pd.Series[str], errors: Floats) -> Self:
         """Returns the correction for these errors in log P. `plans` holds numbers alone."""
         means = plans.groupby(grade).mean().fillna(plans.mean())
         departures = plans.sub(means.reindex(grade).set_axis(plans.index))

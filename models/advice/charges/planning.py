@@ -137,7 +137,7 @@ def set_out(
     return Situation(choices, quantities, estimates.p_ppm * np.exp(higher), limit_ppm, limited, broken)
 
 
-def _limits(grade: "pd.Series[str]", unit: Converter) -> dict[str, Floats]:
+def _limits(grade: pd.Series[str], unit: Converter) -> dict[str, Floats]:
     """For each limited quantity, two rows: every heat's low end and its high end, NaN where there is none."""
     which, names = pd.factorize(grade)
     by_grade = [unit.limits_for(name) for name in names]

@@ -73,7 +73,7 @@ class Design:
     in_trial: Mask
 
     @classmethod
-    def of(cls, observations: Observations, trial: Trial) -> "Design":
+    def of(cls, observations: Observations, trial: Trial) -> Design:
         """Returns the design of these rows."""
         in_grades, in_period, in_trial = trial_rows(observations.keys, trial)
         if not observations.hourly or not in_trial.any():
@@ -84,7 +84,7 @@ class Design:
         pooled, first = observations.pooled(steps + in_trial / 2)
         return cls(pooled, in_grades[first], in_period[first], in_trial[first])
 
-    def take(self, rows: Mask) -> "Design":
+    def take(self, rows: Mask) -> Design:
         """Returns the design of only these rows."""
         return Design(self.observations.take(rows), self.in_grades[rows], self.in_period[rows], self.in_trial[rows])
 

@@ -18,7 +18,7 @@ class Verdict(StrEnum):
     CANNOT_TELL = "cannot tell"
 
     @classmethod
-    def of(cls, low: float, high: float, better: int) -> "Verdict":
+    def of(cls, low: float, high: float, better: int) -> Verdict:
         """Returns what an interval says of an outcome."""
         if not (low > 0 or high < 0):
             return cls.NO_DIFFERENCE

@@ -22,7 +22,7 @@ COLUMNS = ["row", "window", "regime", "signal", "label", "value", "low", "high",
 
 
 def heat_departures(
-    windows: pd.DataFrame, inputs: pd.DataFrame, regimes: "pd.Series[str]", unit: Converter
+    windows: pd.DataFrame, inputs: pd.DataFrame, regimes: pd.Series[str], unit: Converter
 ) -> pd.DataFrame:
     """Returns the heats held against the windows of their regimes. `regimes` is aligned with `inputs`."""
     recorded = columns_of(inputs, list(unit.measured))
@@ -46,7 +46,7 @@ def furnace_departures(windows: pd.DataFrame, hours: pd.DataFrame, warned_hours:
 
 def _departures(
     windows: pd.DataFrame,
-    rows: "pd.Index[int]",
+    rows: pd.Index[int],
     signals: Columns,
     regimes: list[str],
     allowed: Callable[[str], tuple[Floats, Floats] | None],

@@ -36,7 +36,7 @@ TWINS = 0.5
 """Two windows say the same if being inside them correlates this much."""
 
 
-def converter_windows(heats: Heats, unit: Converter, regimes: "pd.Series[str]", previous: pd.DataFrame) -> Advice:
+def converter_windows(heats: Heats, unit: Converter, regimes: pd.Series[str], previous: pd.DataFrame) -> Advice:
     """Returns the windows, with effects in ppm. `regimes` is aligned with `heats.inputs`; `previous` are in force."""
     history = History(heats, unit)
     grade, p_ppm = history.inputs["grade"], history.targets()
@@ -76,7 +76,7 @@ class _Regime:
     """`tapped_at`, `grade`, `p_ppm` and `limit_ppm`."""
 
     @classmethod
-    def of(cls, name: str, heats: pd.DataFrame, signals: pd.DataFrame, unit: Converter) -> "_Regime":
+    def of(cls, name: str, heats: pd.DataFrame, signals: pd.DataFrame, unit: Converter) -> _Regime:
         signals = without_wild(signals).dropna(axis=1, how="all")
         recorded = columns_of(signals, list(unit.measured))
         signals = signals.drop(columns=[main for main, total in MAIN_BLOW.items() if {main, total} <= set(signals)])

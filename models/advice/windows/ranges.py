@@ -33,7 +33,7 @@ class Span:
         """Returns which values lie in the range."""
         return (values >= self.low) & (values <= self.high)
 
-    def within(self, other: "Span") -> bool:
+    def within(self, other: Span) -> bool:
         """Returns whether all of this range lies in the other."""
         return other.low <= self.low and self.high <= other.high
 

@@ -76,7 +76,7 @@ class Study:
         """Returns the control's value in each row."""
         return self.signals[control.name].to_numpy(float)
 
-    def contrasts(self, control: Control, inside: Mask, parts: list[Mask]) -> list["Contrasts"]:
+    def contrasts(self, control: Control, inside: Mask, parts: list[Mask]) -> list[Contrasts]:
         """Returns the columns of `inside` set against the other rows, within each part of the rows."""
         free = {control.name, *control.followers}
         held = np.column_stack([terms for name, terms in self._terms.items() if name not in free])

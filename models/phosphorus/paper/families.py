@@ -4,6 +4,11 @@ import warnings
 from typing import Any
 
 import numpy as np
+lazy import shap
+lazy from lightgbm import LGBMRegressor
+lazy from sklearn import ensemble, linear_model, neighbors, neural_network, svm, tree
+lazy from sklearn.exceptions import ConvergenceWarning
+lazy from xgboost import XGBRegressor
 
 from models.common.boosters import LIBRARIES, predict_booster
 from models.common.contracts import SEED, Floats, Json
@@ -23,10 +28,6 @@ SHAP_PERMUTATIONS = 2
 
 def unfitted(family: str, rows: int) -> Any:
     """Returns the family's scikit-learn estimator for standardised features and a standardised target."""
-    from lightgbm import LGBMRegressor
-    from sklearn import ensemble, linear_model, neighbors, neural_network, svm, tree
-    from xgboost import XGBRegressor
-
     boosting: Json = {"n_estimators": 120, "learning_rate": 0.08, "max_bin": 64, "random_state": SEED, "n_jobs": 1}
     return {
         "elastic net": linear_model.ElasticNet(alpha=0.01),
@@ -46,10 +47,8 @@ def unfitted(family: str, rows: int) -> Any:
     }[family]
 
 
-def stopping_early() -> "warnings.catch_warnings[None]":
+def stopping_early() -> warnings.catch_warnings[None]:
     """Returns a context in which the network's iteration limit, which is its early stop, raises no warning."""
-    from sklearn.exceptions import ConvergenceWarning
-
     return warnings.catch_warnings(action="ignore", category=ConvergenceWarning)
 
 
@@ -69,8 +68,6 @@ def explain_family(family: str, fitted: Any, scaled: Floats) -> Floats:
     """Returns SHAP values, a column a feature. What they leave of the prediction is the same for every row."""
     if family in LIBRARIES:
         return booster_shap(fitted, scaled)[:, :-1]
-    import shap
-
     if family in TREES:
         return np.asarray(shap.TreeExplainer(fitted).shap_values(scaled), float)
     width = scaled.shape[1]

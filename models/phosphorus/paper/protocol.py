@@ -108,4 +108,4 @@ def _regime_map(fitter: RecipeFitter, names: list[str]) -> pd.DataFrame:
     if min(heats.scaled.shape) < 2:
         return RegimeMap.table([])
     x, y = PCA(2, random_state=SEED).fit_transform(heats.scaled).T
-    return RegimeMap.table(list(map(RegimeMap, x, y, np.array(names)[heats.regime])))
+    return RegimeMap.table(list(map(RegimeMap, x, y, np.array(names)[heats.regime], strict=True)))

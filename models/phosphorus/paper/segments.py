@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy from sklearn.ensemble import IsolationForest
 
 from models.common.contracts import SEED, Floats
 from models.common.stored import Stored
@@ -28,14 +29,12 @@ class Sample:
     def __len__(self) -> int:
         return len(self.p_ppm)
 
-    def take(self, rows: Any) -> "Sample":
+    def take(self, rows: Any) -> Sample:
         """Returns the chosen heats."""
         return Sample(self.values.iloc[rows], self.p_ppm[rows])
 
-    def without_outliers(self) -> "Sample":
+    def without_outliers(self) -> Sample:
         """Returns the heats that Isolation Forest keeps, with P winsorized."""
-        from sklearn.ensemble import IsolationForest
-
         values = self.values.to_numpy()
         normality = IsolationForest(n_estimators=40, random_state=SEED).fit(values).score_samples(values)
         kept = self.take(normality >= np.quantile(normality, CONTAMINATION))

@@ -120,7 +120,7 @@ def _p_gap(p_ppm: Floats, regime: Positions) -> float:
     return float(np.min(np.diff(mean) / std - 2 * np.sqrt(1 / size[1:] + 1 / size[:-1])))
 
 
-def _names(level_ppm: "pd.Series[float]", former_counts: pd.DataFrame) -> list[str]:
+def _names(level_ppm: pd.Series[float], former_counts: pd.DataFrame) -> list[str]:
     """Names in order of P that leave the most heats under the name they had."""
     k = len(level_ppm)
     usual = ("MP", "ULP") if k == 2 and level_ppm.iloc[-1] < ULTRA_LOW_PPM else USUAL_NAMES[k]

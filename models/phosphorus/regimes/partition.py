@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 from pydantic import Field
+lazy from sklearn.cluster import KMeans
 
 from models.common.contracts import Floats, Positions
 from models.common.stored import Array, Stored
@@ -16,7 +17,7 @@ GRADE_EMPHASIS = 30
 """A feature that grades explain wholly counts as this many more features that vary by chance."""
 
 
-def regime_scaler(features: pd.DataFrame, grade: "pd.Series[str]") -> Scaler:
+def regime_scaler(features: pd.DataFrame, grade: pd.Series[str]) -> Scaler:
     """Returns a scaler that standardises, and then stretches the features that differ between grades.
 
     Routes follow the order book, and a few telling features would drown among the many that vary by chance. Without
@@ -47,15 +48,13 @@ class Partition(Stored):
         nearest = np.where(known > 0, _nearest(scaled, self.centres), self.commonest)
         return np.where(2 * known < scaled.shape[1], self.route(cases.grade, nearest), nearest)
 
-    def route(self, grade: "pd.Series[str]", otherwise: Positions) -> Positions:
+    def route(self, grade: pd.Series[str], otherwise: Positions) -> Positions:
         """Returns the regime in which each grade is usually made, or `otherwise` for a grade that has none."""
         routes = np.array([self.grade_routes.get(name, -1) for name in grade], np.intp)
         return np.where(routes >= 0, routes, otherwise)
 
-    def refit(self, cases: Cases) -> "Partition":
+    def refit(self, cases: Cases) -> Partition:
         """Returns K-means on these heats alone, started from the present centres so that each keeps its name."""
-        from sklearn.cluster import KMeans
-
         scaler = regime_scaler(cases.features.filter(self.scaler.features), cases.grade)
         scaled = scaler.scale(cases.features)
         centres = scaler.scale(self.scaler.unscale(self.centres))

@@ -5,6 +5,7 @@ from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
+lazy from sklearn.covariance import ShrunkCovariance
 
 from models.common.contracts import Floats, Mask, Positions
 from models.common.stored import Array, Stored
@@ -48,8 +49,6 @@ class RegimeCleaner(Stored):
     @classmethod
     def fit(cls, features: pd.DataFrame) -> Self:
         """Returns the ranges and covariance of one regime's heats."""
-        from sklearn.covariance import ShrunkCovariance
-
         values = features.to_numpy(float)
         low, high = np.nanquantile(values, [0.02, 0.98], axis=0).reshape(2, -1)
         # An addition that is seldom made has no usual range to judge by, so all that was seen is allowed.

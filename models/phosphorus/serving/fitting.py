@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy from sklearn.linear_model import Ridge
 
 from models.common.boosters import fit_booster
 from models.common.contracts import Floats, Positions
@@ -147,8 +148,6 @@ class RecipeFitter:
 
     def _slopes(self, log_core: Floats) -> Floats:
         """Ridge slopes of the core's log P on the features, both centred within regimes."""
-        from sklearn.linear_model import Ridge
-
         table = pd.DataFrame(np.column_stack([self.heats.kernel_inputs.scaled, log_core]))
         within = (table - table.groupby(self.heats.kernel_inputs.regime).transform("mean")).to_numpy()
         if within.shape[1] == 1:

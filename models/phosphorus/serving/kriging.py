@@ -14,6 +14,8 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+lazy from scipy.linalg import solve_triangular
+lazy from scipy.optimize import nnls
 
 from models.common.contracts import Floats, Positions
 from models.common.stored import Array, Stored
@@ -43,7 +45,7 @@ class KernelInputs:
     novelty: Floats
     """From 0 for a usual heat to 1 for one on a route that the fit has not seen."""
 
-    def __getitem__(self, rows: Positions) -> "KernelInputs":
+    def __getitem__(self, rows: Positions) -> KernelInputs:
         return KernelInputs(self.clocks[rows], self.scaled[rows], self.regime[rows], self.novelty[rows])
 
 
@@ -74,8 +76,6 @@ class ResidualCovariance(Stored):
 
     def whiten(self, inputs: KernelInputs, columns: Floats) -> Floats:
         """Returns the rows recombined to have independent residuals, which keeps drift out of a regression."""
-        from scipy.linalg import solve_triangular
-
         blocks = np.array_split(np.arange(len(columns)), max(1, len(columns) // (2 * BLOCK_HEATS)))
         roots = (np.linalg.cholesky(self.between(inputs[block], inputs[block])) for block in blocks)
         return np.vstack(
@@ -110,8 +110,6 @@ class ResidualCovariance(Stored):
 
 def _fisher_scoring(parts: Floats, residuals: Floats, rounds: int) -> tuple[float, Floats]:
     """The log-likelihood, and the variance of each part. `parts` is by part, block, heat and heat."""
-    from scipy.optimize import nnls
-
     count = len(parts)
     total = max(float(np.mean(residuals**2)), MIN_VARIANCE)
     variances = total * np.r_[0.5, np.full(count - 1, 0.5 / (count - 1))]

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 from pydantic import Field
+lazy from sklearn.linear_model import BayesianRidge
 
 from models.common.contracts import Floats, Mask
 from models.common.stored import Array, Stored
@@ -119,8 +120,6 @@ def _slag_per_oxide(made: Columns, usual: Columns, unit: Converter) -> Floats:
 
 def _responses(made: Columns, usual: Columns) -> Columns:
     """A Bayesian ridge for each, which gives no slope where the plan tells nothing of the outcome."""
-    from sklearn.linear_model import BayesianRidge
-
     departures = pd.DataFrame({name: made[name] - usual[name] for name in made}).tail(RESPONSE_HEATS)
     planned = ~departures.columns.isin([*AFTER_BLOW, "age"])
     outcomes = [name for name in RESPONDING if name in made and departures[name].count() >= MIN_RESPONSE_HEATS]

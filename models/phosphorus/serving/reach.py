@@ -31,7 +31,7 @@ class Reach:
     """By signal: the least and the greatest value, each by regime."""
 
     @classmethod
-    def of(cls, sound: pd.DataFrame, regime: Positions, regime_count: int) -> "Reach":
+    def of(cls, sound: pd.DataFrame, regime: Positions, regime_count: int) -> Reach:
         """Returns the ranges of these values, from which the suspect ones were left out."""
         owns = [sound[regime == index] for index in range(regime_count)]
         owns = [own if len(own) >= MIN_REGIME_HEATS else sound for own in owns]
