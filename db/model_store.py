@@ -1,5 +1,6 @@
 """A model's content: its state and estimators, and the tables that describe it."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
@@ -17,6 +18,7 @@ from db.tables import models as tables
 from models.common.contracts import SEED, Model
 from models.common.estimators import Packed, pack, unpack
 from models.common.findings import Correlation, Finding, Findings, ShapSample
+from models.common.trees import read_lightgbm, read_xgboost
 from plant.errors import UnloadableModel
 
 FORMAT_VERSION = 2
@@ -70,8 +72,15 @@ def load_model(connection: Connection, record: ModelRecord) -> Model:
     if state is None:
         raise UnloadableModel(f"model {record.id} keeps only its record")
     stored = connection.execute(select(tables.estimators).where(tables.estimators.c.model_id == record.id))
-    estimators = {row.name: unpack(Packed(row.format, row.content)) for row in stored.all()}
+    estimators = {row.name: _open(Packed(row.format, row.content)) for row in stored.all()}
     return Model(record.recipe, state, estimators, record.trained_from, record.trained_until, record.training_rows)
+
+
+def _open(packed: Packed) -> object:
+    """A booster is read without its library, which is slow to import. What cannot be read so is left to the library."""
+    with suppress(LookupError, TypeError, ValueError):
+        return {"xgboost": read_xgboost, "lightgbm": read_lightgbm}[packed.format](packed.content)
+    return unpack(packed)
 
 
 def save_table(connection: Connection, table: ModelTable, model_id: int, frame: pd.DataFrame, **constants: str) -> None:
