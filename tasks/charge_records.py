@@ -28,7 +28,7 @@ MOST_BLOCKS = 12
 """Heats of earlier models are advised in blocks, each from one fit on the heats before it."""
 
 
-def catch_up(site: Site, kind: ConverterKind) -> None:
+def catch_up(site: Site, kind: ConverterKind, serving: tuple[ModelRecord, Model] | None) -> None:
     """Stores the serving model's charge model, and the advice for each predicted heat that lacks it.
 
     That is the newest heats in an hourly run, and all of them after a backtest or a change of a price or a limit.
@@ -36,9 +36,8 @@ def catch_up(site: Site, kind: ConverterKind) -> None:
     unit = kind.unit
     if not any(grade.turndown_limit_ppm for grade in unit.grades.values()):
         return
-    serving = None
     with suppress(NotEnoughData):
-        serving = serving_model(site, kind)
+        serving = serving or serving_model(site, kind)
     with site.engine.begin() as connection:
         lock_until_commit(connection, f"predictions {unit.name}")
         wanting = charges.unadvised(connection, unit, site.as_of)

@@ -45,5 +45,5 @@ def score(site: Site, unit: Unit) -> Scored:
             added = kind.store_predictions(connection, predictions, record.id, live_from=live_from)
         if site.is_present:
             kind.after_scoring(connection, site, record, latest, fault)
-    kind.catch_up(site)
+    kind.catch_up(site, (record, model))
     return Scored(added, record.id, fault)

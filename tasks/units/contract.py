@@ -170,8 +170,11 @@ class UnitKind[Config: Unit, History](ABC):
     ) -> None:
         """Does what a run in the present owes besides predictions, such as queueing a warning."""
 
-    def catch_up(self, site: Site) -> None:  # noqa: B027
-        """Stores what follows from the stored rows and predictions and is still missing, such as advised charges."""
+    def catch_up(self, site: Site, serving: tuple[ModelRecord, Model] | None = None) -> None:  # noqa: B027
+        """Stores what follows from the stored rows and predictions and is still missing, such as advised charges.
+
+        `serving` is the model that serves, where the caller has opened it already.
+        """
 
     # Questions
 

@@ -131,8 +131,8 @@ class ConverterKind(UnitKind[Converter, Heats]):
     def scored(self, connection: Connection, since: datetime, *, replays: bool = False) -> pd.DataFrame:
         return heat_predictions.scored(connection, self.unit, since, replays=replays)
 
-    def catch_up(self, site: Site) -> None:
-        catch_up(site, self)
+    def catch_up(self, site: Site, serving: tuple[ModelRecord, Model] | None = None) -> None:
+        catch_up(site, self, serving)
 
     def observations(self, history: Heats) -> Observations:
         return heat_observations(history, self.unit)
