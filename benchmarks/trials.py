@@ -18,8 +18,9 @@ from models.advice.observations import Observations, heat_observations, hour_obs
 from models.advice.trials.design import trial_rows
 from models.advice.trials.judging import judge_trial
 from models.permeability.hours import hourly
-from plant.catalogue import CONVERTER_CATEGORIES
-from plant.config import PPM_PER_PCT, Converter, Furnace, Trial
+from plant.catalogue import CONVERTER_CATEGORIES, PPM_PER_PCT
+from plant.config import Converter, Furnace
+from plant.entries import Trial
 from plant.loading import parse_plant
 from plant.records import Heats
 from plant.shifts import plant_time

@@ -3,7 +3,7 @@
 from sqlalchemy import Connection, select
 from sqlalchemy.dialects.postgresql import insert
 
-from db.tables.models import applied_settings
+from db.tables import applied_settings
 
 
 def applied(connection: Connection) -> dict[str, str]:

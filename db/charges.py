@@ -9,8 +9,7 @@ from sqlalchemy import ARRAY, ColumnElement, Connection, Select, Text, any_, del
 from sqlalchemy.dialects.postgresql import insert
 
 from db.frames import append_frame, read_frame
-from db.tables.charges import charge_models, heat_charges
-from db.tables.models import champions
+from db.tables import champions, charge_models, heat_charges
 from db.views.observations import LATEST_HEAT
 from models.advice.charges.model import ChargeModel
 from models.advice.charges.pulpit import ChargeTable

@@ -8,7 +8,7 @@ from sqlalchemy import Connection, func, select
 
 from db.frames import append_frame, read_frame
 from db.hours import COLUMNS, corrected_after, known_hours
-from db.tables.furnace import furnace_episodes, furnace_hours
+from db.tables import furnace_episodes, furnace_hours
 from models.permeability.alarms import WARNING_H
 from models.permeability.episodes import Episode, find_episodes
 from models.permeability.hours import HOUR, MEMORY, UNHEARD

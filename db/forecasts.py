@@ -5,11 +5,10 @@ from datetime import datetime
 import pandas as pd
 from sqlalchemy import Connection, exists, func, select
 
+from db import tables
 from db.engine import lock_until_commit
 from db.frames import read_frame
 from db.predictions import Target, add_rows, delete_replays, with_shap
-from db.tables import furnace as tables
-from db.tables.operations import messages
 from models.common.contracts import Predictions
 from plant.config import Furnace
 
@@ -97,4 +96,4 @@ def warnings(connection: Connection, unit: str, after: datetime, until: datetime
 
 def any_queued(connection: Connection, keys: list[str]) -> bool:
     """Returns whether an email has been queued under one of the keys."""
-    return bool(connection.scalar(select(exists().where(messages.c.key.in_(keys)))))
+    return bool(connection.scalar(select(exists().where(tables.messages.c.key.in_(keys)))))

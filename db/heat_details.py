@@ -9,7 +9,7 @@ from sqlalchemy.dialects.postgresql import insert
 
 from db.frames import append_frame
 from db.heats import Latest, latest_versions
-from db.tables.observations import grades, heats, shift_starts
+from db.tables import grades, heats, shift_starts
 from db.versions import modelled
 from models.phosphorus.features import BALANCE_FEATURES, heat_features
 from plant.config import Converter, Plant

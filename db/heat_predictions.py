@@ -10,8 +10,7 @@ from db.frames import read_frame
 from db.model_store import FORMAT_VERSION
 from db.predictions import Target, add_rows, delete_replays, with_shap
 from db.registry import model_known_at
-from db.tables.converter import phosphorus_predictions
-from db.tables.models import models
+from db.tables import models, phosphorus_predictions
 from db.views.chances import STEPS_PER_PPM
 from models.common.contracts import Floats, Json, Predictions
 from plant.config import Converter

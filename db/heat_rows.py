@@ -11,7 +11,7 @@ from db.heat_matching import EARLIEST_SAMPLE, Heat, Matcher
 from db.heats import Latest
 from db.lab_results import latest_results, p_ppm
 from db.latest import latest_time
-from db.tables.observations import heats
+from db.tables import heats
 from db.versions import Arrival, Doubt
 from plant.config import Converter
 from plant.identity import SAME_TAP_WITHIN, plain_number

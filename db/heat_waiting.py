@@ -8,7 +8,7 @@ import pandas as pd
 from sqlalchemy import Connection, text
 
 from db.frames import append_frame
-from db.tables.observations import waiting_rows
+from db.tables import waiting_rows
 from plant.config import Converter
 from plant.identity import plain_number
 

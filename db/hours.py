@@ -10,8 +10,7 @@ from sqlalchemy import Connection, exists, func, select, true
 from db.frames import append_frame, read_frame
 from db.latest import END_OF_TIME, latest_time
 from db.readings import load_readings
-from db.tables.furnace import furnace_hours
-from db.tables.observations import furnace_readings
+from db.tables import furnace_hours, furnace_readings
 from db.versions import signal_names
 from models.common.contracts import INSTANT
 from models.permeability.hours import DROP, FLOW, HOUR, INDEX, MEMORY, NOT_SIGNALS, day_mean, hourly, records_index

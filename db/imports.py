@@ -10,7 +10,7 @@ from sqlalchemy import Connection, func, select
 from sqlalchemy.dialects.postgresql import insert
 lazy import pandas as pd
 
-from db.tables.observations import import_rows, imports, pulls
+from db.tables import import_rows, imports, pulls
 from plant.config import Unit
 
 type Settings = dict[str, Any]

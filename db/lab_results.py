@@ -7,7 +7,8 @@ from sqlalchemy import Connection, text
 
 from db.frames import append_frame, read_frame
 from db.versions import PULLED, Arrival, Changes, Doubt, split_changes
-from plant.config import PPM_PER_PCT, Converter
+from plant.catalogue import PPM_PER_PCT
+from plant.config import Converter
 from plant.identity import heat_number
 
 PURGED_RUN = 10

@@ -12,9 +12,9 @@ import pandas as pd
 from sqlalchemy import Connection, select, text
 from sqlalchemy.dialects.postgresql import insert
 
+from db import tables
 from db.frames import append_frame, read_frame
 from db.registry import ModelRecord, Purpose
-from db.tables import models as tables
 from models.common.contracts import SEED, Model
 from models.common.estimators import Packed, pack, unpack
 from models.common.findings import Correlation, Finding, Findings, ShapSample

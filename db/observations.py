@@ -10,7 +10,7 @@ from db.engine import lock_until_commit
 from db.heat_details import refresh_details
 from db.heat_storing import join_waiting
 from db.stores import store_of
-from db.tables.observations import data_quality
+from db.tables import data_quality
 from db.versions import Arrival, Changes
 from plant import clock
 from plant.config import Converter, Plant, Unit

@@ -6,7 +6,7 @@ from datetime import datetime
 from sqlalchemy import Connection, func, select
 from sqlalchemy.dialects.postgresql import insert
 
-from db.tables.operations import issued_reports, step_outcomes
+from db.tables import issued_reports, step_outcomes
 
 
 @dataclass(frozen=True)

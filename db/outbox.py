@@ -8,7 +8,7 @@ from typing import Literal
 from sqlalchemy import Connection, exists, select, update
 from sqlalchemy.dialects.postgresql import insert
 
-from db.tables.operations import deliveries, messages
+from db.tables import deliveries, messages
 
 type Status = Literal["pending", "sent", "saved", "failed"]
 

@@ -7,12 +7,12 @@ from datetime import datetime
 from uuid import UUID
 
 import pandas as pd
-from sqlalchemy import Connection, Table, any_, delete, literal, select
-from sqlalchemy.dialects.postgresql import ARRAY, insert
+from sqlalchemy import Connection, Table, delete, select
+from sqlalchemy.dialects.postgresql import insert
 
 from db.engine import lock_until_commit
 from db.frames import append_frame, read_frame
-from db.tables.models import shap_layouts
+from db.tables import among, shap_layouts
 from models.common.contracts import Predictions
 from plant.config import Unit
 
@@ -56,8 +56,7 @@ def add_rows(
     if live_from is not None:
         rows.loc[rows[target.time] >= live_from, "origin"] = "live"
     columns, key = target.table.columns, list(target.key)
-    wanted = literal(rows[key[0]].drop_duplicates().tolist(), ARRAY(columns[key[0]].type))
-    query = select(*columns[*key, "origin"]).where(columns.unit == unit.name, columns[key[0]] == any_(wanted))
+    query = select(*columns[*key, "origin"]).filter_by(unit=unit.name).where(among(columns[key[0]], set(rows[key[0]])))
     stored = read_frame(connection, query)
     if only_gaps:
         stored = pd.concat([stored, stored[stored["origin"] == "live"].assign(origin="replay")])

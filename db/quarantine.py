@@ -8,8 +8,9 @@ from sqlalchemy import Connection, select
 from sqlalchemy.dialects.postgresql import insert
 
 from db.latest import END_OF_TIME
-from db.tables.observations import quarantines as table
-from plant.config import Event, Unit
+from db.tables import quarantines as table
+from plant.config import Unit
+from plant.entries import Event
 
 EVENT_WITHIN = timedelta(days=3)
 """How loosely an event may be dated, and how long a stretch may pause and still be the same one."""

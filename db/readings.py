@@ -11,7 +11,7 @@ from db.binary_copy import PACKED, copy_readings, unpack
 from db.driver import driver
 from db.frames import UTC_TIME
 from db.latest import END_OF_TIME
-from db.tables.observations import furnace_readings
+from db.tables import furnace_readings
 from db.versions import Arrival, Changes, modelled, signal_names, split_changes
 from plant.config import Furnace
 from plant.records import Readings

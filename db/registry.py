@@ -8,7 +8,7 @@ from sqlalchemy import Connection, text
 from sqlalchemy.dialects.postgresql import insert
 
 from db.engine import lock_until_commit
-from db.tables.models import champions, decisions
+from db.tables import champions, decisions
 from plant.errors import InputError
 
 type Action = Literal["promoted", "rejected", "kept", "held", "pinned", "unpinned", "rolled back", "withdrawn"]

@@ -5,7 +5,7 @@ from sqlalchemy import Connection
 
 from db.engine import lock_until_commit
 from db.frames import append_frame
-from db.tables.advice import trial_outcomes
+from db.tables import trial_outcomes
 
 
 def replace_trials(connection: Connection, unit: str, outcomes: pd.DataFrame) -> None:

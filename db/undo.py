@@ -6,7 +6,7 @@ from sqlalchemy import Connection, text
 
 from db.imports import Import, Settings, SettingsChange, list_imports, mark_undone
 from db.stores import store_of
-from db.tables.observations import data_quality
+from db.tables import data_quality
 from db.versions import PULLED, signal_names
 from plant.config import Unit
 from plant.records import Batch

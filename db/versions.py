@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from sqlalchemy import Connection, select
 
-from db.tables.observations import signals
+from db.tables import signals
 from plant.config import Unit
 
 # A spreadsheet keeps fifteen digits and a unit conversion rounds, so the same reading can differ in its last bits.

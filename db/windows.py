@@ -2,15 +2,11 @@
 
 from datetime import datetime
 
-from sqlalchemy import Connection, literal, select
-
-from db.tables import Time
-from db.tables.advice import replaced_windows, windows
+from sqlalchemy import Connection, text
 
 
 def set_aside(connection: Connection, model_id: int, now: datetime) -> None:
     """Moves a model's windows into the history."""
-    own = windows.c.model_id == model_id
-    rows = select(windows, literal(now, Time)).where(own)
-    connection.execute(replaced_windows.insert().from_select([*windows.c.keys(), "replaced_at"], rows))
-    connection.execute(windows.delete().where(own))
+    move = """with replaced as (delete from windows where model_id = :id returning *)
+              insert into replaced_windows select *, :now from replaced"""
+    connection.execute(text(move), {"id": model_id, "now": now})

@@ -7,7 +7,7 @@ from pydantic import Field
 from sqlalchemy import select
 
 from db.latest import latest_time
-from db.tables.observations import heats
+from db.tables import grades
 from models.common.contracts import INSTANT
 from plant.shifts import last_month
 from tasks.site import Site
@@ -35,7 +35,7 @@ def plant_choices(site: Site) -> Choices:
     """Returns what the forms offer, from the plant file and the stored data."""
     plant, units, converters = site.plant, site.units(), site.plant.converters.values()
     with site.engine.connect() as connection:
-        made = connection.scalars(select(heats.c.grade).where(heats.c.unit.in_(plant.converters)).distinct()).all()
+        made = connection.scalars(select(grades.c.written).where(grades.c.unit.in_(plant.converters)).distinct()).all()
         months, until = [], last_month(plant, site.now).end
         while latest := max(
             filter(None, (latest_time(connection, unit, until - INSTANT) for unit in units)), default=None

@@ -10,7 +10,7 @@ from flows.forms import AsOf, OnlyIfDue, choice
 from flows.modelling import pull_units, score_units
 from flows.run import Run, running, watched_flow
 from flows.summary import Summary
-from plant.config import Address
+from plant.entries import Address
 from plant.errors import InputError
 from plant.shifts import Period
 from tasks import model_pages, reporting

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from math import inf
 
+PPM_PER_PCT = 10_000
+
 
 @dataclass(frozen=True)
 class Signal:

@@ -4,6 +4,7 @@ A plant's heat number need not be unique: it may start again each year, or in ea
 key under `heat_id`. The key is the number itself, and for a later heat with that number the number, a tab and a count.
 """
 
+import unicodedata
 from datetime import timedelta
 
 KEY_MARK = "\t"
@@ -15,6 +16,11 @@ SAME_TAP_WITHIN = timedelta(hours=26)
 def heat_number(heat_id: str) -> str:
     """Returns the plant's own number of the heat with this key, which is what people are shown."""
     return heat_id.partition(KEY_MARK)[0]
+
+
+def tidy_name(text: str) -> str:
+    """Returns a grade, crew or heat number without padding, doubled spaces or full-width letters."""
+    return " ".join(unicodedata.normalize("NFKC", text).split())
 
 
 def folded(text: str) -> str:

@@ -13,8 +13,9 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from plant.catalogue import DERIVED_CONTROLS, PER_TONNE, REGIME_NAMES, SLAG_BALANCE
-from plant.config import Converter, Plant, Unit, tidy_name
+from plant.config import Converter, Plant, Unit
 from plant.errors import InputError, PlantFileError
+from plant.identity import tidy_name
 from plant.shifts import plant_time
 from plant.units import check_units
 

@@ -7,7 +7,8 @@ from typing import ClassVar, Literal
 
 import pandas as pd
 
-from plant.config import Event, Unit
+from plant.config import Unit
+from plant.entries import Event
 from reports.document import Concern
 from templates.wording import Clock
 

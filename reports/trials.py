@@ -9,7 +9,8 @@ from models.advice.comparisons import Comparison
 from models.advice.trials.judging import Judgement
 from models.advice.trials.verdicts import Change, Verdict
 from plant.catalogue import Signal
-from plant.config import Plant, Trial, Unit
+from plant.config import Plant, Unit
+from plant.entries import Trial
 from reports.document import Block, Column, Concern, Item, Row, Table, Text
 from templates.sentences import say
 from templates.wording import Clock, clipped, figure

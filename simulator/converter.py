@@ -11,7 +11,7 @@ from datetime import datetime
 import numpy as np
 import pandas as pd
 
-from plant.config import PPM_PER_PCT
+from plant.catalogue import PPM_PER_PCT
 from simulator.blow import O2_IN_FEO_NM3_KG, O2_IN_ORE_NM3_KG, cao_besides_lime_kg, cool_and_blow, silica_kg, turndown
 from simulator.chance import Chance, Floats
 

@@ -7,7 +7,7 @@ from typing import Literal
 from sqlalchemy import Connection, func, select
 
 from db.latest import latest_time
-from db.tables.furnace import furnace_hours
+from db.tables import furnace_hours
 from plant.config import Plant, Unit
 from templates.sentences import say
 

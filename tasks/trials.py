@@ -11,7 +11,8 @@ from sqlalchemy import Connection
 from db.latest import latest_time
 from db.trials import replace_trials
 from plant.catalogue import DERIVED_CONTROLS, PER_TONNE
-from plant.config import Plant, Trial, Unit
+from plant.config import Plant, Unit
+from plant.entries import Trial
 from plant.errors import InputError, NotEnoughData
 from plant.identity import folded, plain_number
 from plant.shifts import plant_time

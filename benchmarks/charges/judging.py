@@ -10,7 +10,8 @@ import pandas as pd
 from benchmarks.charges.shops import KnownShop
 from models.common.contracts import Floats
 from models.phosphorus.features import columns_of, heat_features, slag_balance
-from plant.config import Converter, Grade
+from plant.config import Converter
+from plant.entries import Grade
 from plant.records import Heats
 
 LATER_HEATS = 1000

@@ -14,7 +14,8 @@ from models.common.explanations import BASE
 from models.permeability.alarms import WARNING_H, chances_within
 from models.permeability.hours import DROP, FLOW, HOUR, REDUCED_WIND_SHARE, SIGMA_PER_MAD, Series, usual_level
 from models.permeability.labels import LAST_VALUE
-from plant.config import Furnace, Range
+from plant.config import Furnace
+from plant.entries import Range
 
 HIGH_DROP_SIGMAS = 3
 LEAST_DROP_RISE = 0.02

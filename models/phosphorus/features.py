@@ -10,7 +10,8 @@ import pandas as pd
 
 from models.common.contracts import Floats
 from plant.catalogue import PER_TONNE, Signal
-from plant.config import Converter, Flux, FluxName
+from plant.config import Converter
+from plant.entries import Flux, FluxName
 
 type Columns = dict[str, Floats]
 """Signals or features by name. One plan takes twenty times as long in pandas."""

@@ -11,9 +11,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from plant.config import Unit, tidy_name
+from plant.config import Unit
 from plant.errors import InputError
-from plant.identity import folded
+from plant.identity import folded, tidy_name
 from plant.sources.cells import Body, Cells, Grid, Integers, Mask, Notes, Texts, as_mask, distinct, quoted
 from plant.sources.dates import Times, WrittenTimes, looks_swapped, read_times
 from plant.sources.layout import Layout

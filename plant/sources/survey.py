@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from plant.catalogue import CONVERTER_SIGNALS, FURNACE_SIGNALS
-from plant.config import Converter, Furnace, SourceColumn
+from plant.config import Converter, Furnace
+from plant.entries import SourceColumn
 from plant.errors import InputError
 from plant.sources.cells import Body, Cells, Grid, Mask, Notes, distinct
 from plant.sources.checking import joined_values

@@ -9,7 +9,8 @@ import pandas as pd
 from pandas.api.typing import Resampler
 
 from models.common.contracts import Floats
-from plant.config import Event, Unit
+from plant.config import Unit
+from plant.entries import Event
 from plant.shifts import Period
 from reports.charts.canvas import FULL_MM, GREY, INK, Canvas
 from reports.log import Log

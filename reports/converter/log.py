@@ -13,7 +13,8 @@ from models.advice.windows.adherence import heat_departures
 from models.common.contracts import Json
 from models.phosphorus.limits import FLAG_CHANCE
 from models.phosphorus.linings import undated_relines
-from plant.config import Converter, Event
+from plant.config import Converter
+from plant.entries import Event
 from plant.errors import UnloadableModel
 from plant.identity import heat_number
 from plant.records import Heats

@@ -13,7 +13,8 @@ from models.permeability.episodes import spans
 from models.permeability.hours import HOUR, MEMORY, positions, running_index
 from models.permeability.outlook import Outlook
 from models.permeability.screening import implausible
-from plant.config import Event, Furnace
+from plant.config import Furnace
+from plant.entries import Event
 from plant.hours import hour_ends
 from reports.log import DataProblem, Log
 from templates.wording import Clock, counted, listed, sentence

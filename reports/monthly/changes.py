@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from plant.config import Event
+from plant.entries import Event
 from reports.document import Block, Column, Concern, Item, Row, Table, Text
 from reports.monthly.known_model import KnownModel
 from templates.wording import BLANK, Clock, clipped, counted, fixed, listed

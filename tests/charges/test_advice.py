@@ -14,7 +14,8 @@ from models.advice.charges.fitting import fit_charge_model
 from models.advice.charges.totals import Totals
 from models.phosphorus.features import heat_features
 from models.phosphorus.history import History
-from plant.config import Converter, Grade, Range
+from plant.config import Converter
+from plant.entries import Grade, Range
 from plant.errors import NotEnoughData
 
 PLAN = {"grade": "DC04", "hot_metal_si_pct": 0.55, "hot_metal_p_pct": 0.1, "hot_metal_t": 115.0, "dolomite_kg": 2200.0}

@@ -10,7 +10,8 @@ from models.advice.comparisons import compare_groups
 from models.advice.observations import heat_observations, hour_observations
 from models.advice.trials.judging import judge_trial
 from models.permeability.hours import hourly
-from plant.config import Converter, Trial
+from plant.config import Converter
+from plant.entries import Trial
 from plant.loading import parse_plant
 from simulator.chance import Chance
 from simulator.converter import CHARGE_MODEL_SHOP, CREWS, Change, Shop, simulate_converter

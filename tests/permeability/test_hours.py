@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 
 from models.permeability.features import prepare
 from models.permeability.hours import HOUR, MEMORY, hourly
-from plant.config import Furnace, Range
+from plant.config import Furnace
+from plant.entries import Range
 
 START = pd.Timestamp("2024-01-01", tz="UTC")
 WIND = ["blast_flow_nm3_min", "blast_pressure_kpa", "top_pressure_kpa"]

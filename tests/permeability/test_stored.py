@@ -13,7 +13,7 @@ from db.hours import known_hours
 from db.model_store import Lineage, save_model
 from models.common.contracts import Model, Predictions
 from models.permeability.hours import HOUR
-from plant.config import Range
+from plant.entries import Range
 from plant.loading import parse_plant
 from plant.records import Batch
 from tasks.feeds import feed_fault

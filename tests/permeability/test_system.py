@@ -17,7 +17,8 @@ from models.permeability.labels import labels
 from models.permeability.recipe import HORIZONS_H, Candidate, candidates
 from models.permeability.selection import SignalUse
 from models.permeability.state import FORMAT_1_KEYS
-from plant.config import Event, Exclusion, Furnace
+from plant.config import Furnace
+from plant.entries import Event, Exclusion
 from plant.errors import NotEnoughData, UnloadableModel
 from simulator.furnace import simulate_furnace
 

@@ -4,7 +4,8 @@ import pytest
 
 from models.permeability.features import prepare
 from models.permeability.what_if import FurnacePlanner
-from plant.config import Event, Plant, Range
+from plant.config import Plant
+from plant.entries import Event, Range
 from plant.errors import InputError
 from tasks.furnace_what_if import FurnaceDesk
 from tasks.plans import parse_plans

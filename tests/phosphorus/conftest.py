@@ -6,7 +6,8 @@ import pytest
 from models.common.contracts import Training, silent
 from models.phosphorus import system
 from models.phosphorus.searching import RecipeSearch
-from plant.config import Converter, Grade
+from plant.config import Converter
+from plant.entries import Grade
 from plant.records import Heats
 from simulator.converter import simulate_converter
 

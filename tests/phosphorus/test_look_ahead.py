@@ -9,7 +9,7 @@ from models.phosphorus.linings import undated_relines
 from models.phosphorus.regimes.partition import single_regime
 from models.phosphorus.serving.fitting import RecipeFitter
 from models.phosphorus.serving.planner import Planner
-from plant.config import Event, Exclusion
+from plant.entries import Event, Exclusion
 from plant.records import Heats
 
 

@@ -10,7 +10,8 @@ from db.frames import read_frame
 from db.heats import find_heats, judged_heats, load_heats
 from db.observations import refresh_heats, store_batch
 from db.versions import PULLED, Arrival, Doubt
-from plant.config import Converter, Grade, Plant
+from plant.config import Converter, Plant
+from plant.entries import Grade
 from plant.identity import heat_number
 from plant.records import Batch
 

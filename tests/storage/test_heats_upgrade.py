@@ -8,7 +8,8 @@ import psycopg
 from db.engine import MIGRATIONS, open_database
 from db.frames import read_frame
 from db.observations import refresh_heats, store_batch
-from plant.config import Converter, Grade, Plant
+from plant.config import Converter, Plant
+from plant.entries import Grade
 from plant.records import Batch
 
 STORED = """

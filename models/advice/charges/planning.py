@@ -13,7 +13,8 @@ from models.advice.charges.model import ChargeModel
 from models.common.contracts import Floats, Positions
 from models.common.intervals import LEVELS
 from models.phosphorus.serving.planner import Planner
-from plant.config import Converter, Range
+from plant.config import Converter
+from plant.entries import Range
 
 RECENT_HEATS = 50
 """Of a grade. Their departure from long-run practice is part of the usual charge."""

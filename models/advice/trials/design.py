@@ -12,7 +12,7 @@ from models.advice.observations import Observations
 from models.advice.trials.verdicts import FEWEST_HEATS, FEWEST_HOURS
 from models.common.contracts import Floats, Mask
 from plant.catalogue import CONVERTER_SIGNALS
-from plant.config import Trial
+from plant.entries import Trial
 from plant.identity import plain_number
 
 EARLIER_ROWS = 5000

@@ -18,7 +18,7 @@ from models.advice.trials.design import Design, compared_rows, moves
 from models.advice.trials.verdicts import FEWEST_HEATS, FEWEST_HOURS, Change, Verdict
 from models.common.contracts import Floats
 from plant.catalogue import PER_TONNE
-from plant.config import Trial
+from plant.entries import Trial
 
 FEWEST_COMPARED = 8
 LEAST_INFORMATION = 0.05

@@ -12,7 +12,8 @@ from models.advice.windows.steady import FOLLOWING_H, steady, undisturbed
 from models.advice.windows.study import Study, settled
 from models.common.folds import excluded
 from models.permeability.hours import FLOW, INDEX, running_index
-from plant.config import Furnace, Range
+from plant.config import Furnace
+from plant.entries import Range
 
 REGIME = "all"
 FALSE_WINDOW_RATE = 0.001

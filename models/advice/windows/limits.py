@@ -10,7 +10,8 @@ from models.advice.metallurgy import FLUXES, LIME, MAIN_BLOW
 from models.common.contracts import Floats, Mask
 from models.phosphorus.features import Columns, feature_columns, oxide_masses_kg
 from plant.catalogue import PER_TONNE
-from plant.config import Converter, Range
+from plant.config import Converter
+from plant.entries import Range
 
 
 class Room(NamedTuple):
