@@ -10,7 +10,6 @@ lazy from cli.output import print_answer, show_progress
 lazy from plant.sources.options import ReadOptions
 lazy from service import session
 lazy from tasks import checking, ingest, undo
-lazy from tasks.undo import imports_of
 
 
 def import_files(
@@ -33,7 +32,7 @@ def imports(
     unit: Annotated[str | None, typer.Argument(help="Only this furnace or converter.", show_default=False)] = None,
 ) -> None:
     """List the imports, and which of them an edit of the plant file has outdated."""
-    print_answer(imports_of(session.site(), unit))
+    print_answer(undo.imports_of(session.site(), unit))
 
 
 def undo_import(

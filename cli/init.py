@@ -1,4 +1,4 @@
-"""`tuyere init`. Imports wait inside the functions, so that --help stays quick."""
+"""`tuyere init`."""
 
 import shlex
 from datetime import UTC, datetime, timedelta

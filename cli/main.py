@@ -1,4 +1,4 @@
-"""The `tuyere` command. Each command imports what it needs when it runs, so that the quick ones stay quick."""
+"""The `tuyere` command. Its modules import lazily, so that the quick commands stay quick."""
 
 import gc
 import os
@@ -8,7 +8,7 @@ from io import TextIOWrapper
 import typer
 lazy from psycopg import OperationalError
 
-from cli import advise, backup, data, demo, init, models, planning, running, serving, sql, status, trials
+from cli import backup, data, demo, init, models, planning, running, serving, sql, status, trials
 from plant.errors import TuyereError
 
 app = typer.Typer(
@@ -29,7 +29,7 @@ for command in (
     running.run,
     running.backtest,
     planning.what_if,
-    advise.advise,
+    planning.advise,
     planning.heat,
     trials.trial,
     trials.compare,

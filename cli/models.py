@@ -36,13 +36,7 @@ def list_models(
             rows = [
                 (
                     model.id,
-                    "pinned"
-                    if model.pinned
-                    else "champion"
-                    if model.is_champion
-                    else ""
-                    if model.has_estimators
-                    else "record only",
+                    _state(model),
                     site.plant.local(model.created_at),
                     site.plant.local(model.trained_until),
                     model.training_rows,
@@ -52,6 +46,12 @@ def list_models(
                 for model in registry.service_models(connection, each.name, last)
             ]
             print_table(each.name, columns, rows)
+
+
+def _state(model: registry.ModelRecord) -> str:
+    if model.pinned or model.is_champion:
+        return "pinned" if model.pinned else "champion"
+    return "" if model.has_estimators else "record only"
 
 
 @app.command()

@@ -10,8 +10,7 @@ lazy from rich.console import Console
 lazy from rich.table import Table
 lazy from rich.text import Text
 
-from templates import cells
-from templates.cells import frame_rows, readable
+from templates.cells import frame_rows, readable, write_csv
 lazy from tasks.answers import Answer
 
 
@@ -23,16 +22,14 @@ class _Progress(logging.Handler):
 
 
 def show_progress() -> None:
+    """Has the steps of this process print what they are doing."""
     logger = logging.getLogger("tuyere")
     logger.handlers = [handler for handler in logger.handlers if not isinstance(handler, _Progress)] + [_Progress()]
     logger.propagate = False
 
 
-def write_csv(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    cells.write_csv(sys.stdout, columns, rows)
-
-
 def print_table(title: str, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Prints a table for a person. A cell's text is never read as markup."""
     table = Table(title=Text(title, "bold"), title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False)
     for column in columns:
         table.add_column(Text(column), overflow="fold")
@@ -48,7 +45,7 @@ def print_answer(answer: Answer) -> None:
     """Sentences and tables for a person. A pipe gets CSV, and the sentences go to standard error."""
     if not sys.stdout.isatty():
         print(answer.verdict, *(item.text for item in answer.attention), *answer.notes, sep="\n", file=sys.stderr)
-        write_csv(*frame_rows(answer.rows))
+        write_csv(sys.stdout, *frame_rows(answer.rows))
         return
     print(answer.verdict, *(item.text for item in answer.attention), sep="\n", end="\n\n")
     for title, table in answer.tables.items():

@@ -13,9 +13,9 @@ from flows.run import running, watched_flow
 from flows.summary import Summary
 from plant.config import Converter, Furnace
 from plant.errors import InputError
-from tasks import charges, comparisons, heat_record, planning, trials
+from tasks import comparisons, heat_record, planning, trials
 from tasks.answers import Answer
-from tasks.plans import Plans, parse_plans
+from tasks.plans import parse_plans
 from tasks.site import Site
 
 Grade = Annotated[str | None, choice("grades", "For a converter.")]
@@ -37,9 +37,7 @@ def what_if(
     as_of: AsOf = None,
 ) -> Summary:
     """What would happen? Predicts a furnace setting, a planned heat or a planned campaign."""
-    return _answer(
-        "what-if", unit, as_of, lambda site, it: planning.what_if(site, it, _plans(site, it, grade, settings, file))
-    )
+    return _plan("what-if", unit, grade, settings, file, as_of)
 
 
 @watched_flow("advise", operational=False)
@@ -51,9 +49,7 @@ def advise(
     as_of: AsOf = None,
 ) -> Summary:
     """What should be charged? Gives the safe charge of least cost for planned heats."""
-    return _answer(
-        "advise", unit, as_of, lambda site, it: charges.advise(site, it, _plans(site, it, grade, settings, file))
-    )
+    return _plan("advise", unit, grade, settings, file, as_of)
 
 
 @watched_flow("heat", operational=False)
@@ -121,8 +117,11 @@ def _midnight(day: date | None) -> str | None:
     return day.isoformat() if day else None
 
 
-def _plans(site: Site, unit: Furnace | Converter, grade: str | None, settings: str, file: str) -> Plans:
-    folder = site.settings.home / "plans"
-    if Path(file).name != file:
-        raise InputError(f"Give only the name of a file in {folder}.")
-    return parse_plans(unit, f"grade={grade}\n{settings}" if grade else settings, folder / file if file else None)
+def _plan(question: str, unit: str, grade: str | None, settings: str, file: str, as_of: datetime | None) -> Summary:
+    def ask(site: Site, chosen: Furnace | Converter) -> Answer:
+        folder, pairs = site.settings.home / "plans", f"grade={grade}\n{settings}" if grade else settings
+        if Path(file).name != file:
+            raise InputError(f"Give only the name of a file in {folder}.")
+        return planning.ask(question, site, chosen, parse_plans(chosen, pairs, folder / file if file else None))
+
+    return _answer(question, unit, as_of, ask)

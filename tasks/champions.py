@@ -7,6 +7,7 @@ from tasks.site import Site
 
 
 def pin(site: Site, model_id: int, reason: str) -> str:
+    """Makes the model the champion until it is unpinned, and returns a sentence that says so."""
     with site.engine.begin() as connection:
         lock_until_commit(connection, f"champion {registry.record(connection, model_id).unit}")
         model = registry.record(connection, model_id)
@@ -21,6 +22,7 @@ def pin(site: Site, model_id: int, reason: str) -> str:
 
 
 def unpin(site: Site, unit: str, reason: str) -> str:
+    """Lets a retrain replace the champion again, and returns a sentence that says so."""
     with site.engine.begin() as connection:
         lock_until_commit(connection, f"champion {site.plant.unit(unit).name}")
         champion = registry.champion(connection, unit)
@@ -31,7 +33,7 @@ def unpin(site: Site, unit: str, reason: str) -> str:
 
 
 def roll_back(site: Site, unit: str, reason: str) -> str:
-    """The earlier model is pinned, or the next night's refit would undo the rollback."""
+    """Returns which earlier model serves now. It is pinned, or the next night's refit would undo the rollback."""
     with site.engine.begin() as connection:
         lock_until_commit(connection, f"champion {site.plant.unit(unit).name}")
         champion = registry.champion(connection, unit)

@@ -4,25 +4,17 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from sqlalchemy import Connection
 
-from db.charges import load_charge_model
 from models.advice.charges.adviser import FIGURES, Advice, Adviser, Status
 from models.advice.charges.controls import has_prices, outcomes_of_blow, stated_miss_price
-from models.advice.charges.model import ChargeModel
 from models.advice.metallurgy import HOT_METAL_P, LIME, SILICON
 from models.common.contracts import Floats
 from models.phosphorus.features import feature_signals
-from plant.config import Converter, Unit
-from plant.errors import InputError, NotEnoughData
+from plant.errors import InputError
 from reports.document import Chart, Concern, Tile
 from tasks.answers import Answer
 from tasks.heat_planning import HeatPlanning
 from tasks.plans import Plans
-from tasks.serving import serving_model
-from tasks.site import Site
-from tasks.units import kind_of
-from tasks.units.contract import Desk
 from templates.sentences import say
 from templates.wording import chance, figure, fixed, listed, plain, with_unit
 lazy from reports.converter.charge_chart import chance_and_cost
@@ -31,32 +23,14 @@ SHOWN_HEATS = 60
 """A person reads so many rows. CSV and JSON have them all."""
 
 
-def advise(site: Site, unit: Unit, plans: Plans) -> Answer:
-    """Returns the advised charge for each plan, from the model that serves at the site's time."""
-    if not isinstance(unit, Converter):
-        raise InputError(f"{unit.name} is not a converter, and has no charge. A what-if tries a setting on it.")
-    try:
-        record, model = serving_model(site, kind := kind_of(unit))
-        with site.engine.connect() as connection:
-            return charge_desk(connection, site, kind.desk(connection, site, record, model)).advise(plans)
-    except NotEnoughData as cause:
-        raise NotEnoughData(f"{unit.name}: {cause}") from None
-
-
-def charge_desk(connection: Connection, site: Site, desk: Desk) -> ChargeDesk:
-    """Returns the desk for charges that goes with a converter's desk for what-ifs. It writes nothing."""
-    assert isinstance(desk, HeatPlanning)
-    return ChargeDesk(desk, load_charge_model(connection, desk.unit, desk.record.id), site.plant.currency)
-
-
 class ChargeDesk:
     """A converter's models, loaded once for any number of questions."""
 
-    def __init__(self, planning: HeatPlanning, stored: ChargeModel | None, currency: str) -> None:
-        self.planning, unit, planner = planning, planning.unit, planning.planner
+    def __init__(self, planning: HeatPlanning) -> None:
+        self.planning, unit, planner, stored = planning, planning.unit, planning.planner, planning.charge_model
         self.adviser = Adviser(stored, planner, unit) if stored else Adviser.fit(planner, unit)
         self.unit, self.signals = unit, feature_signals(unit) | unit.measured
-        self.currency = currency if has_prices(unit) else "t of lime"
+        self.currency = planning.plant.currency if has_prices(unit) else "t of lime"
 
     def advise(self, plans: Plans) -> Answer:
         """Returns the advice. Its rows have each advised amount under its signal's name."""

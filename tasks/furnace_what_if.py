@@ -19,19 +19,21 @@ from reports.document import Concern, Item, Tile
 from reports.furnace.cells import forecast_row
 from tasks.answers import Answer
 from tasks.plans import Plans
+from tasks.units.contract import Desk
 from templates.sentences import say
 from templates.wording import Clock, between, chance, figure, plain, with_unit
 
 FIGURES = ["horizon_h", "unchanged", "predicted", "lower", "upper", "chance_in_band"]
 
 
-class FurnaceDesk:
+class FurnaceDesk(Desk):
     """Holds the model and the history, and answers without the database."""
 
     def __init__(self, plant: Plant, unit: Furnace, model: Model, readings: Readings, windows: pd.DataFrame) -> None:
         self.unit, self._plant, self._clock = unit, plant, Clock(plant.zone)
         self._windows, self._labels = windows.to_dict("records"), labels(unit)
         self.model = FurnacePlanner(model, readings, unit)
+        self.questions = {"what-if": self.what_if}
 
     def choices(self) -> dict[str, list[str]]:
         """Returns nothing, since a furnace has no text inputs."""

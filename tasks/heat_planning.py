@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from sqlalchemy import Connection
 
+from db.charges import load_charge_model
 from db.model_store import load_table
 from db.registry import ModelRecord
 from models.common.contracts import Floats, Model
@@ -21,19 +22,23 @@ from tasks.history import training_history
 from tasks.plans import Plans, known_spelling
 from tasks.site import Site
 from tasks.units import kind_of
+from tasks.units.contract import Desk
+lazy from tasks.charges import ChargeDesk
 
 MAX_PLANS = 2000
 
 
-class HeatPlanning:
-    """The converter's `Desk`."""
+class HeatPlanning(Desk):
+    """Answers what-ifs, and advises charges."""
 
     def __init__(self, connection: Connection, site: Site, unit: Converter, record: ModelRecord, model: Model) -> None:
         heats = training_history(connection, kind_of(unit), site.as_of)
         # A plan is for the next heat, which an event dated further ahead does not touch.
         self.unit = unit.model_copy(update={"events": tuple(each for each in unit.events if each.at <= site.as_of)})
-        self.plant, self.record, self.planner = site.plant, record, Planner.of(model, heats, self.unit)
+        self.plant, self.planner = site.plant, Planner.of(model, heats, self.unit)
         self.windows = load_table(connection, "windows", record.id)
+        self.charge_model = load_charge_model(connection, self.unit, record.id)
+        self.questions = {"what-if": self.what_if, "advise": lambda plans, _: self._charges.advise(plans)}
 
     def choices(self) -> dict[str, list[str]]:
         """Returns the grades and the other categories' values on record, the commonest first."""
@@ -94,6 +99,10 @@ class HeatPlanning:
             first, last = self.planner.history.inputs["heat_id"].iloc[[0, -1]].map(heat_number)
             raise InputError(f"{self.unit.name} has no heat {plans.start_heat!r} among its model's, {first} to {last}.")
         return row
+
+    @cached_property
+    def _charges(self) -> ChargeDesk:
+        return ChargeDesk(self)
 
     @cached_property
     def _rows(self) -> dict[str, int]:

@@ -1,7 +1,6 @@
 """How a converter stands now: its latest heats, with their chances and lab results."""
 
 from datetime import timedelta
-from functools import partial
 
 import pandas as pd
 from sqlalchemy import Connection
@@ -10,8 +9,8 @@ from db.latest import latest_time
 from models.common.contracts import INSTANT
 from plant.config import Converter
 from reports.converter.heat_list import lab_result, outcome
-from reports.converter.log import HeatLog, read_heat_log
-from reports.document import Chart, Concern, Item, Tile
+from reports.converter.log import read_heat_log
+from reports.document import Concern, Item, Tile
 from tasks.answers import Answer
 from tasks.site import Site
 from templates.sentences import say
@@ -66,8 +65,6 @@ def converter_state(connection: Connection, site: Site, unit: Converter) -> Answ
     ]
     verdict = say("converter.heat", heat=last, tapped=site.plant.local(latest), opening=f"{unit.name}'s latest heat")
     rows = heats[[*COLUMNS, "chance_over_limit", "over_limit"]].rename(columns={"number": "heat_id"})
-    return Answer(verdict, rows, {"Latest heats": pd.DataFrame(table)}, [], tiles, attention, partial(_chart, log))
-
-
-def _chart(log: HeatLog) -> Chart | None:
-    return handover_heats(log)
+    return Answer(
+        verdict, rows, {"Latest heats": pd.DataFrame(table)}, [], tiles, attention, lambda: handover_heats(log)
+    )

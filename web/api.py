@@ -186,7 +186,7 @@ def _plan_result(request: Request, name: str, question: str, settings: dict[str,
     with turns[name]:
         plans = parse_plans(unit, settings)
         loaded, feed = holder_of(request).loaded(site, unit)
-        return PlanResult(**_present(request, site, loaded.questions[question](plans), feed), model_id=loaded.model_id)
+        return PlanResult(**_present(request, site, loaded.ask(question, plans), feed), model_id=loaded.model_id)
 
 
 def _present(request: Request, site: Site, answer: Answer, feed: Feed) -> dict[str, Any]:

@@ -112,7 +112,7 @@ def _answers(request: Request, name: str, choices: Choices, file: UploadFile) ->
         copy = Path(folder, sent or "campaign.csv")
         copy.write_bytes(file.file.read())
         plans = parse_plans(unit, {}, copy, options)
-        answer = holder_of(request).loaded(site, unit)[0].questions[choices.question](plans)
+        answer = holder_of(request).loaded(site, unit)[0].ask(choices.question, plans)
     return _download(f"{copy.stem}-{choices.question}.csv", *frame_rows(answer.rows))
 
 

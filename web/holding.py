@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import lru_cache, partial
+from functools import lru_cache
 from threading import Event, Lock
 
 from sqlalchemy import Connection, create_engine
@@ -29,7 +29,6 @@ from tasks.units import kind_of
 from tasks.units.contract import Desk
 from templates.sentences import say
 from web.kept import Kept
-lazy from tasks.charges import charge_desk
 lazy from tasks.heat_book import HeatBook
 
 WATCH_EVERY_S = 2
@@ -69,8 +68,10 @@ class Loaded:
 
     model_id: int
     desk: Desk
-    questions: dict[str, Callable[[Plans], Answer]]
-    """By the name of the command that asks the same."""
+
+    def ask(self, question: str, plans: Plans) -> Answer:
+        """Returns the answer as of now."""
+        return self.desk.questions[question](plans, clock.now())
 
 
 @dataclass(frozen=True)
@@ -197,20 +198,9 @@ def _load(connection: Connection, site: Site, unit: Furnace | Converter) -> Load
     except UnloadableModel as cause:
         raise UnloadableModel(say("web.unloadable", unit=unit.name, cause=cause.reason)) from cause
     desk = kind.desk(connection, site, record, model)
-    questions: dict[str, Callable[[Plans], Answer]] = {"what-if": lambda plans: desk.what_if(plans, clock.now())}
-    if "advise" in kind.questions:
-        try:
-            questions["advise"] = charge_desk(connection, site, desk).advise
-        except TuyereError as refusal:
-            # A converter that can have no advice still has its what-if.
-            questions["advise"] = partial(_refuse, refusal)
     # The first answer fills caches, which no user should wait for.
     settings = {name: known[0] for name, known in desk.choices().items()} or desk.usual(None)
-    for ask in questions.values():
+    for ask in desk.questions.values():
         with suppress(TuyereError):
-            ask(parse_plans(unit, settings))
-    return Loaded(record.id, desk, questions)
-
-
-def _refuse(refusal: TuyereError, _: Plans) -> Answer:
-    raise refusal.with_traceback(None)
+            ask(parse_plans(unit, settings), site.now)
+    return Loaded(record.id, desk)

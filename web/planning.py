@@ -42,7 +42,7 @@ def plan(request: Request, name: str) -> Response:
     with turns[name]:
         loaded, feed = holder_of(request).loaded(site, unit)
         for question in TITLES:
-            if typed and question in loaded.questions:
+            if typed and question in loaded.desk.questions:
                 reply = _reply(loaded, unit, question, typed)
                 if reply.answer or all(reply.refusal != earlier.refusal for earlier in replies):
                     replies.append(reply)
@@ -64,7 +64,7 @@ def _reply(loaded: Loaded, unit: Furnace | Converter, question: str, typed: Mapp
     try:
         if not any(value.strip() for value in typed.values()):
             raise InputError(say("web.blank_form"))
-        return Reply(question, TITLES[question], loaded.questions[question](parse_plans(unit, typed)))
+        return Reply(question, TITLES[question], loaded.ask(question, parse_plans(unit, typed)))
     except TuyereError as error:
         status, reason = explained(error)
         return Reply(question, TITLES[question], refusal=reason, status=status)
@@ -76,7 +76,7 @@ def chart(request: Request, name: str, question: Literal["what-if", "advise"]) -
     site, unit = find_unit(request, name, question)
     plans = parse_plans(unit, settings_once(request.query_params.multi_items()))
     with turns[name]:
-        answer = holder_of(request).loaded(site, unit)[0].questions[question](plans)
+        answer = holder_of(request).loaded(site, unit)[0].ask(question, plans)
     if (drawn := draw(answer)) is None:
         raise HTTPException(404, say("web.no_chart"))
     return Response(drawn.svg, media_type="image/svg+xml")

@@ -1,6 +1,7 @@
 """What the tasks need from a kind of unit, so that storing, training, scoring and reporting are written once."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from datetime import datetime, timedelta
 from typing import ClassVar, Protocol
 
@@ -28,14 +29,14 @@ lazy from tasks.plans import Plans
 class Desk(Protocol):
     """A loaded model with what it needs to answer. It touches no database, and several threads may share it."""
 
+    questions: dict[str, Callable[[Plans, datetime], Answer]]
+    """What answers plans at a moment, by the name of the command that asks."""
+
     def choices(self) -> dict[str, list[str]]:
         """Returns the known values of each text input, such as the grade, the commonest first."""
 
     def usual(self, grade: str | None) -> dict[str, float]:
         """Returns the value that each signal gets where a plan leaves it out."""
-
-    def what_if(self, plans: Plans, now: datetime) -> Answer:
-        """Returns the predictions for the plans."""
 
 
 class UnitKind[Config: Unit, History](ABC):

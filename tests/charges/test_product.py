@@ -18,7 +18,7 @@ from plant.shifts import last_month
 from reports.occasion import Occasion
 from simulator.converter import simulate_converter
 from simulator.plant_file import PLANT_FILE
-from tasks.charges import advise
+from tasks import planning
 from tasks.plans import parse_plans
 from tasks.reporting import render
 from tasks.scoring import score
@@ -48,7 +48,7 @@ def query(site, sql):
 
 def ask(site, settings, file=None):
     unit = site.plant.unit("BOF1")
-    return advise(site, unit, parse_plans(unit, settings, file))
+    return planning.ask("advise", site, unit, parse_plans(unit, settings, file))
 
 
 @pytest.fixture(scope="module")
@@ -133,7 +133,9 @@ def test_a_plan_needs_a_grade_and_a_converter(works):
     with pytest.raises(InputError, match=r"Give the grade.*X7Ni9"):
         ask(site, "hot_metal_si_pct=0.5")
     with pytest.raises(InputError, match="BF1 is not a converter"):
-        advise(site, site.plant.unit("BF1"), parse_plans(site.plant.unit("BF1"), "coal_injection_t_h=40"))
+        planning.ask(
+            "advise", site, site.plant.unit("BF1"), parse_plans(site.plant.unit("BF1"), "coal_injection_t_h=40")
+        )
 
 
 def test_the_monthly_report_leads_with_the_totals_of_the_view_and_has_the_table(works):

@@ -11,9 +11,8 @@ from fastapi.openapi.models import OpenAPI
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tasks.charges import advise
 from tasks.heat_record import heat
-from tasks.planning import what_if
+from tasks.planning import ask
 from tasks.plans import parse_plans
 
 MARKUP = '"><script>alert(1)</script>'
@@ -29,16 +28,16 @@ def refusal(response):
 
 
 @pytest.mark.parametrize(
-    ("unit", "question", "task", "plan"),
+    ("unit", "question", "plan"),
     [
-        ("BOF1", "what-if", what_if, {"grade": "l485m", "lime_kg": "+300", "scrap_t": None}),
-        ("BOF1", "advise", advise, {"grade": "L485M", "hot_metal_si_pct": 0.5}),
-        ("BF1", "what-if", what_if, {"coal_injection_t_h": "+0.5"}),
+        ("BOF1", "what-if", {"grade": "l485m", "lime_kg": "+300", "scrap_t": None}),
+        ("BOF1", "advise", {"grade": "L485M", "hot_metal_si_pct": 0.5}),
+        ("BF1", "what-if", {"coal_injection_t_h": "+0.5"}),
     ],
 )
-def test_json_and_the_page_give_the_commands_answer(page, unit, question, task, plan):
+def test_json_and_the_page_give_the_commands_answer(page, unit, question, plan):
     site = page.works.site()
-    expected = task(site, site.plant.unit(unit), parse_plans(site.plant.unit(unit), plan))
+    expected = ask(question, site, site.plant.unit(unit), parse_plans(site.plant.unit(unit), plan))
     answer = page.ask(f"{unit}/{question}", **plan)
     assert (answer["verdict"], answer["stale"]) == (expected.verdict, False)
     rows, predicted = pd.DataFrame(answer["rows"]), expected.rows.filter(like="predicted")
