@@ -51,7 +51,7 @@ def tune_process() -> None:
     # Units are fitted side by side on a thread each, and one thread also makes results repeat exactly.
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1", VECLIB_MAXIMUM_THREADS="1")
     # Importing the libraries makes many objects that live for good, so collecting often only wastes time.
-    gc.set_threshold(200_000, 20, 20)
+    gc.set_threshold(1_000_000, 20, 20)
 
 
 def main() -> None:

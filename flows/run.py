@@ -10,6 +10,7 @@ from typing import Any
 from prefect import Flow, flow
 from prefect.artifacts import create_markdown_artifact
 from prefect.client.schemas.objects import FlowRun, State
+from prefect.context import TagsContext
 from prefect.states import Failed
 from sqlalchemy.exc import DBAPIError
 
@@ -114,7 +115,9 @@ def watched_flow[**Form](
         @wraps(body)
         def ending_in_state(*arguments: Form.args, **options: Form.kwargs) -> Any:
             try:
-                return body(*arguments, **options)
+                # A task that inherited the run's tag would first ask the server for a slot under it.
+                with TagsContext():
+                    return body(*arguments, **options)
             except FlowFailed as failure:
                 # The caller still gets the exception. Raised here, it would be pickled into a second, empty artifact.
                 return Failed(message=failure.reason, data=failure)
