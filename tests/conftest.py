@@ -25,7 +25,12 @@ def remove_cluster(home):
 @pytest.fixture(scope="session")
 def cluster_url(tmp_path_factory):
     home = tmp_path_factory.mktemp("cluster")
-    yield postgres.database_url(Settings(home=home))
+    url = postgres.database_url(Settings(home=home))
+    # Flushing hundreds of throwaway databases to disk takes a minute. Tests of durability make their own cluster.
+    with psycopg.connect(url, autocommit=True) as connection:
+        connection.execute("alter system set fsync = off")
+        connection.execute("select pg_reload_conf()")
+    yield url
     remove_cluster(home)
 
 
