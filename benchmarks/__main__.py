@@ -11,7 +11,6 @@ lazy from benchmarks.charges import compare as compare_charges
 lazy from benchmarks.commands import time_commands
 lazy from benchmarks.importing import compare as compare_imports
 lazy from benchmarks.installation import Tables
-lazy from benchmarks.page import time_page
 lazy from benchmarks.trials import on_files, on_simulator
 lazy from benchmarks.year import drive
 
@@ -44,12 +43,12 @@ def files(
 
 @app.command()
 def commands(
-    large: Annotated[bool, typer.Option(help="Also at ten times the data, with the SQL.")] = True,
+    scale: Annotated[list[int], typer.Option(help="1 or 10 times the papers' sizes; repeat it.")] = [1, 10],  # noqa: B006
     earlier: Annotated[Path | None, typer.Option(help="Another version's `tuyere` command, to time beside.")] = None,
 ) -> None:
-    """Time and memory of whole commands."""
-    for scale in (1, 10) if large else (1,):
-        _show(time_commands(scale, earlier, with_sql=scale > 1))
+    """Time and memory of every command and flow, and the times of the plant page and the views."""
+    for each in scale:
+        _show(time_commands(each, earlier))
 
 
 @app.command()
@@ -67,12 +66,6 @@ def trials(
 ) -> None:
     """Trials beside a t-test, on the simulator or on one unit's own exports."""
     _show(on_files(plant_file, unit, exports or [], cut) if plant_file else on_simulator())
-
-
-@app.command()
-def page() -> None:
-    """The plant page's answers, for one user and for ten at once."""
-    _show(time_page())
 
 
 @app.command()

@@ -61,8 +61,8 @@ def installation(command: str = TUYERE) -> Iterator[Path]:
             os.environ.update(outside)
 
 
-def measure(*command: object) -> Cost:
-    meter = run([sys.executable, "-c", METER, *map(str, command)], capture_output=True, text=True)
+def measure(*command: object, environment: dict[str, str] | None = None) -> Cost:
+    meter = run([sys.executable, "-c", METER, *map(str, command)], capture_output=True, text=True, env=environment)
     if meter.returncode:
         raise RuntimeError(meter.stderr)
     return Cost(*map(float, meter.stdout.split()))

@@ -1,15 +1,12 @@
 """How long the plant page takes to answer over HTTP, for one user and for ten at once. No plan is asked twice."""
 
 import json
-import os
 import random
-import secrets
-import subprocess
 import time
 from base64 import b64encode
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass
 from http.client import HTTPConnection
 from urllib.parse import urlencode
@@ -17,11 +14,9 @@ from urllib.parse import urlencode
 import numpy as np
 import pandas as pd
 
-from benchmarks.installation import TUYERE, Tables, free_port, installation, measure, progress
-from benchmarks.simulated import Exports, write_plant_file
-from plant import clock
+from benchmarks.installation import progress
 
-REQUESTS = 20
+REQUESTS = 10
 """By each user."""
 LOADS = {"one user": (1, 0.0), "ten users, 1 s pauses": (10, 1.0), "ten users, no pause": (10, 0.0)}
 """How many users, and the mean of the random pause that each makes before a request."""
@@ -54,34 +49,6 @@ class Client:
         return taken
 
 
-def time_page() -> Tables:
-    """Returns the median and 95th percentile of each kind of request, on the simulated plant at the papers' sizes."""
-    exports, client = Exports.simulate(clock.now()), Client(free_port(), f"benchmark:{secrets.token_hex()}")
-    with installation() as home:
-        write_plant_file(home)
-        # The model is a day old, as it is late in any day.
-        for flow, until in (("retrain", clock.now() - pd.Timedelta(hours=20)), ("score", None)):
-            progress(flow)
-            for unit in exports.rows:
-                measure(TUYERE, "import", unit, exports.write(home, unit, until=until))
-            measure(TUYERE, "run", flow)
-        measure(TUYERE, "run", "shift-report")
-        page = {
-            "TUYERE_UI_PORT": str(free_port()),
-            "TUYERE_PAGE_PORT": str(client.port),
-            "TUYERE_PAGE_AUTH": client.login,
-        }
-        with subprocess.Popen(
-            [TUYERE, "serve", "--ui-only"], env=os.environ | page, stdout=subprocess.DEVNULL
-        ) as server:
-            try:
-                while server.poll() is None and not _answers(client):
-                    time.sleep(0.5)
-                return {"The plant page, seconds": time_requests(client, exports.rows["BOF1"]["heat_id"].tolist())}
-            finally:
-                server.terminate()
-
-
 def time_requests(client: Client, heat_numbers: list[str]) -> pd.DataFrame:
     """Returns a row for each kind of request and load."""
     asks: dict[str, Ask] = {
@@ -90,6 +57,7 @@ def time_requests(client: Client, heat_numbers: list[str]) -> pd.DataFrame:
         "JSON advise": lambda chance: ("/api/BOF1/advise", _heat(chance)),
         "page: now": lambda _: ("/", None),
         "page: reports": lambda _: ("/reports", None),
+        "page: campaign": lambda _: ("/campaign/BOF1", None),
         "page: a heat": lambda chance: (f"/heat/BOF1?number={chance.choice(heat_numbers[-500:])}", None),
         "page: plan a heat": lambda chance: (f"/plan/BOF1?{urlencode(_heat(chance))}", None),
         "page: furnace what-if": lambda chance: (f"/plan/BF1?{urlencode(_setting(chance))}", None),
@@ -105,12 +73,6 @@ def time_requests(client: Client, heat_numbers: list[str]) -> pd.DataFrame:
                 runs = [pool.submit(client.seconds, ask, REQUESTS, pause_s) for _ in range(users)]
             rows.append((name, load, *np.percentile([run.result() for run in runs], [50, 95])))
     return pd.DataFrame(rows, columns=["request", "load", "median_s", "p95_s"])
-
-
-def _answers(client: Client) -> bool:
-    with suppress(ConnectionError):
-        return bool(client.seconds(lambda _: ("/", None), 1, 0))
-    return False
 
 
 def _heat(chance: random.Random) -> dict[str, object]:
