@@ -11,6 +11,7 @@ from fastapi.openapi.models import OpenAPI
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from plant import clock
 from tasks.heat_record import heat
 from tasks.planning import ask
 from tasks.plans import parse_plans
@@ -35,8 +36,10 @@ def refusal(response):
         ("BF1", "what-if", {"coal_injection_t_h": "+0.5"}),
     ],
 )
-def test_json_and_the_page_give_the_commands_answer(page, unit, question, plan):
+def test_json_and_the_page_give_the_commands_answer(page, unit, question, plan, monkeypatch):
     site = page.works.site()
+    # A verdict gives the data's age in minutes.
+    monkeypatch.setattr(clock, "now", lambda: site.now)
     expected = ask(question, site, site.plant.unit(unit), parse_plans(site.plant.unit(unit), plan))
     answer = page.ask(f"{unit}/{question}", **plan)
     assert (answer["verdict"], answer["stale"]) == (expected.verdict, False)
