@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from psycopg import postgres
 from sqlalchemy import Connection
 
-from db.driver import driver
+from db.frames import driver
 
 type Times = NDArray[np.datetime64]
 

@@ -4,25 +4,25 @@ from dataclasses import replace
 from datetime import datetime
 
 import pandas as pd
-from sqlalchemy import Connection, text
+from sqlalchemy import Connection, exists, text
 
 from db.frames import read_frame
 from db.heat_details import derive_details
+from db.heat_predictions import HEATS
 from db.heat_rows import completed, match_rows
-from db.heat_storing import store_heats
-from db.heat_waiting import keep_waiting
+from db.heat_storing import keep_waiting, store_heats
 from db.heats import load_heats, with_numbers
 from db.imports import Import, Settings, kept_rows
 from db.latest import END_OF_TIME
 from db.stores import START_OF_TIME, Snapshot
-from db.undo import NOT_IMPORTED, blank, signal_scope
-from db.versions import PULLED, Arrival, Changes
+from db.tables import among, heats, lab_results, waiting_rows
+from db.versions import PULLED, Arrival, Changes, blank, not_imported
+from plant.catalogue import PPM_PER_PCT
 from plant.config import Converter
-from plant.identity import heat_number, plain_number
+from plant.identity import HEAT_KEY, P_ABOVE, heat_number, plain_number
 from plant.records import Batch
 
-PREDICTED_BY = "heat_id"
-PREDICTED_FROM = "heat_id in (select heat_id from heats where unit = :unit and tapped_at >= :first)"
+PREDICTIONS = (HEATS,)
 
 
 def store(connection: Connection, unit: Converter, batch: Batch, arrival: Arrival) -> Changes:
@@ -32,23 +32,18 @@ def store(connection: Connection, unit: Converter, batch: Batch, arrival: Arriva
 
 def snapshot(connection: Connection, unit: Converter, since: datetime, until: datetime) -> Snapshot:
     """Returns all heats, whatever the period, since a correction can move a heat out of it."""
-    heats = load_heats(connection, unit, START_OF_TIME, END_OF_TIME)
-    values = heats.inputs.assign(p_ppm=heats.latest_p_ppm()).set_index("heat_id").join(heats.categories)
+    stored = load_heats(connection, unit, START_OF_TIME, END_OF_TIME)
+    values = stored.inputs.assign(p_ppm=stored.latest_p_ppm()).set_index("heat_id").join(stored.categories)
     return Snapshot(values.replace("", None), pd.DatetimeIndex(values["tapped_at"]), values.index)
 
 
 def take_back(connection: Connection, unit: Converter, record: Import, others: list[Import]) -> datetime | None:
     """Stores the heats with the import's numbers afresh from the other imports. Returns the first tap among them."""
-    numbers = {
-        plain_number(number) for rows in kept_rows(connection, unit, record.number) for number in rows["heat_id"]
-    }
+    numbers = {plain_number(each) for rows in kept_rows(connection, unit, record.number) for each in rows["heat_id"]}
     taps = with_numbers(connection, unit, numbers).heats["tapped_at"]
-    chosen = {"unit": unit.name, "keys": taps.index.tolist(), "numbers": list(numbers)}
-    for table in ("heats", "lab_results", "waiting_rows"):
-        which = "plain_number = any(:numbers)" if table == "waiting_rows" else "heat_id = any(:keys)"
-        connection.execute(
-            text(f"delete from {table} where unit = :unit and import_number > {PULLED} and {which}"), chosen
-        )
+    for table in (heats, lab_results, waiting_rows):
+        own = among(table.c.plain_number, numbers) if table is waiting_rows else among(table.c.heat_id, taps.index)
+        connection.execute(table.delete().filter_by(unit=unit.name).where(table.c.import_number > PULLED, own))
     for other in others:
         for rows in kept_rows(connection, unit, other.number):
             again = rows[rows["heat_id"].map(plain_number).isin(numbers)]
@@ -59,43 +54,38 @@ def take_back(connection: Connection, unit: Converter, record: Import, others: l
 
 def _drop_remains(connection: Connection, unit: Converter, keys: list[str]) -> None:
     """Of these heats, those that are gone lose their details. A result that no source would bring again waits."""
-    orphans = read_frame(
-        connection,
-        """delete from lab_results t where unit = :unit and heat_id = any(:keys)
-           and not exists (select from heats h where (h.unit, h.heat_id) = (t.unit, t.heat_id))
-           returning heat_id, version, p_ppm / 10000 as p_pct, above as p_above, lab_at, import_number""",
-        unit=unit.name,
-        keys=keys,
-    ).sort_values("version")
-    unsourced = orphans.loc[orphans["import_number"].isna(), ["heat_id", "p_pct", "p_above", "lab_at"]]
-    keep_waiting(connection, unit, unsourced.assign(heat_id=unsourced["heat_id"].map(heat_number)), None)
+    lab = lab_results.c
+    has_heat = exists().where(heats.c.unit == lab.unit, heats.c.heat_id == lab.heat_id)
+    delete = lab_results.delete().filter_by(unit=unit.name).where(among(lab.heat_id, keys), ~has_heat)
+    orphans = read_frame(connection, delete.returning(lab_results)).sort_values("version")
+    results = {"heat_id": orphans["heat_id"].map(heat_number), "p_pct": orphans["p_ppm"] / PPM_PER_PCT}
+    rows = orphans[["lab_at"]].assign(**results, **{P_ABOVE: orphans["above"]})
+    keep_waiting(connection, unit, rows[orphans["import_number"].isna()], None)
     derive_details(connection, unit, keys)
 
 
 def with_present_keys(connection: Connection, unit: Converter, batch: Batch, arrival: Arrival) -> Batch:
-    """Returns the batch with each row's `heat_key`."""
+    """Returns the batch with each row's `HEAT_KEY`."""
     stored = with_numbers(connection, unit, batch.rows["heat_id"])
     return replace(batch, rows=match_rows(connection, unit, completed(batch.rows, unit), stored, arrival))
 
 
 def clear(connection: Connection, unit: Converter, batch: Batch, misread: set[str], former: Settings) -> None:
     """Erases these columns of the batch's heats, which have their present keys."""
-    rows, scope = batch.rows, signal_scope(connection, unit, misread)
-    heats = rows.dropna(subset="tapped_at")
-    scope |= {"keys": heats["heat_key"].tolist(), "taps": heats["tapped_at"].tolist()}
-    blank(connection, "heats", f"{NOT_IMPORTED} and heat_id = any(:keys)", scope)
+    tapped = batch.rows.dropna(subset="tapped_at")
+    keys, taps = tapped[HEAT_KEY].tolist(), tapped["tapped_at"].tolist()
+    blank(connection, heats, unit, misread, among(heats.c.heat_id, keys))
     if {"p_pct", "lab_at"} & misread:
-        analysed = {**scope, "keys": rows["heat_key"][rows["p_pct"].notna()].dropna().tolist()}
-        connection.execute(text(f"delete from lab_results where {NOT_IMPORTED} and heat_id = any(:keys)"), analysed)
+        analysed = among(lab_results.c.heat_id, batch.rows.dropna(subset=["p_pct", HEAT_KEY])[HEAT_KEY])
+        connection.execute(lab_results.delete().where(not_imported(lab_results, unit), analysed))
     if "tapped_at" in misread:
         move = f"""update heats
                    set tapped_at = new.tap, known_at = case when known_at = tapped_at then new.tap else known_at end
                    from unnest(cast(:keys as text[]), cast(:taps as timestamptz[])) new(key, tap)
-                   where {NOT_IMPORTED} and heat_id = new.key"""
-        connection.execute(text(move), scope)
+                   where unit = :unit and coalesce(import_number, {PULLED}) = {PULLED} and heat_id = new.key"""
+        connection.execute(text(move), {"unit": unit.name, "keys": keys, "taps": taps})
         # These are no longer the unit's, as when the plant file now names its vessels.
-        foreign = f"""delete from heats where unit = :unit and import_number = {PULLED} and tapped_at >= :first
-                      and heat_id not in (select unnest(cast(:keys as text[]))) returning heat_id"""
-        gone = connection.scalars(text(foreign), {**scope, "first": heats["tapped_at"].min()})
-        _drop_remains(connection, unit, list(set(gone)))
-    derive_details(connection, unit, heats["heat_key"].tolist())
+        foreign = heats.delete().filter_by(unit=unit.name, import_number=PULLED).where(heats.c.tapped_at >= min(taps))
+        gone = foreign.where(text("heat_id not in (select unnest(cast(:keys as text[])))")).returning(heats.c.heat_id)
+        _drop_remains(connection, unit, list(set(connection.scalars(gone, {"keys": keys}))))
+    derive_details(connection, unit, keys)

@@ -61,7 +61,9 @@ def holds_data(url: str) -> bool:
 @cache
 def open_database(url: str) -> Engine:
     """Returns the process's engine for a database whose schema is up to date."""
-    engine = create_engine("postgresql+psycopg://", creator=lambda: connect(url), pool_pre_ping=True)
+    engine = create_engine(
+        "postgresql+psycopg://", creator=lambda: connect(url), pool_pre_ping=True, use_native_hstore=False
+    )
     try:
         with engine.begin() as connection:
             _migrate(connection)
@@ -83,10 +85,8 @@ def _migrate(connection: Connection) -> None:
     settings = config.Config(attributes={"connection": connection})
     settings.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
     lock_until_commit(connection, "migrate")
-    stored = _stored_revision(connection)
-    if stored and stored not in {
-        each.revision for each in script.ScriptDirectory.from_config(settings).walk_revisions()
-    }:
+    known = [each.revision for each in script.ScriptDirectory.from_config(settings).walk_revisions()]
+    if (stored := _stored_revision(connection)) and stored not in known:
         raise ServiceError(
             f"A newer tuyere wrote this database (schema {stored}). Upgrade tuyere; nothing was changed."
         )

@@ -68,30 +68,20 @@ def scored(connection: Connection, unit: Furnace, since: datetime, *, replays: b
 
 def forecasts(connection: Connection, unit: str, after: datetime, until: datetime) -> pd.DataFrame:
     """Returns those issued in (after, until], each once, and without `actual`, which holds later corrections."""
-    return read_frame(
-        connection,
-        """select issued_at, target_time, horizon_h, predicted, lower, upper, baseline, band_low, band_high,
-                  chance_low, chance_high, origin
-           from tuyere.permeability_predictions
-           where furnace = :unit and issued_at > :after and issued_at <= :until and preferred
-           order by issued_at, horizon_h""",
-        unit=unit,
-        after=after,
-        until=until,
-    ).astype({"horizon_h": int})
+    query = """select issued_at, target_time, horizon_h, predicted, lower, upper, baseline, band_low, band_high,
+                      chance_low, chance_high, origin
+               from tuyere.permeability_predictions
+               where furnace = :unit and issued_at > :after and issued_at <= :until and preferred
+               order by issued_at, horizon_h"""
+    return read_frame(connection, query, unit=unit, after=after, until=until).astype({"horizon_h": int})
 
 
 def warnings(connection: Connection, unit: str, after: datetime, until: datetime) -> pd.DataFrame:
     """Returns those issued in (after, until], each once."""
-    return read_frame(
-        connection,
-        """select issued_at, kind, chance, message, origin, value, reference from tuyere.warnings
-           where furnace = :unit and issued_at > :after and issued_at <= :until and preferred
-           order by issued_at, kind""",
-        unit=unit,
-        after=after,
-        until=until,
-    )
+    query = """select issued_at, kind, chance, message, origin, value, reference from tuyere.warnings
+               where furnace = :unit and issued_at > :after and issued_at <= :until and preferred
+               order by issued_at, kind"""
+    return read_frame(connection, query, unit=unit, after=after, until=until)
 
 
 def any_queued(connection: Connection, keys: list[str]) -> bool:

@@ -5,18 +5,19 @@ from datetime import datetime
 import pandas as pd
 from sqlalchemy import Connection, text
 
+from db.forecasts import FORECASTS, WARNINGS
 from db.imports import Import, Settings, kept_rows
 from db.latest import END_OF_TIME
 from db.readings import close_hour, load_readings, store_readings
 from db.stores import Snapshot
-from db.undo import CELLS, NOT_IMPORTED, blank, signal_scope
-from db.versions import Arrival, Changes
+from db.tables import among, furnace_readings
+from db.versions import Arrival, Changes, blank, not_imported
 from plant.config import Furnace
 from plant.hours import hour_ends
 from plant.records import Batch
 
-PREDICTED_BY = "issued_at"
-PREDICTED_FROM = "issued_at >= :first"
+PREDICTIONS = (FORECASTS, WARNINGS)
+_at = furnace_readings.c.at
 
 
 def store(connection: Connection, unit: Furnace, batch: Batch, arrival: Arrival) -> Changes:
@@ -36,9 +37,10 @@ def snapshot(connection: Connection, unit: Furnace, since: datetime, until: date
 
 def take_back(connection: Connection, unit: Furnace, record: Import, others: list[Import]) -> datetime | None:
     """Returns the import's first time. A later one stored only what differed, so its overlap is stored afresh."""
-    of_import = "delete from furnace_readings where unit = :unit and import_number = :number"
-    span = {"unit": unit.name, "number": record.number, "first": record.first_at, "last": record.last_at}
-    connection.execute(text(f"{of_import} and at between :first and :last"), span)
+    delete = furnace_readings.delete().filter_by(unit=unit.name)
+    connection.execute(
+        delete.filter_by(import_number=record.number).where(_at.between(record.first_at, record.last_at))
+    )
     overlaps = [
         (other, rows.loc[record.first_at : record.last_at])
         for other in others
@@ -46,8 +48,7 @@ def take_back(connection: Connection, unit: Furnace, record: Import, others: lis
         for rows in kept_rows(connection, unit, other.number)
     ]
     for other, rows in overlaps:
-        times = {"unit": unit.name, "number": other.number, "times": rows.index.tolist()}
-        connection.execute(text(f"{of_import} and at = any(:times)"), times)
+        connection.execute(delete.filter_by(import_number=other.number).where(among(_at, rows.index)))
     for other, rows in overlaps:
         store_readings(connection, unit, rows, Arrival(other.imported_at, other.number))
     return record.first_at
@@ -60,12 +61,9 @@ def with_present_keys(connection: Connection, unit: Furnace, batch: Batch, arriv
 
 def clear(connection: Connection, unit: Furnace, batch: Batch, misread: set[str], former: Settings) -> None:
     """Erases these signals over the batch's period, as the present zone and the former one place it."""
-    scope = signal_scope(connection, unit, misread)
     ends = [batch.rows.index[0], batch.rows.index[-1]]
     zone, former_zone = (each.get("source_timezone", each["timezone"]) for each in (unit.reading_settings(), former))
     ends += [end.tz_convert(zone).tz_localize(None).tz_localize(former_zone, True, "shift_forward") for end in ends]
-    scope |= {"first": min(ends), "last": max(ends)}
-    in_span = f"{NOT_IMPORTED} and at between :first and :last"
-    others = f"select from {CELLS} where value <> 'NaN' and place <> all(:positions)"
-    connection.execute(text(f"delete from furnace_readings where {in_span} and not exists ({others})"), scope)
-    blank(connection, "furnace_readings", in_span, scope)
+    in_span, all_blank = _at.between(min(ends), max(ends)), text("'NaN' = all(readings)")
+    blank(connection, furnace_readings, unit, misread, in_span)
+    connection.execute(furnace_readings.delete().where(not_imported(furnace_readings, unit), in_span, all_blank))

@@ -1,15 +1,16 @@
 """Keeps what the view `heats` shows beside the stored values: limits, shifts, latest inputs and the slag balance."""
 
+from collections.abc import Iterable
 from datetime import timedelta
 from itertools import batched
 
 import pandas as pd
-from sqlalchemy import Connection, select, text
-from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy import Connection, select
 
+from db.charges import review_advice
 from db.frames import append_frame
 from db.heats import Latest, latest_versions
-from db.tables import grades, heats, shift_starts
+from db.tables import among, grades, heat_details, heats, shift_starts, upsert
 from db.versions import modelled
 from models.phosphorus.features import BALANCE_FEATURES, heat_features
 from plant.config import Converter, Plant
@@ -29,17 +30,20 @@ def refresh_details(connection: Connection, plant: Plant, unit: Converter) -> No
 
 def derive_details(connection: Connection, unit: Converter, keys: list[str]) -> None:
     """Works out the details of these heats again, and drops those of the heats that are no longer stored."""
-    for chosen in map(list, batched(keys, HEATS_AT_ONCE, strict=False)):
+    for chosen in batched(keys, HEATS_AT_ONCE, strict=False):
         _delete(connection, unit, chosen)
-        latest = latest_versions(connection, unit, "heat_id = any(:keys)", keys=chosen)
+        latest = latest_versions(connection, unit, among(heats.c.heat_id, chosen))
         if not latest.heats.empty:
             store_details(connection, unit, latest)
 
 
 def store_details(connection: Connection, unit: Converter, latest: Latest) -> None:
     """Replaces the details of these heats."""
-    _delete(connection, unit, latest.heats.index.tolist())
-    _store_limits(connection, unit, set(latest.heats["grade"].unique()))
+    _delete(connection, unit, latest.heats.index)
+    review_advice(connection, unit, latest.heats.index)
+    for written in latest.heats["grade"].unique():
+        grade, limit_ppm = unit.grade_name(written), unit.turndown_limit_ppm(written)
+        upsert(connection, grades, unit=unit.name, written=written, grade=grade, limit_ppm=limit_ppm)
     inputs = latest.signals[modelled(latest.signals, unit)]
     balance = heat_features(inputs, unit).filter(BALANCE_FEATURES).drop(columns=inputs.columns, errors="ignore")
     details = {
@@ -57,18 +61,8 @@ def as_json(frame: pd.DataFrame) -> list[str]:
     return frame.to_json(orient="records", lines=True).splitlines() if frame.size else ["{}"] * len(frame)
 
 
-def _delete(connection: Connection, unit: Converter, keys: list[str]) -> None:
-    statement = text("delete from heat_details where unit = :unit and heat_id = any(:keys)")
-    connection.execute(statement, {"unit": unit.name, "keys": keys})
-
-
-def _store_limits(connection: Connection, unit: Converter, spellings: set[str]) -> None:
-    statement = insert(grades)
-    rows = [
-        {"unit": unit.name, "written": each, "grade": unit.grade_name(each), "limit_ppm": unit.turndown_limit_ppm(each)}
-        for each in spellings
-    ]
-    connection.execute(statement.on_conflict_do_update("grades_pkey", set_=dict(statement.excluded)), rows)
+def _delete(connection: Connection, unit: Converter, keys: Iterable[str]) -> None:
+    connection.execute(heat_details.delete().filter_by(unit=unit.name).where(among(heat_details.c.heat_id, keys)))
 
 
 def _shifts(connection: Connection, unit: Converter, taps: pd.Series[pd.Timestamp]) -> list[str]:

@@ -27,6 +27,8 @@ NEIGHBOURS = 5
 """Heats whose numbers differ by no more than this are tapped within a few days of each other."""
 TELLING_VALUES = 3
 """So many values seldom all agree, or all differ, by chance."""
+OUT_OF_TURN = 100
+"""A lab lists a result within so many heats of its turn."""
 
 
 @dataclass
@@ -107,8 +109,12 @@ class Matcher:
             return shared < TELLING_VALUES or 2 * equal >= shared
         if not alike:
             return False
-        # A wrong year: the table no longer has the heat at that time, or the heat stood there out of sequence.
-        gone = self.pulled_from is not None and heat.tapped_at >= self.pulled_from
+        # A wrong year: the table no longer has the heat at that time, or the heat stood there out of sequence. Before
+        # the pulled period the table may have dropped a real heat for its age, so more must agree: the time of day,
+        # which a wrong date leaves as it is, or twice as many values.
+        gone = self.pulled_from is not None and (
+            heat.tapped_at >= self.pulled_from or _is_whole_days(gap) or equal >= 2 * TELLING_VALUES
+        )
         if twins or (gone and shared >= TELLING_VALUES):
             return True
         fits_now = shared >= TELLING_VALUES or self._in_sequence(row.key, row.tapped_at)
@@ -165,13 +171,47 @@ class Matcher:
                 repeats[key] = position
         # A few results equal last year's by chance. When many do, they are last year's, sent again.
         explained = {position: key for key, position in repeats.items() if 4 * len(repeats) >= len(contested)}
+        doubts = []
         for position in contested:
             heats = rivals[position]
             beside = [heat for heat in heats if heat.file_ordinal is not None and self.pulled_from is None]
             open_heats = beside if len(beside) == 1 else [heat for heat in heats if isnan(heat.p_ppm)]
             doubt = Doubt.WHICH_VESSEL if len({heat.vessel for heat in heats}) > 1 else Doubt.WHICH_YEAR
             matches[position] = explained.get(position) or (open_heats[0].key if len(open_heats) == 1 else doubt)
+            doubts += [position] if matches[position] is Doubt.WHICH_YEAR else []
+        in_turn = _in_turn(rivals, matches) if doubts else {}
+        for position in in_turn.keys() & doubts:
+            matches[position] = in_turn[position]
         return matches
+
+
+def _in_turn(rivals: list[list[Heat]], matches: list[str | Doubt]) -> dict[int, str]:
+    """Returns the key of each result whose number repeats, if the results prove to stand in the order of their heats.
+
+    Going both ways from a result whose heat is certain, each takes the heat that was tapped next to its neighbour's.
+    """
+    start = next((position for position, match in enumerate(matches) if not isinstance(match, Doubt)), None)
+    if start is None:
+        return {}
+    taps = {heat.key: heat.tapped_at for heats in rivals for heat in heats}
+    turns = {key: turn for turn, key in enumerate(sorted(taps, key=taps.__getitem__))}
+    keys: dict[int, str] = {}
+    for walk in (range(start, len(rivals)), range(start, -1, -1)):
+        turn = turns[matches[start]]
+        for position in [position for position in walk if rivals[position]]:
+            (steps, key), *others = sorted((abs(turns[heat.key] - turn), heat.key) for heat in rivals[position])
+            if steps <= OUT_OF_TURN and all(further > 3 * steps for further, _ in others):
+                turn = turns[key]
+                keys |= {position: key} if others else {}
+    # A list that is sorted by number, or that holds only one of the years, would leave many heats without a result.
+    contested = [heats for heats in rivals if len(heats) > 1]
+    wanted = max(len(contested), len({heat.key for heats in contested for heat in heats}))
+    return keys if len(set(keys.values())) >= 0.8 * wanted else {}
+
+
+def _is_whole_days(gap: timedelta) -> bool:
+    """Whether two taps so far apart have the same time of day, in summer or winter time."""
+    return (gap + timedelta(hours=1)) % timedelta(days=1) in [timedelta(hours=hours) for hours in range(3)]
 
 
 def _both_fit(nearest: timedelta, second: timedelta) -> bool:

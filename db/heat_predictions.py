@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from sqlalchemy import Connection, select, text
 
+from db.charges import review_advice
 from db.frames import read_frame
 from db.model_store import FORMAT_VERSION
 from db.predictions import Target, add_rows, delete_replays, with_shap
@@ -34,6 +35,7 @@ def store(
     for name in ("quantiles", "turndown_quantiles"):
         if f"{name}_ppm" in rows:
             rows[name] = rows[f"{name}_ppm"].map(_as_stored)
+    review_advice(connection, unit, rows.get("heat_id", ()))
     return add_rows(connection, unit, HEATS, rows, model_id, live_from, only_gaps)
 
 
@@ -69,14 +71,10 @@ def scored(connection: Connection, unit: Converter, since: datetime, *, replays:
 
 def heat_predictions(connection: Connection, unit: str, heat_ids: list[str]) -> pd.DataFrame:
     """Returns at most one row a heat. They are chosen by key, because a tap time can be corrected later."""
-    return read_frame(
-        connection,
-        """select heat_key as heat_id, regime, predicted_ppm, lower_ppm, upper_ppm, baseline_ppm, expected_ppm,
-                  chance_over_limit, chance_at_turndown, unfamiliar, reasons, origin, model_id::float8
-           from tuyere.phosphorus_predictions where converter = :unit and heat_key = any(:ids) and preferred""",
-        unit=unit,
-        ids=heat_ids,
-    ).astype({"heat_id": str})
+    query = """select heat_key as heat_id, regime, predicted_ppm, lower_ppm, upper_ppm, baseline_ppm, expected_ppm,
+                      chance_over_limit, chance_at_turndown, unfamiliar, reasons, origin, model_id::float8
+               from tuyere.phosphorus_predictions where converter = :unit and heat_key = any(:ids) and preferred"""
+    return read_frame(connection, query, unit=unit, ids=heat_ids).astype({"heat_id": str})
 
 
 def model_state(connection: Connection, unit: Converter, as_of: datetime) -> Json | None:

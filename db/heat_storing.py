@@ -1,20 +1,25 @@
 """Stores a converter's batch: finds each row's heat, and adds a version where something is new."""
 
+import json
 from collections.abc import Iterable
 from datetime import datetime
+from functools import cache
+from itertools import groupby
 
 import pandas as pd
 from sqlalchemy import Connection, text
 
+from db import tables
 from db.frames import append_frame
 from db.heat_details import as_json, store_details
 from db.heat_rows import completed, input_names, match_rows
-from db.heat_waiting import keep_waiting, take_waiting
-from db.heats import Latest, latest_versions, with_numbers
+from db.heats import Latest, latest_versions, tapped_between, with_numbers
 from db.lab_results import choose_results, store_results, withdraw_results
+from db.latest import END_OF_TIME
+from db.tables import among, waiting_rows
 from db.versions import PULLED, Arrival, Changes, Doubt, signal_names, split_changes
 from plant.config import Converter
-from plant.identity import heat_number, plain_number
+from plant.identity import DOUBT, FILE_ORDINAL, HEAT_KEY, heat_number, plain_number
 
 SPELLINGS_FROM = 5000
 """So many of the latest heats show how the plant spells its categories."""
@@ -32,7 +37,7 @@ def store_heats(connection: Connection, unit: Converter, rows: pd.DataFrame, arr
         return changes
     stored = with_numbers(connection, unit, rows["heat_id"].tolist())
     rows = match_rows(connection, unit, rows, stored, arrival)
-    doubts = rows.pop("doubt")
+    doubts = rows.pop(DOUBT)
     for doubt in doubts.dropna().unique():
         changes.doubt(Doubt(doubt), rows["heat_id"][doubts == doubt])
     if arrival.import_number:
@@ -48,7 +53,7 @@ def store_heats(connection: Connection, unit: Converter, rows: pd.DataFrame, arr
 def _store_matched(
     connection: Connection, unit: Converter, rows: pd.DataFrame, stored: Latest, arrival: Arrival, changes: Changes
 ) -> None:
-    merged = rows.sort_values("file_ordinal", kind="stable").groupby("heat_key").last().rename_axis("heat_id")
+    merged = rows.sort_values(FILE_ORDINAL, kind="stable").groupby(HEAT_KEY).last().rename_axis("heat_id")
     numbers, tapped = merged["heat_id"].tolist(), merged["tapped_at"].notna()
     heats = _store_versions(connection, unit, merged, stored, arrival, changes)
     if tapped.any() and join_waiting(connection, unit, numbers, arrival.now):
@@ -69,12 +74,26 @@ def _store_matched(
     changes.earliest = heats["tapped_at"][gained | replaced].min() if (gained | replaced).any() else None
 
 
+def keep_waiting(connection: Connection, unit: Converter, rows: pd.DataFrame, import_number: int | None) -> None:
+    """Keeps lab results and additions until their heats arrive."""
+    filled = ({name: cell for name, cell in row.items() if pd.notna(cell)} for row in rows.to_dict("records"))
+    cells = [json.dumps(row, default=str) for row in filled]
+    frame = pd.DataFrame({"plain_number": rows["heat_id"].map(plain_number).tolist(), "cells": cells})
+    append_frame(connection, waiting_rows.name, frame, unit=unit.name, import_number=import_number)
+
+
 def join_waiting(connection: Connection, unit: Converter, numbers: Iterable[str] | None, now: datetime) -> bool:
     """Gives the heats with these numbers, or all heats, the rows that waited for them. Returns whether any waited."""
-    waiting = list(take_waiting(connection, unit, numbers))
-    for import_number, rows in waiting:
+    take = waiting_rows.delete().filter_by(unit=unit.name).returning(waiting_rows)
+    if numbers is not None:
+        take = take.where(among(waiting_rows.c.plain_number, set(map(plain_number, numbers))))
+    taken = sorted(connection.execute(take), key=lambda row: row.id)
+    for import_number, waiting in groupby(taken, lambda row: row.import_number):
+        rows = pd.DataFrame([row.cells for row in waiting])
+        if not import_number:  # they came one after another, so each corrects those before it
+            rows[FILE_ORDINAL] = range(len(rows))
         store_heats(connection, unit, rows, Arrival(now, import_number))
-    return bool(waiting)
+    return bool(taken)
 
 
 def _covered(connection: Connection, unit: Converter, taps: pd.Series[pd.Timestamp], since: datetime) -> pd.Index:
@@ -82,10 +101,9 @@ def _covered(connection: Connection, unit: Converter, taps: pd.Series[pd.Timesta
     taps = taps[taps >= since]
     if not unit.lab_table and len(taps):
         # Where a heat and its result share a row, deleting the row withdraws the result.
-        start = taps.min()
-        pulled = "heat_id in (select heat_id from heats where unit = :unit and tapped_at >= :start)"
-        stored = latest_versions(connection, unit, pulled, start=start).heats["tapped_at"]
-        taps = taps.combine_first(stored[stored >= start])
+        recent = tables.heats.c.heat_id.in_(tapped_between(unit, taps.min(), END_OF_TIME))
+        stored = latest_versions(connection, unit, recent).heats["tapped_at"]
+        taps = taps.combine_first(stored[stored >= taps.min()])
     return taps.sort_values().index
 
 
@@ -97,9 +115,7 @@ def _store_versions(
     names = signal_names(connection, unit, given)
     version = stored.heats["version"].reindex(incoming.index, fill_value=0).astype(int)
     values = stored.signals.reindex(index=incoming.index, columns=names)
-    fills, corrections = split_changes(
-        pd.DataFrame(incoming[given].reindex(columns=names).to_numpy(float), incoming.index, names), values
-    )
+    fills, corrections = split_changes(incoming[given].reindex(columns=names), values)
 
     labels = incoming[["tapped_at", "grade", *categories]].copy()
     for name in categories:
@@ -107,11 +123,9 @@ def _store_versions(
     old = stored.heats[["tapped_at", "grade"]].join(stored.categories).replace("", None)
     old = old.reindex(index=labels.index, columns=labels.columns).astype(labels.dtypes)
     differs = labels.notna() & old.notna() & (labels != old)
-    respelt = [
-        unit.grade_name(one) == unit.grade_name(other)
-        for one, other in zip(labels["grade"][differs["grade"]], old["grade"][differs["grade"]], strict=True)
-    ]
-    differs.loc[differs.index[differs["grade"]][respelt], "grade"] = False
+    # An older version stored each grade as it was written.
+    spelt, old_spelt = (each["grade"].map(cache(unit.grade_name), na_action="ignore") for each in (labels, old))
+    differs["grade"] &= spelt.astype(object) != old_spelt.astype(object)
     changes.note(old, labels.where(differs))
     changes.note(values, corrections)
     filled = fills.notna().any(axis=1) | (labels.notna() & old.isna()).any(axis=1)

@@ -7,9 +7,11 @@ from datetime import datetime, timedelta
 from math import nan
 
 import pandas as pd
-from sqlalchemy import Connection
+from sqlalchemy import ColumnElement, Connection, Select, Text, cast, func, literal_column, select
 
+from db import tables
 from db.frames import read_frame
+from db.tables import among
 from db.versions import modelled, signal_names
 from db.views.observations import heat_number_sql
 from plant.config import Converter
@@ -18,6 +20,7 @@ from plant.records import Heats
 
 # `plant.identity.plain_number` in SQL, spelt exactly as in the index of the table `heats`.
 PLAIN_NUMBER = f"""regexp_replace(lower({heat_number_sql("heat_id")} collate "C"), '^0+(?=.)', '')"""
+_heat, _lab = tables.heats.columns, tables.lab_results.columns
 
 
 @dataclass(frozen=True)
@@ -32,11 +35,15 @@ class Latest:
     """A text column for each category that any of these heats has, with "" for none."""
 
 
-def latest_versions(connection: Connection, unit: Converter, condition: str, **parameters: object) -> Latest:
-    """Returns the latest values among the versions that meet an SQL condition."""
-    query = f"""select heat_id, version, tapped_at, grade, categories::text, readings from heats
-                where unit = :unit and {condition}"""
-    versions = read_frame(connection, query, unit=unit.name, **parameters).sort_values("version")
+def tapped_between(unit: Converter, since: datetime, until: datetime) -> Select[str]:
+    """Returns the query for the keys of the heats that, in any version, were tapped in [since, until]."""
+    return select(_heat.heat_id).where(_heat.unit == unit.name, _heat.tapped_at.between(since, until)).correlate(None)
+
+
+def latest_versions(connection: Connection, unit: Converter, *conditions: ColumnElement[bool]) -> Latest:
+    """Returns the latest values among the versions that meet the conditions."""
+    query = select(*_heat["heat_id", "version", "tapped_at", "grade", "readings"], cast(_heat.categories, Text))
+    versions = read_frame(connection, query.where(_heat.unit == unit.name, *conditions)).sort_values("version")
     versions = versions.astype({"heat_id": str, "grade": str}).set_index("heat_id")
     names = signal_names(connection, unit)
     # A version stored before a signal was added has a shorter array.
@@ -53,8 +60,7 @@ def latest_versions(connection: Connection, unit: Converter, condition: str, **p
 
 def with_numbers(connection: Connection, unit: Converter, numbers: Iterable[str]) -> Latest:
     """Returns the latest values of the heats that bear any of these numbers."""
-    plain = list({plain_number(number) for number in numbers})
-    return latest_versions(connection, unit, f"{PLAIN_NUMBER} = any(:plain)", plain=plain)
+    return latest_versions(connection, unit, among(literal_column(PLAIN_NUMBER), set(map(plain_number, numbers))))
 
 
 def find_heats(connection: Connection, unit: Converter, number: str) -> pd.DataFrame:
@@ -71,17 +77,16 @@ def load_heats(
 
     Inputs carry the corrections known by `known_by`, which is `until` unless given.
     """
-    span = {"since": since, "until": until}
-    in_span = "heat_id in (select heat_id from heats where unit = :unit and tapped_at between :since and :until)"
-    known = f"{in_span} and (version = 1 or known_at <= greatest(tapped_at, :known_by))"
-    latest = latest_versions(connection, unit, known, known_by=known_by or until, **span)
+    keys = tapped_between(unit, since, until)
+    known = (_heat.version == 1) | (_heat.known_at <= func.greatest(_heat.tapped_at, known_by or until))
+    latest = latest_versions(connection, unit, _heat.heat_id.in_(keys), known)
     heats = latest.heats[latest.heats["tapped_at"].between(since, until)]
     signals = latest.signals.reindex(heats.index)
     grade = heats["grade"].map({text: unit.grade_name(text) for text in set(heats["grade"])}).astype(str)
     inputs = heats[["tapped_at"]].assign(grade=grade).join(signals[modelled(signals, unit)]).reset_index()
 
-    query = f"select heat_id, known_at, p_ppm, above from lab_results where unit = :unit and {in_span} order by version"
-    labs = read_frame(connection, query, unit=unit.name, **span).astype({"heat_id": str, "above": bool})
+    query = select(*_lab["heat_id", "known_at", "p_ppm", "above"]).where(_lab.unit == unit.name, _lab.heat_id.in_(keys))
+    labs = read_frame(connection, query.order_by(_lab.version)).astype({"heat_id": str, "above": bool})
     # When a tap time is corrected to a later day, its result must not seem known before the heat was blown.
     tapped_at = heats["tapped_at"].reindex(labs["heat_id"]).set_axis(labs.index)
     too_early = labs["known_at"] < tapped_at - SAME_TAP_WITHIN
@@ -100,13 +105,11 @@ def judged_heats(unit: Converter, history: Heats) -> pd.DataFrame:
 
     The columns are heat_id, tapped_at, grade, limit_ppm, actual_ppm, actual_above, lab_at and over_limit.
     """
-    results = history.labs.drop_duplicates("heat_id", keep="last").set_index("heat_id")
-    results = results.reindex(columns=["p_ppm", "above", "known_at"])
     heats = history.inputs[["heat_id", "tapped_at", "grade"]]
     limit_ppm = heats["grade"].map({grade: unit.turndown_limit_ppm(grade) for grade in set(heats["grade"])})
-    results = results.reindex(heats["heat_id"]).set_axis(heats.index)
-    heats = heats.assign(limit_ppm=limit_ppm.astype(float)).join(
-        results.set_axis(["actual_ppm", "actual_above", "lab_at"], axis=1)
-    )
+    results = history.labs.drop_duplicates("heat_id", keep="last").set_index("heat_id")
+    results = results.reindex(index=heats["heat_id"], columns=["p_ppm", "above", "known_at"])
+    results.index, results.columns = heats.index, pd.Index(["actual_ppm", "actual_above", "lab_at"])
+    heats = heats.assign(limit_ppm=limit_ppm.astype(float)).join(results)
     above, excess_ppm = heats["actual_above"].eq(True), heats["actual_ppm"] - heats["limit_ppm"]
     return heats.assign(actual_above=above, over_limit=(excess_ppm > 0) | (above & (excess_ppm == 0)))

@@ -5,7 +5,7 @@ from math import nan
 
 import numpy as np
 import pandas as pd
-from sqlalchemy import Connection, exists, func, select, true
+from sqlalchemy import Connection, exists, func, select
 
 from db.frames import append_frame, read_frame
 from db.latest import END_OF_TIME, latest_time
@@ -25,26 +25,22 @@ _hour, _reading = furnace_hours.columns, furnace_readings.columns
 
 def derive_hours(connection: Connection, unit: Furnace, since: datetime | None = None) -> datetime | None:
     """Replaces the hours that a change at `since` can touch, or else all, and returns the last that it kept."""
-    first, latest = connection.execute(
-        select(func.min(_reading.at), func.max(_reading.at)).where(_reading.unit == unit.name)
-    ).one()
+    span = select(func.min(_reading.at), func.max(_reading.at)).where(_reading.unit == unit.name)
+    first, latest = connection.execute(span).one()
     # From the last stored hour before the change, so that a gap that has just closed gets its hours.
     last_hour = select(func.max(_hour.hour)).where(_hour.unit == unit.name)
     kept_until = since and latest and connection.scalar(last_hour.where(_hour.hour < min(since, latest)))
     if kept_until and _index_came_or_went(connection, unit, kept_until):
         kept_until = None
     start = kept_until or (first or END_OF_TIME) - HOUR
-    connection.execute(
-        furnace_hours.delete().where(_hour.unit == unit.name, _hour.hour > start if kept_until else true())
-    )
+    stale = furnace_hours.delete().filter_by(unit=unit.name)
+    connection.execute(stale.where(_hour.hour > start) if kept_until else stale)
     while latest and start < latest:
         hours = _derived(connection, unit, start, start + DERIVED_AT_ONCE, END_OF_TIME)
         if len(hours):
             signals = hours.drop(columns=COLUMNS, errors="ignore")
-            as_json = signals.to_json(orient="records", lines=True, date_format="iso", double_precision=15).split("\n")[
-                :-1
-            ]
-            rows = hours.reindex(columns=COLUMNS).assign(signals=as_json if signals.size else "{}")
+            as_json = signals.to_json(orient="records", lines=True, date_format="iso", double_precision=15)
+            rows = hours.reindex(columns=COLUMNS).assign(signals=as_json.splitlines() if signals.size else "{}")
             append_frame(connection, furnace_hours.name, rows.reset_index(names="hour"), unit=unit.name)
         start += DERIVED_AT_ONCE
     return kept_until
@@ -86,9 +82,8 @@ def _index_came_or_went(connection: Connection, unit: Furnace, until: datetime) 
     readings = known_readings(connection, unit, until - 24 * HOUR, until, END_OF_TIME)
     if not records_index(readings, unit):
         return bool((stored[INDEX].isna() & (stored[FLOW] > 0) & (stored[DROP] > 0)).any())
-    return bool(
-        readings.filter([INDEX]).isna().all(axis=None) and np.isclose(stored[INDEX], stored[FLOW] / stored[DROP]).any()
-    )
+    is_derived = np.isclose(stored[INDEX], stored[FLOW] / stored[DROP]).any()
+    return bool(is_derived and readings.filter([INDEX]).isna().all(axis=None))
 
 
 def _derived(connection: Connection, unit: Furnace, after: datetime, until: datetime, as_of: datetime) -> pd.DataFrame:

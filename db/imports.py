@@ -7,10 +7,9 @@ from io import BytesIO
 from typing import Any
 
 from sqlalchemy import Connection, func, select
-from sqlalchemy.dialects.postgresql import insert
 lazy import pandas as pd
 
-from db.tables import import_rows, imports, pulls
+from db.tables import import_rows, imports, pulls, upsert
 from plant.config import Unit
 
 type Settings = dict[str, Any]
@@ -100,7 +99,7 @@ def mark_undone(connection: Connection, unit: Unit, record: Import, since: datet
     """Records an undo. The next pull goes back to `since`, since a pull does not store what an import had brought."""
     connection.execute(imports.update().filter_by(unit=unit.name, number=record.number).values(undone_at=now))
     connection.execute(import_rows.delete().filter_by(unit=unit.name, number=record.number))
-    again = func.least(pulls.c.read_again_from, since) if since else pulls.c.read_again_from
+    again = func.least(pulls.c.read_again_from, since)
     connection.execute(pulls.update().filter_by(unit=unit.name).values(read_again_from=again))
 
 
@@ -120,5 +119,4 @@ def last_pull(connection: Connection, unit: Unit) -> LastPull | None:
 
 def record_pull(connection: Connection, unit: Unit) -> None:
     """Records that the unit's tables are stored as its present settings read them."""
-    values = asdict(LastPull(unit.reading_settings(), None))
-    connection.execute(insert(pulls).values(unit=unit.name, **values).on_conflict_do_update("pulls_pkey", set_=values))
+    upsert(connection, pulls, unit=unit.name, settings=unit.reading_settings(), read_again_from=None)

@@ -3,16 +3,18 @@
 from datetime import timedelta
 
 import pandas as pd
-from sqlalchemy import Connection, text
+from sqlalchemy import Connection, select
 
 from db.frames import append_frame, read_frame
+from db.tables import among, lab_results
 from db.versions import PULLED, Arrival, Changes, Doubt, split_changes
 from plant.catalogue import PPM_PER_PCT
 from plant.config import Converter
-from plant.identity import heat_number
+from plant.identity import FILE_ORDINAL, HEAT_KEY, P_ABOVE, heat_number
 
 PURGED_RUN = 10
 """When more than so many of a pull's oldest heats lack a result, the lab's table has dropped them for their age."""
+_lab = lab_results.columns
 
 
 def p_ppm(rows: pd.DataFrame) -> pd.Series[float]:
@@ -22,22 +24,21 @@ def p_ppm(rows: pd.DataFrame) -> pd.Series[float]:
 
 def latest_results(connection: Connection, unit: Converter, keys: pd.Index[str]) -> pd.DataFrame:
     """Returns by key the latest version of these heats' results. `p_ppm` is NaN for one that was withdrawn."""
-    query = """select distinct on (heat_id) heat_id, version, known_at, p_ppm, above, lab_at, import_number
-               from lab_results where unit = :unit and heat_id = any(:keys) order by heat_id, version desc"""
-    results = read_frame(connection, query, unit=unit.name, keys=keys.tolist())
-    return results.astype({"heat_id": str, "version": int}).set_index("heat_id")
+    versions = read_frame(connection, select(lab_results).filter_by(unit=unit.name).where(among(_lab.heat_id, keys)))
+    latest = versions.sort_values("version").drop_duplicates("heat_id", keep="last")
+    return latest.astype({"heat_id": str, "version": int}).set_index("heat_id")
 
 
 def choose_results(rows: pd.DataFrame, changes: Changes) -> pd.DataFrame:
     """Returns by key the result that counts among a batch's rows: the latest analysis, or that of the latest file."""
-    rows = rows[["heat_key", "tapped_at", "lab_at", "file_ordinal"]].assign(p_ppm=p_ppm(rows), above=rows["p_above"])
+    rows = rows[[HEAT_KEY, "tapped_at", "lab_at", FILE_ORDINAL]].assign(p_ppm=p_ppm(rows), above=rows[P_ABOVE])
     rows = rows[rows["p_ppm"].notna()]
-    last_dated_file = rows["file_ordinal"].where(rows["lab_at"].notna()).groupby(rows["heat_key"]).transform("max")
-    rows = rows.assign(supersedes=rows["file_ordinal"] > last_dated_file, from_lab=rows["tapped_at"].isna())
-    rank = ["supersedes", "lab_at", "file_ordinal", "from_lab"]
-    rivals = rows.groupby(["heat_key", *rank], dropna=False)["p_ppm"].transform("nunique")
+    last_dated_file = rows[FILE_ORDINAL].where(rows["lab_at"].notna()).groupby(rows[HEAT_KEY]).transform("max")
+    rows = rows.assign(supersedes=rows[FILE_ORDINAL] > last_dated_file, from_lab=rows["tapped_at"].isna())
+    rank = ["supersedes", "lab_at", FILE_ORDINAL, "from_lab"]
+    rivals = rows.groupby([HEAT_KEY, *rank], dropna=False)["p_ppm"].transform("nunique")
     rows = rows.assign(disputed=rivals > 1).sort_values(rank, na_position="first")
-    chosen = rows.drop_duplicates("heat_key", keep="last").set_index("heat_key").rename_axis("heat_id")
+    chosen = rows.drop_duplicates(HEAT_KEY, keep="last").set_index(HEAT_KEY).rename_axis("heat_id")
     changes.doubt(Doubt.TWO_RESULTS, map(heat_number, chosen.index[chosen["disputed"]]))
     return chosen.loc[~chosen["disputed"], ["p_ppm", "above", "lab_at"]]
 
@@ -66,9 +67,8 @@ def store_results(
     confirmed = results.index[~first & ~corrected & stored["import_number"].isna()]
     if arrival.import_number == PULLED and len(confirmed):
         # Version 0.1 did not record where a result came from. One that the table holds, the table may withdraw.
-        statement = """update lab_results set import_number = :pulled
-                       where unit = :unit and heat_id = any(:keys) and import_number is null"""
-        connection.execute(text(statement), {"pulled": PULLED, "unit": unit.name, "keys": confirmed.tolist()})
+        unsourced = lab_results.update().filter_by(unit=unit.name, import_number=None)
+        connection.execute(unsourced.where(among(_lab.heat_id, confirmed)).values(import_number=PULLED))
     return results.index[first], results.index[corrected]
 
 

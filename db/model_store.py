@@ -10,7 +10,6 @@ from typing import Literal
 
 import pandas as pd
 from sqlalchemy import Connection, select, text
-from sqlalchemy.dialects.postgresql import insert
 
 from db import tables
 from db.frames import append_frame, read_frame
@@ -97,8 +96,7 @@ def save_findings(connection: Connection, model_id: int, findings: Findings) -> 
     """Stores each table, in place of one of the same kind that the model has."""
     for finding, frame in findings.items():
         content = frame.to_parquet(index=False, compression="zstd")
-        row = insert(tables.findings).values(model_id=model_id, name=finding.stored_name(), content=content)
-        connection.execute(row.on_conflict_do_update(index_elements=["model_id", "name"], set_={"content": content}))
+        tables.upsert(connection, tables.findings, model_id=model_id, name=finding.stored_name(), content=content)
 
 
 def load_finding(connection: Connection, record: ModelRecord, finding: type[Finding]) -> pd.DataFrame | None:

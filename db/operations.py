@@ -20,12 +20,10 @@ class Outcome:
 
 def record_outcome(connection: Connection, step: str, unit: str, error: str | None, now: datetime) -> Outcome:
     """Stores how a step went, and returns that with the start of its present run of failures."""
-    statement = insert(step_outcomes).values(
-        step=step, unit=unit, finished_at=now, error=error, failing_since=now if error else None
-    )
+    row = {"step": step, "unit": unit, "finished_at": now, "error": error}
+    statement = insert(step_outcomes).values(**row, failing_since=now if error else None)
     since = func.coalesce(step_outcomes.c.failing_since, now) if error else None
-    update = {"finished_at": now, "error": error, "failing_since": since}
-    statement = statement.on_conflict_do_update(index_elements=["step", "unit"], set_=update)
+    statement = statement.on_conflict_do_update("step_outcomes_pkey", set_={**row, "failing_since": since})
     return Outcome(**connection.execute(statement.returning(step_outcomes)).mappings().one())
 
 

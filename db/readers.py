@@ -9,7 +9,7 @@ import psycopg
 from psycopg import sql
 from sqlalchemy import Connection, Engine
 
-from db.driver import driver
+from db.frames import driver
 from db.views import READER_ROLE, grant_reader
 from plant.errors import InputError, ServiceError
 from plant.zones import set_session_zone

@@ -8,8 +8,7 @@ from sqlalchemy import Connection
 from sqlalchemy.dialects.postgresql import insert
 
 from db.binary_copy import PACKED, copy_readings, unpack
-from db.driver import driver
-from db.frames import UTC_TIME
+from db.frames import UTC_TIME, driver
 from db.latest import END_OF_TIME
 from db.tables import furnace_readings
 from db.versions import Arrival, Changes, modelled, signal_names, split_changes
@@ -55,7 +54,7 @@ def store_readings(connection: Connection, unit: Furnace, incoming: Readings, ar
         chunk.index = chunk.index.astype(UTC_TIME)
         stored, version = _versions(connection, unit, names, chunk.index[0], chunk.index[-1], END_OF_TIME)
         if stored.empty:
-            _append(connection, unit, chunk, pd.Series(1, chunk.index), arrival, known_at=None)
+            _append(connection, unit, chunk, pd.Series(1, chunk.index), arrival)
             changes.added, changes.earliest = changes.added + len(chunk), changes.earliest or chunk.index[0]
             continue
         stored, version = stored.reindex(chunk.index), version.reindex(chunk.index, fill_value=0)
@@ -65,10 +64,8 @@ def store_readings(connection: Connection, unit: Furnace, incoming: Readings, ar
         changes.note(stored, corrections)
         if arrival.import_number and version.any():
             changes.kept_rows.append(chunk[version > 0])
-        _append(connection, unit, fills[filled], (version + 1)[filled], arrival, known_at=None)
-        _append(
-            connection, unit, corrections[corrected], (version + 1 + filled)[corrected], arrival, known_at=arrival.now
-        )
+        _append(connection, unit, fills[filled], version + 1, arrival)
+        _append(connection, unit, corrections[corrected], version + 1 + filled, arrival, corrects=True)
         if changes.earliest is None and (filled | corrected).any():
             changes.earliest = chunk.index[filled | corrected][0]
     return changes
@@ -84,18 +81,13 @@ def close_hour(connection: Connection, unit: Furnace, end: datetime) -> bool:
 
 
 def _append(
-    connection: Connection,
-    unit: Furnace,
-    rows: Readings,
-    version: pd.Series[int],
-    arrival: Arrival,
-    known_at: datetime | None,
+    connection: Connection, unit: Furnace, rows: Readings, version: pd.Series, arrival: Arrival, corrects: bool = False
 ) -> None:
     if rows.empty:
         return
     at = rows.index.to_numpy("datetime64[us]")
-    known = at if known_at is None else np.maximum(at, pd.Timestamp(known_at).as_unit("us").to_datetime64())
-    columns = {"at": at, "version": version.to_numpy(), "known_at": known}
+    known_at = np.maximum(at, pd.Timestamp(arrival.now).as_unit("us").to_datetime64()) if corrects else at
+    columns = {"at": at, "version": version.reindex(rows.index).to_numpy(), "known_at": known_at}
     if arrival.import_number is not None:
         columns["import_number"] = np.full(len(rows), arrival.import_number)
     copy_readings(connection, unit.name, rows.to_numpy(float), **columns)

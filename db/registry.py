@@ -5,10 +5,9 @@ from datetime import datetime
 from typing import Any, Literal
 
 from sqlalchemy import Connection, text
-from sqlalchemy.dialects.postgresql import insert
 
 from db.engine import lock_until_commit
-from db.tables import champions, decisions
+from db.tables import champions, decisions, upsert
 from plant.errors import InputError
 
 type Action = Literal["promoted", "rejected", "kept", "held", "pinned", "unpinned", "rolled back", "withdrawn"]
@@ -81,9 +80,8 @@ def service_models(connection: Connection, unit: str, limit: int) -> list[ModelR
 
 def latest_fit(connection: Connection, unit: str) -> ModelRecord | None:
     """Returns the latest model of the nightly runs, whether it serves or not, unless it was withdrawn."""
-    return _first(
-        connection, f"where m.unit = :unit and m.purpose = 'service' and {_STANDS} order by m.id desc", unit=unit
-    )
+    clause = f"where m.unit = :unit and m.purpose = 'service' and {_STANDS} order by m.id desc"
+    return _first(connection, clause, unit=unit)
 
 
 def champion(connection: Connection, unit: str) -> ModelRecord | None:
@@ -93,25 +91,17 @@ def champion(connection: Connection, unit: str) -> ModelRecord | None:
 
 def model_known_at(connection: Connection, unit: str, moment: datetime) -> ModelRecord | None:
     """Returns the champion, or else the freshest model fit to serve, that saw nothing later than `moment`."""
-    return _first(
-        connection,
-        f"""where m.unit = :unit and m.known_until <= :moment and (m.purpose = 'as-of' or {_HAS_SERVED})
-              and {_STANDS}
-            order by c.unit is null, m.known_until desc, m.id desc""",
-        unit=unit,
-        moment=moment,
-    )
+    if (serving := champion(connection, unit)) and serving.known_until <= moment:
+        return serving
+    known = f"m.unit = :unit and m.known_until <= :moment and (m.purpose = 'as-of' or {_HAS_SERVED}) and {_STANDS}"
+    return _first(connection, f"where {known} order by m.known_until desc, m.id desc", unit=unit, moment=moment)
 
 
 def predecessor(connection: Connection, current: ModelRecord) -> ModelRecord | None:
     """Returns the latest earlier champion that can still serve and was not itself rolled back."""
-    return _first(
-        connection,
-        f"""where m.unit = :unit and m.id < :id and m.state is not null and {_HAS_SERVED}
-              and d.action not in ('rolled back', 'withdrawn') order by m.id desc""",
-        unit=current.unit,
-        id=current.id,
-    )
+    able = f"m.state is not null and {_HAS_SERVED} and d.action not in ('rolled back', 'withdrawn')"
+    clause = f"where m.unit = :unit and m.id < :id and {able} order by m.id desc"
+    return _first(connection, clause, unit=current.unit, id=current.id)
 
 
 def decide(connection: Connection, unit: str, model_id: int, action: Action, reason: str, now: datetime) -> None:
@@ -120,9 +110,7 @@ def decide(connection: Connection, unit: str, model_id: int, action: Action, rea
         decisions.insert().values(unit=unit, model_id=model_id, decided_at=now, action=action, reason=reason)
     )
     if action in ("promoted", "pinned", "unpinned"):
-        serving = {"model_id": model_id, "pinned": action == "pinned"}
-        row = insert(champions).values(unit=unit, **serving)
-        connection.execute(row.on_conflict_do_update(index_elements=["unit"], set_=serving))
+        upsert(connection, champions, unit=unit, model_id=model_id, pinned=action == "pinned")
 
 
 def withdraw_models(

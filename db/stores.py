@@ -9,6 +9,7 @@ import pandas as pd
 from sqlalchemy import Connection
 
 from db.imports import Import, Settings
+from db.predictions import Target
 from db.versions import Arrival, Changes
 from plant.config import Unit
 from plant.records import Batch
@@ -29,10 +30,7 @@ class Snapshot:
 class Store(Protocol):
     """Whatever writes needs the unit's lock."""
 
-    PREDICTED_BY: str
-    """The column that names a row in the tables of predictions and advice."""
-    PREDICTED_FROM: str
-    """The SQL condition for the predictions of `:unit` from the time `:first` on."""
+    PREDICTIONS: tuple[Target, ...]
 
     def store(self, connection: Connection, unit: Unit, batch: Batch, arrival: Arrival) -> Changes:
         """Adds what is new of a batch, and returns what changed."""

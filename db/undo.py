@@ -1,18 +1,56 @@
-"""Takes stored values back: those of an import, or those that a table gave under wrong settings."""
+"""Takes stored values back, those of an import or of a table read under wrong settings, and what rested on them."""
 
+from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import Connection, text
+import numpy as np
+from sqlalchemy import Connection, select
 
 from db.imports import Import, Settings, SettingsChange, list_imports, mark_undone
-from db.stores import store_of
-from db.tables import data_quality
-from db.versions import PULLED, signal_names
+from db.latest import END_OF_TIME
+from db.stores import START_OF_TIME, Snapshot, store_of
+from db.tables import among, champions, data_quality, models
+from db.versions import SAME_WITHIN
 from plant.config import Unit
 from plant.records import Batch
 
-CELLS = "unnest(readings) with ordinality cell(value, place)"
-NOT_IMPORTED = f"unit = :unit and coalesce(import_number, {PULLED}) = {PULLED}"
+
+@dataclass(frozen=True)
+class Loss:
+    """The stored values that were removed or replaced."""
+
+    removed: int
+    altered: int
+    """Rows that remain, with other values or fewer."""
+    first_at: datetime
+    last_at: datetime
+    share: float
+    """Of its values, for the signal that lost most."""
+    vanished: list[str | datetime]
+    """The heats or hours of which nothing is left."""
+
+
+def snapshot(
+    connection: Connection, unit: Unit, since: datetime | None = None, until: datetime | None = None
+) -> Snapshot:
+    """Returns the unit's current values, of at least the period between these times."""
+    return store_of(unit).snapshot(connection, unit, since or START_OF_TIME, until or END_OF_TIME)
+
+
+def loss_between(before: Snapshot, after: Snapshot) -> Loss | None:
+    """Returns what `before` held and `after` does not, or None if values were only added."""
+    later = after.values.reindex(index=before.values.index, columns=before.values.columns)
+    lost, share = np.zeros(len(later), bool), 0.0
+    for name, old in before.values.items():
+        new = later[name].astype(old.dtype) if later[name].notna().any() else None
+        same = False if new is None else np.isclose(old, new, SAME_WITHIN, 0) if old.dtype == float else old == new
+        differs = (old.notna() & ~np.asarray(same)).to_numpy()
+        lost, share = lost | differs, max(share, differs.sum() / max(old.count(), 1))
+    if not lost.any():
+        return None
+    removed = int((~before.values.index.isin(after.values.index)).sum())
+    vanished = before.predicted_as.difference(after.predicted_as).tolist()
+    return Loss(removed, int(lost.sum()) - removed, before.times[lost].min(), before.times[lost].max(), share, vanished)
 
 
 def take_back(connection: Connection, unit: Unit, record: Import, now: datetime) -> None:
@@ -36,14 +74,20 @@ def clear_misread(connection: Connection, unit: Unit, batch: Batch, change: Sett
     store_of(unit).clear(connection, unit, batch, misread, former)
 
 
-def signal_scope(connection: Connection, unit: Unit, signals: set[str]) -> dict[str, object]:
-    """Returns the SQL parameters `unit`, and `positions` of these signals in its arrays."""
-    names = signal_names(connection, unit)
-    return {"unit": unit.name, "positions": [names.index(name) + 1 for name in signals if name in names]}
+def delete_predictions(
+    connection: Connection, unit: Unit, loss: Loss, withdrawn: list[int], made_from: datetime | None
+) -> int:
+    """Deletes the predictions and warnings that rested on the loss, with their advice, and returns how many.
 
-
-def blank(connection: Connection, table: str, condition: str, scope: dict[str, object]) -> None:
-    """Blanks the signals of a `signal_scope` in the rows that meet an SQL condition."""
-    blanked = f"array(select case when place = any(:positions) then 'NaN' else value end from {CELLS} order by place)"
-    if scope["positions"]:
-        connection.execute(text(f"update {table} set readings = {blanked} where {condition}"), scope)
+    These are all for a heat or an hour that is gone, and the replays that used a withdrawn model or a lost value. Any
+    other live row stays, as the record of what the plant was told.
+    """
+    # An older model may have made its replays before the loss came in, and only the champion would make them again.
+    newer = select(models.c.id).where(models.c.created_at >= (made_from or START_OF_TIME))
+    saw_loss, deleted = newer.union(select(champions.c.model_id)), 0
+    for target in store_of(unit).PREDICTIONS:
+        row = target.table.c
+        tainted = among(row.model_id, withdrawn) | (row[target.time] >= loss.first_at) & row.model_id.in_(saw_loss)
+        chosen = among(row[target.key[0]], loss.vanished) | (row.origin == "replay") & tainted
+        deleted += connection.execute(target.table.delete().filter_by(unit=unit.name).where(chosen)).rowcount
+    return deleted

@@ -7,7 +7,7 @@ from enum import StrEnum
 
 import numpy as np
 import pandas as pd
-from sqlalchemy import Connection, select
+from sqlalchemy import ColumnElement, Connection, Table, func, select, text
 
 from db.tables import signals
 from plant.config import Unit
@@ -114,3 +114,18 @@ def split_changes(incoming: pd.DataFrame, stored: pd.DataFrame) -> tuple[pd.Data
 def modelled(frame: pd.DataFrame, unit: Unit) -> list[str]:
     """Returns the stored signals that the plant file still lists, in an order that does not depend on any file's."""
     return [name for name in unit.measured if name in frame.columns]
+
+
+def not_imported(table: Table, unit: Unit) -> ColumnElement[bool]:
+    """Returns the condition for the unit's rows that a pull brought, or version 0.1, which did not record that."""
+    return (table.c.unit == unit.name) & (func.coalesce(table.c.import_number, PULLED) == PULLED)
+
+
+def blank(connection: Connection, table: Table, unit: Unit, names: set[str], rows: ColumnElement[bool]) -> None:
+    """Blanks these signals in those of the rows that no import brought."""
+    if places := [place for place, name in enumerate(signal_names(connection, unit), 1) if name in names]:
+        blanked = text(
+            """array(select case when place = any(:places) then 'NaN' else value end
+                     from unnest(readings) with ordinality cell(value, place) order by place)"""
+        ).bindparams(places=places)
+        connection.execute(table.update().where(not_imported(table, unit), rows).values(readings=blanked))

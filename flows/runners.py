@@ -97,7 +97,7 @@ def _keep_in_step(site: Site, applied: list[RunnerDeployment]) -> None:
     while True:
         time.sleep(READ_PLANT_FILE_EVERY_S)
         try:
-            if site.settings.plant() == site.plant and time.monotonic() - looked_at < LOOK_AROUND_EVERY_S:
+            if bare_site().plant == site.plant and time.monotonic() - looked_at < LOOK_AROUND_EVERY_S:
                 continue
             site, looked_at = bare_site(), time.monotonic()
             wanted = deployments(site.plant, plant_choices(site))

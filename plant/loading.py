@@ -15,7 +15,7 @@ from pydantic_core import ErrorDetails
 from plant.catalogue import DERIVED_CONTROLS, PER_TONNE, REGIME_NAMES, SLAG_BALANCE
 from plant.config import Converter, Plant, Unit
 from plant.errors import InputError, PlantFileError
-from plant.identity import tidy_name
+from plant.identity import OWN_COLUMNS, tidy_name
 from plant.shifts import plant_time
 from plant.units import check_units
 
@@ -29,10 +29,6 @@ TAKEN_SIGNAL_NAMES = {
     "version",
     "known_at",
     "readings",
-    "dated",
-    "p_above",
-    "heat_key",
-    "file_ordinal",
 }
 
 
@@ -162,7 +158,7 @@ def _unit_contradictions(unit: Unit) -> Iterator[str]:
     for column, uses in Counter(source.column for source in unit.signals.values()).items():
         if uses > 1:
             yield f"signals: column {column!r} is given to {uses} signals. Keep one."
-    for name in unit.signals.keys() & TAKEN_SIGNAL_NAMES - {*unit.key_columns, *unit.catalogue}:
+    for name in unit.signals.keys() & {*TAKEN_SIGNAL_NAMES, *OWN_COLUMNS}:
         yield f"signals.{name}: tuyere uses this name itself. Rename the signal; its column may keep its name."
     for name, source in unit.signals.items():
         if source.category and (name not in unit.categories or name in (*unit.catalogue, *unit.key_columns)):

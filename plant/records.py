@@ -57,9 +57,10 @@ class Batch:
     for each signal, the grade and each category that was given. A row without `tapped_at` is a lab result or an
     addition, which the store joins to its heat. These columns are optional:
 
-    - `dated`: any other time that tells which year's heat such a row belongs to;
-    - `p_above`: whether `p_pct` is only a lower bound, as from ">0.05";
-    - `file_ordinal`: the place of the row's file in the import. A later file corrects an earlier one.
+    - `DATED`: any other time that tells which year's heat such a row belongs to;
+    - `P_ABOVE`: whether `p_pct` is only a lower bound, as from ">0.05";
+    - `FILE_ORDINAL`: the place of the row's file in the import. A later file corrects an earlier one;
+    - `HEAT_KEY`: the key of the row's heat, or else `DOUBT`, why it has none. The store adds these two.
     """
     remarks: list[Remark] = field(default_factory=list)
     whole_until: datetime | None = None

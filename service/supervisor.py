@@ -26,7 +26,7 @@ from service.prefect_server import answers, client_environment, start_server
 from service.session import connected_settings
 from service.system import file_lock, listening, login, make_home, write_private
 from tasks.mail import deliver
-from tasks.site import Site, log, open_site
+from tasks.site import Site, bare_site, log, open_site
 from tasks.watchdog import report_stall
 
 CHECK_EVERY_S = 5
@@ -64,7 +64,7 @@ class Service:
             self.api_url, self.processes["server"] = started.api_url, started.process
         if self.plant is None:
             return
-        if self.settings.plant() != self.plant or not self.watched_at or clock.now() - self.watched_at > WATCH_EVERY:
+        if bare_site().plant != self.plant or not self.watched_at or clock.now() - self.watched_at > WATCH_EVERY:
             self._watch(open_site())
         if self.with_schedules and not self._runs("schedules"):
             self._end("schedules")

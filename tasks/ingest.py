@@ -12,10 +12,9 @@ from sqlalchemy import Connection
 from db import imports
 from db.imports import Import, LastPull
 from db.latest import latest_time
-from db.losses import loss_between, snapshot
 from db.observations import Finding, lock_observations, record_quality
 from db.stores import START_OF_TIME, store_of
-from db.undo import clear_misread, take_back
+from db.undo import clear_misread, loss_between, snapshot, take_back
 from db.versions import PULLED, Arrival, Changes, Doubt
 from plant.config import Converter, Furnace, Unit
 from plant.identity import heat_number

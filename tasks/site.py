@@ -7,7 +7,7 @@ from hashlib import sha256
 
 from sqlalchemy import Engine
 
-from db.applied_settings import applied, record_applied
+from db.applied_settings import applied, record_applied, with_stored_numbers
 from db.engine import lock_until_commit, open_database
 from plant import clock
 from plant.config import Converter, Furnace, Plant
@@ -48,7 +48,8 @@ def bare_site(settings: Settings | None = None) -> Site:
     plant, now = settings.plant(), clock.now()
     if settings.database_url is None:
         raise ServiceError("TUYERE_DATABASE_URL is not set. Set it, or start flows through the `tuyere` command.")
-    return Site(settings, plant, open_database(settings.database_url.get_secret_value()), now, now)
+    engine = open_database(settings.database_url.get_secret_value())
+    return Site(settings, with_stored_numbers(engine, plant), engine, now, now)
 
 
 def open_site(as_of: str | datetime | None = None, settings: Settings | None = None) -> Site:

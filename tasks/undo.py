@@ -7,10 +7,9 @@ from sqlalchemy import Connection
 
 from db import registry
 from db.imports import Import, list_imports
-from db.losses import Loss, delete_predictions, loss_between, snapshot
 from db.observations import lock_observations
 from db.quarantine import lift_quarantines
-from db.undo import take_back
+from db.undo import Loss, delete_predictions, loss_between, snapshot, take_back
 from plant.config import Unit
 from plant.errors import InputError
 from tasks.answers import Answer

@@ -12,6 +12,7 @@ from threading import Event, Lock
 from sqlalchemy import Connection, create_engine
 
 from db import registry
+from db.applied_settings import with_stored_numbers
 from db.changes import milestones, rows_written
 from db.engine import connect
 from db.latest import latest_time
@@ -111,7 +112,8 @@ class Holder:
         except OSError:
             saved = None
         try:
-            self.last_plant, self.mistake = self._plant.get(self.settings.plant, saved), None
+            plant = self._plant.get(lambda: with_stored_numbers(self.engine, self.settings.plant()), saved)
+            self.last_plant, self.mistake = plant, None
         except PlantFileError as mistake:
             if self.last_plant is None:
                 raise

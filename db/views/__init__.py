@@ -8,18 +8,15 @@ from contextlib import suppress
 from psycopg import errors, sql
 from sqlalchemy import Connection
 
-from db.driver import driver
-from db.views import charges, converter, furnace, models, observations, operations, trials, windows
+from db.frames import driver
+from db.views import converter, furnace, models, observations, windows
 
 READER_ROLE = "tuyere_reader"
-VIEWS = [
-    view
-    for topic in (observations, furnace, converter, charges, windows, trials, models, operations)
-    for view in topic.VIEWS
-]
+VIEWS = [view for topic in (observations, furnace, converter, windows, models) for view in topic.VIEWS]
 
 
 def create_views(connection: Connection) -> None:
+    """Creates or replaces every view, with its comments."""
     session = driver(connection)
     session.execute("create schema if not exists tuyere")
     for view in VIEWS:

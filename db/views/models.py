@@ -1,4 +1,4 @@
-"""Views of models and their explanations."""
+"""Views of the service's own work: models, their explanations, and email."""
 
 from db.views.observations import HEAT_KEY, heat_number_sql
 from db.views.view import IS_CHAMPION, MODEL, OF_MODEL, ORIGIN, SEGMENT, SIGNAL, UNIT, View
@@ -118,6 +118,22 @@ VIEWS = [
             "part.signal": "A signal, 'base', or a named part of the model such as the lab correction",
             "part.value as shap": "The contribution, in index units or ppm",
             "t.heat_id as heat_key": HEAT_KEY,
+        },
+    ),
+    View(
+        "report_deliveries",
+        "One email to one recipient",
+        "deliveries t join messages m on m.key = t.message_key",
+        {
+            "m.kind": "shift, monthly, warning or alert",
+            "m.key as occasion": "The period or episode that the email is about",
+            "m.subject": "The subject line",
+            "m.created_at": "When it was queued",
+            "t.recipient": "The address",
+            "t.status": "sent, saved (as .eml, with no server set), pending (will be retried) or failed (given up)",
+            "t.attempts": "Attempts so far",
+            "t.last_attempt_at": "Time of the latest attempt",
+            "t.detail": "The server's refusal, or where the message was saved",
         },
     ),
 ]

@@ -10,7 +10,7 @@ LATEST_LAB = """left join lab_results lab on (lab.unit, lab.heat_id) = (t.unit, 
     select from lab_results n
     where (n.unit, n.heat_id) = (lab.unit, lab.heat_id) and n.version > lab.version and n.version > 1)"""
 LATEST_HEAT = """not exists (
-    select from heats n where (n.unit, n.heat_id) = (h.unit, h.heat_id) and n.version > h.version)"""
+    select from heats n where (n.unit, n.heat_id) = (h.unit, h.heat_id) and n.version > h.version and n.version > 1)"""
 CURRENT_HEAT = f"""left join heats h on (h.unit, h.heat_id) = (t.unit, t.heat_id) and {LATEST_HEAT}
     left join grades g on (g.unit, g.written) = (h.unit, h.grade)"""
 """Joins to `t` its heat's latest `h.tapped_at`, and the `g.grade` and `g.limit_ppm` that the plant file now gives."""
@@ -87,27 +87,31 @@ VIEWS = [
     View(
         "heat_values",
         "One version of one stored value of a heat. The highest version of a heat and signal is current",
-        f"""(select h.unit, h.heat_id, s.name, h.readings[s.position] as value, h.version, h.known_at, true as arrived
-            from heats h join signals s on s.unit = h.unit where h.readings[s.position] <> 'NaN'
+        f"""(select h.unit, h.heat_id, h.heat_id as heat_key, h.tapped_at, h.grade, v.*
+            from heats h, lateral (
+                select s.name, v.readings[s.position] as value, v.version, v.known_at
+                from heats v join signals s using (unit)
+                where (v.unit, v.heat_id) = (h.unit, h.heat_id) and v.readings[s.position] <> 'NaN'
+                union all
+                select 'p_pct', p_ppm / 10000, version, known_at from lab_results
+                where (unit, heat_id) = (h.unit, h.heat_id)) v
+            where {LATEST_HEAT}
             union all
-            select unit, heat_id, 'p_pct', p_ppm / 10000, version, known_at, true from lab_results
-            union all
-            select unit, cells ->> 'heat_id', 'p_pct', (cells ->> 'p_pct')::float8,
+            select unit, cells ->> 'heat_id', null, null, null, 'p_pct', (cells ->> 'p_pct')::float8,
                    (row_number() over (partition by unit, plain_number order by id))::integer,
-                   (cells ->> 'lab_at')::timestamptz, false
+                   (cells ->> 'lab_at')::timestamptz
             from waiting_rows where cells ? 'p_pct') t
-           left join heats h on t.arrived and (h.unit, h.heat_id) = (t.unit, t.heat_id) and {LATEST_HEAT}
-           left join grades g on (g.unit, g.written) = (h.unit, h.grade)""",
+           left join grades g on (g.unit, g.written) = (t.unit, t.grade)""",
         {
             "t.unit as converter": UNIT,
             f"{heat_number_sql('t.heat_id')} as heat_id": HEAT_NUMBER,
-            "h.tapped_at": "Tap time; null for a lab result whose heat has not arrived",
-            "coalesce(g.grade, h.grade) as grade": "Steel grade; empty if not recorded",
+            "t.tapped_at": "Tap time; null for a lab result whose heat has not arrived",
+            "coalesce(g.grade, t.grade) as grade": "Steel grade; empty if not recorded",
             "t.name as signal": SIGNAL,
             "t.value": "In the catalogue's unit; null for a lab result that was withdrawn",
             "t.version": "Rises with each correction",
             "t.known_at": "When this value became known",
-            "h.heat_id as heat_key": HEAT_KEY,
+            "t.heat_key": HEAT_KEY,
         },
     ),
     View(

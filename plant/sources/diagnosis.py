@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 from plant.catalogue import CONVERTER_SIGNALS
 from plant.config import Furnace, Unit
 from plant.errors import InputError
+from plant.identity import DATED
 from plant.sources.cells import Grid, Notes, quoted
 from plant.sources.header import Header
 from plant.sources.layout import LAB_SIGNALS, Layout, source_names
@@ -60,7 +61,7 @@ def _other_faults(grid: Grid, layout: Layout, unit: Unit, problems: list[str]) -
         candidates = [
             header.names[position]
             for position in header.time_columns
-            if position not in layout.positions or position == layout.keys.get("dated")
+            if position not in layout.positions or position == layout.keys.get(DATED)
         ]
         yield _no_tap_times(candidates, unit)
     if repeated := [name for name in header.repeated if layout.unread.count(name) > 1]:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from plant.config import Converter
 from plant.errors import InputError
-from plant.identity import SAME_TAP_WITHIN, folded, plain_number
+from plant.identity import DATED, FILE_ORDINAL, P_ABOVE, SAME_TAP_WITHIN, folded, plain_number
 from plant.records import Batch
 from plant.sources.cells import Notes, Texts, quoted
 from plant.sources.checking import GridReader, Part, Series
@@ -19,8 +19,8 @@ from plant.sources.keys import read_texts
 from plant.sources.layout import LAB_SIGNALS
 from plant.sources.samples import choose_sample_column, sample_labels, turndown_labels
 
-_TIMES = ("tapped_at", "lab_at", "dated")
-_RESULT = ["p_pct", "p_above", "lab_at"]
+_TIMES = ("tapped_at", "lab_at", DATED)
+_RESULT = ["p_pct", P_ABOVE, "lab_at"]
 _LONGEST_BLOW = pd.Timedelta(minutes=25)
 """A turndown sample is analysed no earlier than this before the tap."""
 _SOONEST_RESTART = pd.Timedelta(days=20)
@@ -78,7 +78,7 @@ def with_signals(rows: pd.DataFrame, reader: GridReader, series: dict[str, Serie
     for name, each in reader.checked(cells, len(kept)).items():
         columns[name] = pd.Series(each.values, rows.index[each.places])
         if name == "p_pct":
-            columns["p_above"] = pd.Series(each.above, rows.index[each.places], float).where(columns[name].notna())
+            columns[P_ABOVE] = pd.Series(each.above, rows.index[each.places], float).where(columns[name].notna())
     return rows.join(pd.DataFrame(columns)) if columns else rows
 
 
@@ -109,7 +109,7 @@ def _turndown_only(
     candidates = {at: sample_labels(read_texts(reader.body.columns[at]), columns["heat_id"]) for at in layout.samples}
     # A number may come again next year or in another vessel, and then is another heat.
     heats = pd.DataFrame({key: columns[key] for key in ("heat_id", "vessel", "tapped_at") if key in columns})
-    for key in [key for key in ("lab_at", "dated") if key in columns][-1:]:
+    for key in [key for key in ("lab_at", DATED) if key in columns][-1:]:
         heats["month"] = columns[key].astype("datetime64[M]").astype(np.int64)
     identities = heats.groupby(list(heats), dropna=False).ngroup().to_numpy()[kept]
     named = [*layout.header.named(unit.sample_column), *layout.header.meaning("sample")]
@@ -157,7 +157,7 @@ def merge_heats(parts: Sequence[Part], unit: Converter, is_table: bool = False) 
     if (repeated := pd.Index(places).duplicated(keep=False)).any():
         # A view that joins the lab's table has a row for each analysis. The store chooses among them.
         analyses = heats[repeated & heats["p_pct"].notna()].filter(["heat_id", "tapped_at", "vessel", *_RESULT])
-        results = pd.concat([results, analyses.rename(columns={"tapped_at": "dated"})])
+        results = pd.concat([results, analyses.rename(columns={"tapped_at": DATED})])
         heats = heats.assign(**{name: heats[name].mask(repeated) for name in _RESULT})
         heats = _collapsed(heats, places, notes)
     foreign = [part.foreign_heats for part in parts if part.foreign_heats is not None]
@@ -206,27 +206,29 @@ def _collapsed(heats: pd.DataFrame, places: NDArray[np.int64], notes: Notes) -> 
 def heats_batch(parts: Sequence[Part], unit: Converter) -> Batch:
     """Returns the batch of these merged parts, in which a later part corrects an earlier one."""
     notes = Notes(parts[0].source, [remark for part in parts for remark in part.remarks])
-    rows = pd.concat([part.rows.assign(file_ordinal=number) for number, part in enumerate(parts)], ignore_index=True)
+    rows = pd.concat(
+        [part.rows.assign(**{FILE_ORDINAL: number}) for number, part in enumerate(parts)], ignore_index=True
+    )
     if foreign := [part.foreign_heats for part in parts if part.foreign_heats is not None]:
         rows = _without_foreign_results(rows, pd.concat(foreign), notes)
     texts = ["grade", *(name for name in unit.categories if name in rows)]
     signals = [name for name in unit.measured if name in rows and name != "p_pct"]
-    rows = rows.reindex(columns=["heat_id", *_TIMES, *texts, "file_ordinal", "p_above", "p_pct", *signals])
+    rows = rows.reindex(columns=["heat_id", *_TIMES, *texts, FILE_ORDINAL, P_ABOVE, "p_pct", *signals])
     rows = rows.assign(
         **{name: pd.to_datetime(rows[name], utc=True).dt.as_unit("us") for name in _TIMES},
         **{name: rows[name].astype("str").fillna("") for name in ("heat_id", *texts)},
         **{name: rows[name].astype(float) for name in ("p_pct", *signals)},
-        p_above=rows["p_above"] == 1,
+        **{P_ABOVE: rows[P_ABOVE] == 1},
     )
     says_something = rows[["tapped_at", "p_pct", *signals]].notna().any(axis=1) | (rows[texts] != "").any(axis=1)
-    return Batch(rows[says_something].sort_values(["tapped_at", "heat_id"], ignore_index=True), notes.remarks)
+    return Batch(rows[says_something].sort_values("tapped_at", kind="stable", ignore_index=True), notes.remarks)
 
 
 def _without_foreign_results(rows: pd.DataFrame, foreign: pd.DataFrame, notes: Notes) -> pd.DataFrame:
     """Returns the rows less the results that name no vessel and lie nearest to another converter's heat."""
     times = rows.reindex(columns=list(_TIMES)).apply(pd.to_datetime)
     unplaced = times["tapped_at"].isna() & (rows["vessel"].isna() if "vessel" in rows else True)
-    results = pd.DataFrame({"number": _plain(rows["heat_id"]), "at": times["lab_at"].fillna(times["dated"])})[unplaced]
+    results = pd.DataFrame({"number": _plain(rows["heat_id"]), "at": times["lab_at"].fillna(times[DATED])})[unplaced]
     heats = pd.concat(
         [rows[["heat_id", "tapped_at"]].dropna().assign(own=True), foreign.assign(own=False)], ignore_index=True
     )

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from plant.config import Unit
 from plant.errors import InputError
-from plant.identity import folded, tidy_name
+from plant.identity import DATED, folded, tidy_name
 from plant.sources.cells import Body, Cells, Grid, Integers, Mask, Notes, Texts, as_mask, distinct, quoted
 from plant.sources.dates import Times, WrittenTimes, looks_swapped, read_times
 from plant.sources.layout import Layout
@@ -123,16 +123,16 @@ class KeyReader:
     def lab_times(self) -> dict[str, Times]:
         """Returns `lab_at`, and as `dated` any other time that tells which year's heat a result belongs to."""
         times = {}
-        if "dated" in self.layout.keys:
+        if DATED in self.layout.keys:
             with suppress(InputError):  # it is only a hint, in a column that nobody asked for
-                times["dated"] = self._later(self.layout.keys["dated"])[2]
+                times[DATED] = self._later(self.layout.keys[DATED])[2]
         if "lab_at" in self.layout.keys:
             text, written, later = self._later(self.layout.keys["lab_at"])
             unreadable = np.isnat(later) & as_mask(pc.is_valid(text)) & self.kept
             # A bare date would have the result known from midnight, before the heat was blown.
             if _only_dates(written):
                 unreadable |= ~np.isnat(later) & self.kept
-                times["dated"] = later.copy()
+                times[DATED] = later.copy()
             reason = "not a date with a time of day; the lab delay applies"
             self.notes.count(self.body.rows[unreadable], reason, "lab_at")
             times["lab_at"] = np.where(unreadable, np.datetime64("NaT", "us"), later)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from plant.config import Converter, Furnace, Unit
+from plant.identity import DATED
 from plant.sources.cells import Grid, quoted
 from plant.sources.dates import looks_like_clock, looks_like_day
 from plant.sources.header import Header, find_header
@@ -182,7 +183,7 @@ def _complete_converter(layout: Layout, unit: Converter) -> None:
     }
     if not layout.keys.keys() & {"tapped_at", "lab_at"}:
         times = [at for at in header.time_columns if at not in layout.taken]
-        _assume(layout, "dated", [at for at in header.meaning("lab_at", "tapped_at") if at in times][:1] or times[:1])
+        _assume(layout, DATED, [at for at in header.meaning("lab_at", "tapped_at") if at in times][:1] or times[:1])
 
 
 def _pair_day_and_clock(layout: Layout, key: str) -> None:

@@ -12,7 +12,7 @@ from psycopg import sql
 from plant.config import Converter, Furnace, Unit
 from plant.errors import InputError, PlantFileError
 from plant.hours import hour_ends
-from plant.identity import folded, plain_number
+from plant.identity import DATED, folded, plain_number
 from plant.loading import suggestion
 from plant.records import Batch, Remark
 from plant.sources.cells import Notes, quoted
@@ -203,7 +203,7 @@ def _heats(feed: _Feed, main: _Opened, unit: Converter) -> Batch:
     found, parts = {*main.layout.keys, *main.layout.signals}, [read_heats(feed.reader(main, where), unit)]
     if lab:
         if "tapped_at" in lab.layout.keys:  # the heats' own table says when they were tapped
-            lab.layout.keys["dated"] = lab.layout.keys.pop("tapped_at")
+            lab.layout.keys[DATED] = lab.layout.keys.pop("tapped_at")
         of_heats: sql.Composable = sql.SQL("{} in (select {} from {} where {})").format(
             lab.number(), main.number(), main.table.identifier, where
         )

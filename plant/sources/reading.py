@@ -10,6 +10,7 @@ import pandas as pd
 from plant import clock
 from plant.config import Converter, Furnace, Unit
 from plant.errors import InputError
+from plant.identity import P_ABOVE
 from plant.loading import suggestion
 from plant.records import Batch, Remark
 from plant.sources.cells import Grid, quoted
@@ -87,7 +88,7 @@ def read_plans(path: Path, unit: Furnace | Converter, options: ReadOptions) -> p
         raise InputError("\n  ".join([f"{grid.source} has cells to mend:", *lines]))
     if plans.empty:
         raise InputError(f"{grid.source} has no rows below its header.")
-    return plans.drop(columns="p_above", errors="ignore").reset_index(drop=True)
+    return plans.drop(columns=P_ABOVE, errors="ignore").reset_index(drop=True)
 
 
 def open_grids(path: Path, options: ReadOptions, most_cells: int = MAX_SHEET_CELLS) -> list[Grid]:

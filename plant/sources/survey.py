@@ -12,6 +12,7 @@ from plant.catalogue import CONVERTER_SIGNALS, FURNACE_SIGNALS
 from plant.config import Converter, Furnace
 from plant.entries import SourceColumn
 from plant.errors import InputError
+from plant.identity import DATED
 from plant.sources.cells import Body, Cells, Grid, Mask, Notes, distinct
 from plant.sources.checking import joined_values
 from plant.sources.diagnosis import refusal
@@ -89,7 +90,7 @@ def survey(grid: Grid, options: ReadOptions) -> Survey:
     )
     layout = find_layout(grid, unit)
     layout.problems.clear()
-    layout.keys = {key: at for key, at in (layout.keys | keys).items() if key not in ("crew", "lance", "dated")}
+    layout.keys = {key: at for key, at in (layout.keys | keys).items() if key not in ("crew", "lance", DATED)}
     if isinstance(unit, Converter) and "heat_id" in keys and not layout.samples and not familiar:
         layout.samples = sample_candidates(header, unit, layout.taken)
     columns = layout.keys | ({"tag": layout.tall.tag, "value": layout.tall.values[0]} if layout.tall else {})

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 from plant.errors import InputError
+from plant.identity import FILE_ORDINAL, P_ABOVE
 from plant.sources.options import ReadOptions
 from plant.sources.reading import read_exports, read_plans
 
@@ -49,12 +50,12 @@ def test_heats_and_lab_results_come_as_rows_of_their_own(read, lab):
         ["101", "X52"],
         ["102", ""],
     ]
-    assert results(batch, "file_ordinal") == [["102", 0.012, 1], ["99", 0.02, 1]]
+    assert results(batch, FILE_ORDINAL) == [["102", 0.012, 1], ["99", 0.02, 1]]
 
 
 def test_a_result_above_the_measuring_range_is_a_lower_bound(read):
     lab = "heat_id;p_pct\n1;>0,05\n2;≥ 0,6\n3;0,05\n4;<0,002\n"
-    assert results(read(lab, kind="converter"), "p_above") == [
+    assert results(read(lab, kind="converter"), P_ABOVE) == [
         ["1", 0.05, True],
         ["2", 0.6, True],
         ["3", 0.05, False],

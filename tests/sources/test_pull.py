@@ -12,6 +12,7 @@ from db.readings import load_readings
 from models.permeability.hours import hourly
 from plant import zones
 from plant.errors import InputError
+from plant.identity import DATED
 from plant.loading import load_plant, parse_plant
 from plant.sources import tables as source_tables
 from plant.sources.pulling import pull
@@ -193,7 +194,7 @@ def test_a_lab_table_joins_whatever_the_zeros_and_brings_last_years_heat_along(d
                create table lab as select 123 as heat_id, date '2023-03-09' as sampled, 0.011 as p_pct""")
     rows = pull(database_url, unit('table = "heats"\nlab_table = "lab"', kind="converter"), NOW, NOW, deep=False).rows
     assert rows["tapped_at"].dropna().dt.year.tolist() == [2023, 2024]
-    assert rows.dropna(subset="p_pct")["dated"].tolist() == [pd.Timestamp("2023-03-09 00:00Z")]
+    assert rows.dropna(subset="p_pct")[DATED].tolist() == [pd.Timestamp("2023-03-09 00:00Z")]
 
 
 @pytest.mark.parametrize(("zone", "other"), [("Asia/Calcutta", "Asia/Kolkata"), ("Europe/Kyiv", "Europe/Kiev")])

@@ -12,7 +12,7 @@ from db.observations import refresh_heats, store_batch
 from db.versions import PULLED, Arrival, Doubt
 from plant.config import Converter, Plant
 from plant.entries import Grade
-from plant.identity import heat_number
+from plant.identity import P_ABOVE, heat_number
 from plant.records import Batch
 
 UNIT = Converter(name="BOF1", grades={"X70": Grade(p_max_pct=0.009), "default": Grade(p_max_pct=0.05)})
@@ -125,7 +125,28 @@ def test_an_undated_result_is_never_last_years(connection):
         assert_holds(connection, old, new)
 
 
-def test_undated_results_of_two_years_at_once_are_set_aside(connection):
+ORDERS = {
+    "as they came": (lambda rows: rows, True),
+    "newest first": (lambda rows: rows[::-1], True),
+    "some missing, and one late": (lambda rows: rows.loc[[*range(3), 4, 5, 3, *range(6, 45), *range(47, 70)]], True),
+    "this year before the last": (lambda rows: pd.concat([rows[40:], rows[:40]]), False),
+    "sorted by number": (lambda rows: rows.sort_values("heat_id", key=lambda ids: ids.astype(int)), False),
+    "this year's in the place of the last's": (lambda rows: pd.concat([rows[40:], rows[30:40]]), False),
+    "shuffled": (lambda rows: rows.sample(frac=1, random_state=0), False),
+}
+
+
+@pytest.mark.parametrize(("ordered", "settled"), ORDERS.values(), ids=ORDERS)
+def test_undated_results_of_two_years_go_by_their_order_only_where_it_proves_their_year(connection, ordered, settled):
+    both = pd.concat([heats("2024-01-01", 40), heats("2025-01-01", 30, seed=1)], ignore_index=True)
+    lab = ordered(results(both, dated=False))
+    changes = store(connection, both.drop(columns="p_pct"), lab, arrival=Arrival(NOW, PULLED, LONG_AGO))
+    assert (Doubt.WHICH_YEAR not in changes.doubts) == settled
+    certain = lab["p_pct"] if settled else both["p_pct"][30:40]
+    assert_holds(connection, both.assign(p_pct=certain))
+
+
+def test_undated_results_of_two_years_with_no_certain_heat_among_them_are_set_aside(connection):
     both = pd.concat([heats("2024-01-01"), heats("2025-01-01", seed=1)])
     changes = store(connection, both.drop(columns="p_pct"), results(both, dated=False))
     assert len(changes.doubts[Doubt.WHICH_YEAR]) == 24
@@ -155,9 +176,8 @@ def test_the_latest_valid_analysis_counts(connection):
 
 def test_the_view_and_the_reports_judge_heats_alike_and_follow_the_plant_file(connection):
     p_pct, above = [0.009, 0.0091, 0.05, 0.05, np.nan], [False, False, True, False, False]
-    rows = heats(
-        "2025-03-30", 5, p_pct=p_pct, p_above=above, grade=["x70", "X70 ", "q235", "", "X70"], crew=list("AaBB ")
-    )
+    rows = heats("2025-03-30", 5, p_pct=p_pct, grade=["x70", "X70 ", "q235", "", "X70"], crew=list("AaBB "))
+    rows[P_ABOVE] = above
     store(connection, rows.assign(crew=rows["crew"].str.strip()))
     found, judged = view(connection), judged_heats(UNIT, load_heats(connection, UNIT, LONG_AGO, NOW))
     assert found["grade"].tolist() == judged["grade"].tolist() == ["X70", "X70", "Q235", "", "X70"]

@@ -4,12 +4,15 @@ from datetime import UTC, datetime
 
 import pandas as pd
 import psycopg
+from sqlalchemy import text
 
+from db.applied_settings import with_stored_numbers
 from db.engine import MIGRATIONS, open_database
 from db.frames import read_frame
 from db.observations import refresh_heats, store_batch
 from plant.config import Converter, Plant
 from plant.entries import Grade
+from plant.loading import parse_plant
 from plant.records import Batch
 
 STORED = """
@@ -41,3 +44,13 @@ def test_an_upgrade_joins_numbers_and_grades_that_were_spelt_apart(database_url)
         ["Ж124", "X70", 0, 0, 90],
         ["0125", "", 0, 70, 0],
     ]
+
+
+def test_a_listed_signal_that_was_stored_as_a_number_does_not_become_a_category(engine):
+    with engine.begin() as connection:
+        connection.execute(text("insert into signals values ('BOF1', 'lance', 1), ('BOF1', 'vessel', 2)"))
+    entries = 'signals = { lance = "Height", crew = "Team", vessel = { column = "LD", category = true } }'
+    units = f"[converters.BOF1]\n{entries}\n[converters.BOF2]\n{entries}"
+    older, newer = with_stored_numbers(engine, parse_plant(f'name = ""\ntimezone = "UTC"\n{units}')).converters.values()
+    assert (older.categories, "lance" in older.measured) == (("crew", "vessel"), True)
+    assert (newer.categories, "lance" in newer.measured) == (("crew", "vessel", "lance"), False)

@@ -8,7 +8,7 @@ import pytest
 
 from db.heats import load_heats
 from db.readings import load_readings
-from tests.storage.test_heats import LONG_AGO, heats, results
+from tests.storage.test_heats import LONG_AGO, YEAR, heats, results
 from tests.storage.test_undo import assert_same, contents, readings, undo
 
 FURNACES = '[furnaces.BF1]\ntable = "public.hours"\n{0}\n[furnaces.BF2]\ntable = "public.hours"\n{0}'
@@ -105,3 +105,42 @@ def test_pulls_of_a_growing_table_equal_one_pull_and_mend_an_undo(works):
     works.pull("BOF2")
     assert_same(contents(works, "BOF1"), contents(works, "BOF2"))
     np.testing.assert_allclose(p_ppm(works)[:58], 1e4 * rows["p_pct"][:58])
+
+
+@pytest.mark.parametrize("lab_table", ["", LAB], ids=["one table", "lab table"])
+def test_an_hourly_pull_moves_a_run_of_heats_whose_year_is_corrected(works, lab_table):
+    works.edit(CONVERTERS.format(lab_table))
+    last_year, right = heats("2024-05-20", seed=1), heats("2025-05-30")
+    right.loc[7, "p_pct"] = np.nan
+    wrong = right.assign(tapped_at=right["tapped_at"].mask(right.index > 4, right["tapped_at"] - 2 * YEAR))
+    works.table("lab", results(pd.concat([last_year, right]).dropna()))
+    for rows in (wrong, right):
+        works.table("heats", pd.concat([last_year, rows]).drop(columns=["p_pct"] * bool(lab_table)))
+        works.pull("BOF1")
+    works.pull("BOF2")
+    assert_same(contents(works, "BOF1"), contents(works, "BOF2"))
+    np.testing.assert_allclose(p_ppm(works), 1e4 * pd.concat([last_year, right])["p_pct"])
+
+
+def test_a_heat_that_the_table_dropped_for_its_age_is_not_taken_for_a_new_one_of_the_same_recipe(works):
+    works.edit(CONVERTERS.format(""))
+    for rows in (heats("2024-05-30 00:07"), heats("2025-05-30", p_pct=np.nan)):
+        works.table("heats", rows)
+        works.pull("BOF1")
+        works.table("heats", heats("2025-05-25", heat_id=list("abcdefghijkl")))
+        works.pull("BOF1")
+    assert len(p_ppm(works)) == 36
+
+
+def test_a_plants_own_signals_may_have_the_names_of_tuyeres_own_columns(works):
+    own = {
+        name: np.arange(12.0) + at for at, name in enumerate(["dated", "p_above", "heat_key", "file_ordinal", "doubt"])
+    }
+    works.edit(CONVERTERS.format("\n".join([LAB, *(f'signals.{name} = "{name}"' for name in own)])))
+    rows = heats("2025-05-30", **own)
+    works.table("heats", rows.drop(columns="p_pct"))
+    works.table("lab", results(rows))
+    works.pull("BOF1")
+    inputs = works.select("select inputs from tuyere.heats order by tapped_at")["inputs"]
+    np.testing.assert_array_equal(pd.DataFrame(inputs.tolist())[list(own)], rows[list(own)])
+    np.testing.assert_allclose(p_ppm(works), 1e4 * rows["p_pct"])

@@ -3,6 +3,7 @@ import pandas as pd
 
 from models.common.contracts import Predictions
 from models.common.intervals import LEVELS
+from plant.identity import P_ABOVE
 from reports.converter.log import read_heat_log
 from tasks.units import kind_of
 
@@ -32,9 +33,7 @@ def test_an_age_that_starts_again_is_a_reline_and_a_mistyped_one_is_not(works):
 
 def test_a_result_above_the_lab_s_range_is_a_miss_and_is_printed_as_a_bound(works):
     plant = works("[converters.BOF1.grades]\ndefault = { p_max_pct = 0.05 }\n")
-    heats = pd.DataFrame(
-        {"heat_id": ["H1"], "tapped_at": [plant.at("2024-05-10 08:00")], "p_pct": 0.05, "p_above": True}
-    )
+    heats = pd.DataFrame({"heat_id": ["H1"], "tapped_at": [plant.at("2024-05-10 08:00")], "p_pct": 0.05, P_ABOVE: True})
     plant.store("BOF1", heats, "2024-05-10 09:00")
     text = plant.shift("2024-05-10 14:15").text
     assert "1 heat: it missed the P limit" in text

@@ -7,3 +7,9 @@ update shap_summaries set expected_direction = -sign(direction) where starts_wit
 
 alter table decisions drop constraint decisions_action_check, add constraint decisions_action_check check (
     action in ('promoted', 'rejected', 'kept', 'held', 'pinned', 'unpinned', 'rolled back', 'withdrawn'));
+
+-- For a recent period of the views, and for the email that still waits.
+create index on models (unit, created_at);
+create index on decisions (unit, decided_at);
+create index on messages (created_at);
+create index on deliveries (status);

@@ -3,6 +3,7 @@
 alter table furnace_readings add import_number integer;
 alter table heats add import_number integer, add categories jsonb not null default '{}';
 create index on heats (unit, regexp_replace(lower(split_part(heat_id, chr(9), 1) collate "C"), '^0+(?=.)', ''));
+create index on heats (unit, heat_id, version) where version > 1;
 alter table data_quality add import_number integer;
 alter table quarantines add accepted_at timestamptz;
 

@@ -14,3 +14,6 @@ create table charge_models (
     model_id bigint primary key references models on delete cascade,
     unit text not null, basis text not null, state json not null, charge_table json not null
 );
+
+-- A row is a heat whose advice may be missing or out of date. It has no key, so that no writer waits for another.
+create table advice_reviews (unit text not null, heat_id text not null);
