@@ -1,13 +1,14 @@
 """Errors of stored predictions, always beside those of a naive guess on the same rows."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from math import isfinite, nan
 
 import pandas as pd
 
 from models.common.metrics import Scores, score
-from reports.document import Column, Row, Table
-from templates.wording import BLANK, decimals, fixed, percent
+from reports.document import Row, Table
+from templates.wording import BLANK, ORIGIN, decimals, fixed, percent
 
 FEWEST_TO_JUDGE = 20
 """Fewer errors than this get no chart and no verdict."""
@@ -21,6 +22,8 @@ class Predictand:
     unit: str
     prediction: str
     """As in "the forecast is 0.2 higher"."""
+    counted_in: str
+    """As it heads a column: "Heats"."""
     measured_in_unit: bool = False
     """False for an index, which plants scale as they please and which is shown as a bare number."""
 
@@ -49,24 +52,21 @@ class Outcomes:
     def enough(self) -> bool:
         return len(self.rows) >= FEWEST_TO_JUDGE
 
-    @property
+    @cached_property
     def errors(self) -> pd.Series[float]:
         return self.rows["predicted"] - self.rows["actual"]
 
-    @property
+    @cached_property
     def scores(self) -> Scores:
-        rows = self.rows
-        bounded = rows.dropna(subset=["lower", "upper"])
-        coverage = score(
-            bounded["actual"], bounded["predicted"], interval=(bounded["lower"], bounded["upper"])
-        ).coverage
-        return replace(score(rows["actual"], rows["predicted"]), coverage=coverage)
+        actual, lower, upper = self.rows["actual"], self.rows["lower"], self.rows["upper"]
+        coverage = actual.between(lower, upper)[lower.notna() & upper.notna()].mean()
+        return replace(score(actual, self.rows["predicted"]), coverage=coverage)
 
-    @property
+    @cached_property
     def naive(self) -> Scores:
         return score(self.rows["actual"], self.rows["baseline"])
 
-    @property
+    @cached_property
     def gain(self) -> float:
         """The share of the naive guess's mean absolute error that the model avoids, where both predicted."""
         if not self.naive.mae > 0:
@@ -83,46 +83,34 @@ class Outcomes:
         return self.predictand.amount(self.number(value, signed=signed))
 
     def finding(self, span: str) -> str:
+        """Returns a title with the mean error."""
         comparison = self.against_naive() if self.enough else "but are too few to judge"
         return f"{self.noun} were off by {self.amount(self.scores.mae)} on average {span}, {comparison}"
 
     def against_naive(self, guess: str = "the naive guess") -> str:
-        """As in "12% less than the naive guess"."""
+        """Returns words such as "12% less than the naive guess"."""
         if not isfinite(self.gain) or abs(self.gain) < 0.005:
             return f"the same as {guess}" if isfinite(self.gain) else "with no naive guess to compare"
         return f"{abs(self.gain):.0%} {'less' if self.gain > 0 else 'more'} than {guess}"
 
+    def cells(self, heading: str) -> dict[str, str]:
+        """Returns one row of an accuracy table, with the subject under `heading`."""
+        scores, naive, number, judged = self.scores, self.naive, self.number, self.enough and isfinite(self.gain)
+        return {
+            heading: self.subject,
+            self.predictand.counted_in: f"{scores.rows:,}",
+            "MAE": number(scores.mae),
+            "Naive MAE": number(naive.mae),
+            "MAE against naive": f"{fixed(-100 * self.gain, signed=True)}%" if judged else BLANK,
+            "RMSE": number(scores.rmse),
+            "Naive RMSE": number(naive.rmse),
+            "Bias": number(scores.bias, signed=True),
+            "R²": fixed(scores.r2, 2 + (scores.r2 > 0.99)) if self.enough else BLANK,
+            "Inside 90% interval": percent(scores.coverage),
+        }
 
-def origin_table(outcomes: Outcomes, noun: str) -> list[Table]:
-    """Only where both kinds are mixed in the other figures."""
-    if outcomes.rows["origin"].nunique() < 2:
-        return []
-    rows = [
-        Row(score_cells(replace(outcomes, subject=subject, rows=outcomes.rows[outcomes.rows["origin"] == origin])))
-        for origin, subject in (("live", "Live"), ("replay", "Replayed"))
-    ]
-    return [Table(f"{outcomes.subject}: live and replayed apart", score_columns("Origin", noun), rows)]
-
-
-def score_columns(segment: str, noun: str) -> list[Column]:
-    """Returns the columns of `score_cells`."""
-    figures = [noun, "MAE", "Naive MAE", "MAE against naive", "RMSE", "Naive RMSE", "Bias", "R²", "Inside 90% interval"]
-    wide = ("MAE against naive", "Inside 90% interval")
-    return [Column(segment, width_mm=22), *(Column(title, True, 19 if title in wide else None) for title in figures)]
-
-
-def score_cells(outcomes: Outcomes) -> list[str]:
-    """Returns one row of an accuracy table."""
-    scores, naive, number = outcomes.scores, outcomes.naive, outcomes.number
-    return [
-        outcomes.subject,
-        f"{scores.rows:,}",
-        number(scores.mae),
-        number(naive.mae),
-        f"{fixed(-100 * outcomes.gain, signed=True)}%" if outcomes.enough and isfinite(outcomes.gain) else BLANK,
-        number(scores.rmse),
-        number(naive.rmse),
-        number(scores.bias, signed=True),
-        fixed(scores.r2, 2 + (scores.r2 > 0.99)) if outcomes.enough else BLANK,
-        percent(scores.coverage),
-    ]
+    def by_origin(self) -> Table | None:
+        """Returns the scores of live and replayed predictions apart, if the other figures mix both."""
+        apart = {ORIGIN[str(origin)].title(): own for origin, own in self.rows.groupby("origin")}
+        rows = [Row(replace(self, subject=name, rows=own).cells("Origin")) for name, own in apart.items()]
+        return Table(f"{self.subject}: live and replayed apart", rows) if len(rows) > 1 else None

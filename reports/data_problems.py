@@ -15,23 +15,18 @@ from db.quarantine import quarantines
 from models.common.contracts import Mask
 from models.common.quality import odd_values, sensor_faults
 from plant.identity import heat_number
-from reports.document import Block, Column, Concern, Item, Row, Table, Text
+from reports.document import Block, Concern, Item, Row, Table, Text
 from reports.log import DataProblem, Log
 from templates.sentences import say
-from templates.wording import Clock, clipped, counted, in_sentence, listed, plain, sentence
+from templates.wording import clipped, counted, in_sentence, listed, plain, sentence
 
 USUALLY_GIVEN = 0.8
 """A blank is a problem only in a signal that has a value in more than this share of the rows."""
 
 
-def find_problems(connection: Connection, log: Log, as_of: datetime, clock: Clock) -> list[DataProblem]:
+def find_problems(connection: Connection, log: Log, as_of: datetime) -> list[DataProblem]:
     """Returns the problems of the log's period, the gravest first."""
-    problems = [
-        *log.gaps(clock),
-        *_in_values(log, clock),
-        *_recorded(connection, log, as_of),
-        *_exclusions(log, clock),
-    ]
+    problems = [*log.gaps(), *_in_values(log), *_recorded(connection, log, as_of)]
     return sorted(problems, key=lambda problem: problem.concern)
 
 
@@ -54,12 +49,14 @@ def problem_block(problems: list[DataProblem], most_rows: int) -> Block:
     """Returns the table of problems, or a line that says there is none."""
     if not problems:
         return Text("No data problem was found.")
-    columns = [Column("Concerns", width_mm=42), Column("Problem", width_mm=58), Column("Detail")]
     rows = [
-        Row([problem.subject, clipped(problem.what, 110), clipped(problem.detail, 160)], problem.concern < Concern.NONE)
-        for problem in problems
+        Row(
+            {"Concerns": each.subject, "Problem": clipped(each.what, 110), "Detail": clipped(each.detail, 160)},
+            each.concern < Concern.NONE,
+        )
+        for each in problems
     ]
-    return Table(f"{counted(len(problems), 'data problem')}", columns, rows, most_rows=most_rows)
+    return Table(counted(len(problems), "data problem"), rows, most_rows=most_rows)
 
 
 def _label(log: Log, signal: str) -> str:
@@ -67,10 +64,9 @@ def _label(log: Log, signal: str) -> str:
     return clipped(log.unit.measured[signal].label if signal in log.unit.measured else signal, 30) or "All signals"
 
 
-def _in_values(log: Log, clock: Clock) -> Iterator[DataProblem]:
+def _in_values(log: Log) -> Iterator[DataProblem]:
     """Checked afresh, since the nightly check may be most of a day old, or the period older than any import."""
-    rows = log.signals
-    suspects = log.suspects.reindex(range(len(rows))).set_axis(rows.index)
+    rows, suspects = log.signals, log.suspects().set_axis(log.signals.index)
     if "state" in rows and not pd.api.types.is_numeric_dtype(rows["state"]):
         rows, suspects = rows[rows["state"] == "running"], suspects[rows["state"] == "running"]
     # A signal with no value at all is a fault only if the plant file names it.
@@ -78,13 +74,13 @@ def _in_values(log: Log, clock: Clock) -> Iterator[DataProblem]:
     values = rows.reindex(columns=[name for name in log.unit.measured if name in expected])
     faults = sensor_faults(values, log.start, {name for name, each in log.unit.measured.items() if each.control})
     for fault in faults:
-        since = clock.day_time(fault.since)
+        since = log.clock.day_time(fault.since)
         detail = f"{sentence(say('data.sensor_fault', fault=fault))} From {since}."
         concern = Concern.NONE if fault.kind == "new" else Concern.WATCH
         yield DataProblem(_label(log, fault.signal), fault.kind, detail, concern, since)
 
     in_period = rows.index.to_series().between(log.start, log.end, inclusive=log.closed).to_numpy()
-    yield from _suspect_values(log, clock, values, suspects, rows.get("heat_id"), in_period)
+    yield from _suspect_values(log, values, suspects, rows.get("heat_id"), in_period)
     judged = values.columns[(values.notna().mean() > USUALLY_GIVEN)].difference([fault.signal for fault in faults])
     blanks = values.loc[in_period, judged].isna().sum().sort_values(ascending=False, kind="stable")
     if blanks.any():
@@ -94,12 +90,7 @@ def _in_values(log: Log, clock: Clock) -> Iterator[DataProblem]:
 
 
 def _suspect_values(
-    log: Log,
-    clock: Clock,
-    values: pd.DataFrame,
-    suspects: pd.DataFrame,
-    heat_ids: pd.Series[str] | None,
-    in_period: Mask,
+    log: Log, values: pd.DataFrame, suspects: pd.DataFrame, heat_ids: pd.Series[str] | None, in_period: Mask
 ) -> Iterator[DataProblem]:
     """A line for each signal with values that the model blanks, or that are at odds with all the others."""
     for name in dict.fromkeys([*values.columns, *suspects.columns]):
@@ -113,12 +104,12 @@ def _suspect_values(
         positions = np.flatnonzero(in_period & np.any([blanked.notna(), *odd.values()], axis=0))
         if not len(positions):
             continue
-        worst = sorted(positions, key=lambda position: -abs(column.iloc[position] - column.median()))[:3]
+        usual = column.median()
+        worst = sorted(positions, key=lambda position: -abs(column.iloc[position] - usual))[:3]
         examples = [
-            (
-                plain(column.iloc[at], 3 if heat_ids is None else 5),
-                clock.day_time(column.index[at]) if heat_ids is None else clipped(heat_number(heat_ids.iloc[at]), 18),
-            )
+            (plain(column.iloc[at], 3), log.clock.day_time(column.index[at]))
+            if heat_ids is None
+            else (plain(column.iloc[at], 5), clipped(heat_number(heat_ids.iloc[at]), 18))
             for at in worst
         ]
         detail = say(
@@ -126,7 +117,7 @@ def _suspect_values(
             examples=examples,
             of_heats=heat_ids is not None,
             unit=clipped(signal.unit, 12) if signal else "",
-            usual=column.median(),
+            usual=usual,
             used=int(blanked.iloc[positions].isna().sum()),
             count=len(positions),
         )
@@ -146,15 +137,7 @@ def _recorded(connection: Connection, log: Log, as_of: datetime) -> Iterator[Dat
         elif row["source"] not in (TRAINING_CHECK, SENSOR_CHECK):
             where = f"{row['count']:,} times in" if row["count"] > 1 else "In"
             yield DataProblem(label, row["problem"], f"{where} {clipped(row['source'], 40)}. {detail}")
-
-
-def _exclusions(log: Log, clock: Clock) -> list[DataProblem]:
-    return [
-        DataProblem(
-            "Training",
-            "period excluded, but still scored",
-            f"{clock.day_time(exclusion.start)} to {clock.day_time(exclusion.end)}: {exclusion.reason}",
-        )
-        for exclusion in log.unit.exclusions
-        if exclusion.start < log.end and exclusion.end > log.start
-    ]
+    for each in log.unit.exclusions:
+        if each.start < log.end and each.end > log.start:
+            detail = f"{log.clock.day_time(each.start)} to {log.clock.day_time(each.end)}: {each.reason}"
+            yield DataProblem("Training", "period excluded, but still scored", detail)

@@ -54,10 +54,12 @@ class FrontPage:
         ]
         return [(unit, item) for _, _, unit, item in sorted(ranked, key=lambda entry: entry[:2])]
 
-    def displaced_chart(self, summary: Summary) -> list[Chart]:
-        return [summary.chart] if summary.chart and not self.roomy else []
+    def displaced_chart(self, summary: Summary) -> Chart | None:
+        """Returns the unit's chart, if page one has no room for it."""
+        return None if self.roomy else summary.chart
 
     def report(self, pdf: bytes) -> Report:
+        """Returns the PDF with page one's words for its email."""
         label = ["Simulated data: no figure comes from a real plant."] if self.simulated else []
         paragraphs = [" ".join(summary.sentences) for summary in self._worst_first()]
         actions = [f"{unit}: {item.text}" for unit, item in self.attention if item.concern is not Concern.NONE]

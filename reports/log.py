@@ -1,9 +1,10 @@
 """What the shared pages need from the record of any kind of unit."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from datetime import datetime
-from typing import ClassVar, Literal
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from typing import ClassVar, Literal, Self
+from zoneinfo import ZoneInfo
 
 import pandas as pd
 
@@ -11,6 +12,8 @@ from plant.config import Unit
 from plant.entries import Event
 from reports.document import Concern
 from templates.wording import Clock
+
+WEEK = timedelta(days=7)
 
 
 @dataclass(frozen=True)
@@ -35,24 +38,29 @@ class Log(ABC):
     unit: Unit
     start: datetime
     end: datetime
+    events: list[Event]
+    """The dated events, oldest first."""
 
     @property
-    @abstractmethod
-    def events(self) -> list[Event]:
-        """The dated events, oldest first."""
+    def clock(self) -> Clock:
+        """The plant's time."""
+        return Clock(ZoneInfo(self.unit.timezone))
+
+    def during(self, start: datetime, end: datetime) -> Self:
+        """Returns the log of a part of its period."""
+        return replace(self, start=start, end=end)
 
     @property
     @abstractmethod
     def signals(self) -> pd.DataFrame:
         """The recorded values by time, up to `end` and from well before `start`."""
 
-    @property
+    @abstractmethod
     def suspects(self) -> pd.DataFrame:
-        """The values that the model blanks as gross errors, a row for each of `signals`, on a RangeIndex."""
-        return pd.DataFrame()
+        """Returns the values that the model blanks as gross errors, in a row for each of `signals`."""
 
     @abstractmethod
-    def gaps(self, clock: Clock) -> list[DataProblem]:
+    def gaps(self) -> list[DataProblem]:
         """Returns what is missing from the period."""
 
     @abstractmethod

@@ -10,6 +10,7 @@ from math import inf
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from plant.errors import ServiceError, install_hint
+from reports.widths import FULL_MM
 from templates.wording import clipped, shortened
 
 if sys.platform == "darwin":
@@ -35,6 +36,7 @@ _templates = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
+_templates.globals["FULL_MM"] = FULL_MM
 _templates.filters.update(base64=lambda content: b64encode(content).decode(), clipped=clipped, shortened=shortened)
 
 

@@ -11,7 +11,7 @@ from models.advice.trials.verdicts import Change, Verdict
 from plant.catalogue import Signal
 from plant.config import Plant, Unit
 from plant.entries import Trial
-from reports.document import Block, Column, Concern, Item, Row, Table, Text
+from reports.document import Block, Concern, Item, Row, Table, Text
 from templates.sentences import say
 from templates.wording import Clock, clipped, figure
 lazy from reports.charts.trials import trial_course
@@ -154,14 +154,6 @@ def comparison_blocks(words: Wording, comparison: Comparison, name: str, main: s
     marks = [any(change.verdict in DIFFERENT for change in changes) for changes in comparison.changes.values()]
     if not any(marks):
         return [Text(verdict)]
-    table = words.comparison_table(comparison, name)
-    columns = [
-        Column(name, width_mm=16),
-        Column(table.columns[1], True, 12),
-        *(Column(each, True) for each in table.columns[2:]),
-    ]
-    rows = sorted(map(Row, table.to_numpy().tolist(), marks, strict=True), key=lambda row: not row.marked)
-    return [
-        Text(verdict),
-        Table(f"By {name.lower()}: differences from the whole", columns, rows, most_rows=MOST_GROUPS_SHOWN),
-    ]
+    cells = words.comparison_table(comparison, name).to_dict("records")
+    rows = sorted(map(Row, cells, marks, strict=True), key=lambda row: not row.marked)
+    return [Text(verdict), Table(f"By {name.lower()}: differences from the whole", rows, most_rows=MOST_GROUPS_SHOWN)]

@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 from db.model_store import load_table
 from db.registry import model_known_at
 from plant.config import Unit
-from reports.document import Block, Column, Concern, Item, Record, Row, Table, Text
+from reports.document import Block, Concern, Item, Record, Row, Table, Text
 from reports.log import Log
 from templates.sentences import say
 from templates.wording import BLANK, clipped, counted, fixed, in_sentence, listed, percent, plain
@@ -30,7 +30,9 @@ def with_checks(windows: pd.DataFrame, checked: pd.DataFrame) -> list[tuple[Reco
 
 
 def _departures(windows: pd.DataFrame, checked: pd.DataFrame) -> list[tuple[Record, pd.DataFrame]]:
-    return [(window, checks) for window, checks in with_checks(windows, checked) if not checks["inside"].all()]
+    """The windows that were left, advice before observations."""
+    ranked = windows.sort_values("is_advice", ascending=False, kind="stable")
+    return [(window, checks) for window, checks in with_checks(ranked, checked) if not checks["inside"].all()]
 
 
 def left_windows(windows: pd.DataFrame, checked: pd.DataFrame, noun: str) -> list[Item]:
@@ -45,46 +47,35 @@ def left_windows(windows: pd.DataFrame, checked: pd.DataFrame, noun: str) -> lis
 
 def departure_block(windows: pd.DataFrame, checked: pd.DataFrame, log: Log) -> Block:
     """Returns the table of the windows that a shift left, advice before observations."""
-    if windows.empty:
-        return Text("No operating window was in force when the shift began.")
-    departures = _departures(windows.sort_values("is_advice", ascending=False, kind="stable"), checked)
-    if not departures:
-        if checked.empty:
-            return Text(f"The operating windows applied to no {log.row_noun} of this shift.")
-        covered = counted(checked["row"].nunique(), log.row_noun)
-        return Text(f"No departure from the operating windows, in the {covered} that they covered.")
-    rows = []
-    for window, checks in departures:
-        cells = [
-            _name(window, window["label"]) + standing(window, windows),
-            window_range(window),
-            _furthest(window, checks["value"]),
-            f"{(~checks['inside']).sum()} of {len(checks)}",
-            fixed(window["effect"], 1, signed=True),
-            clipped(window["cost"], 60),
-        ]
-        rows.append(Row(cells))
-    columns = [
-        Column("Control"),
-        Column("Window", True, 31),
-        Column("Ran", True, 25),
-        Column("Outside", True, 15),
-        Column("Effect inside", True, 12),
-        Column("Cost not modelled", width_mm=48),
+    rows = [
+        Row(
+            {
+                "Control": _name(window, window["label"]) + standing(window, windows),
+                "Window": window_range(window),
+                "Ran": say("shift.furthest", window=window, least=checks["value"].min(), most=checks["value"].max()),
+                "Outside": f"{(~checks['inside']).sum()} of {len(checks)}",
+                "Effect inside": fixed(window["effect"], 1, signed=True),
+                "Cost not modelled": clipped(window["cost"], 60),
+            }
+        )
+        for window, checks in _departures(windows, checked)
     ]
-    note = say("windows.how_to_read", windows=windows.to_dict("records"))
-    applied = counted(checked["window"].nunique(), "operating window")
-    return Table(f"Departures from {len(rows)} of the {applied} that applied", columns, rows, note, 8)
+    if not rows:
+        return Text(
+            say("shift.no_departure", windows=len(windows), covered=checked["row"].nunique(), noun=log.row_noun)
+        )
+    title = (
+        f"Departures from {len(rows)} of the {counted(checked['window'].nunique(), 'operating window')} that applied"
+    )
+    return Table(title, rows, say("windows.how_to_read", windows=windows.to_dict("records")), 8)
 
 
-def window_items(windows: pd.DataFrame, month: Log) -> list[Item]:
+def window_items(windows: pd.DataFrame, checked: pd.DataFrame) -> list[Item]:
     """Returns the most urgent window that the month did not keep to. An observation stands in for want of advice."""
-    ranked = windows.sort_values("is_advice", ascending=False, kind="stable")
-    for window, checks in _departures(ranked, month.adherence(windows)):
-        if len(checks) < FEWEST_FOR_A_SHARE or checks["inside"].mean() >= KEPT_TO:
-            continue
-        text = say("windows.on_page_one", window=window, share=share_inside(checks))
-        return [Item(Concern.TRY if window["is_advice"] else Concern.NONE, text)]
+    for window, checks in _departures(windows, checked):
+        if len(checks) >= FEWEST_FOR_A_SHARE and checks["inside"].mean() < KEPT_TO:
+            text = say("windows.on_page_one", window=window, share=share_inside(checks))
+            return [Item(Concern.TRY if window["is_advice"] else Concern.NONE, text)]
     return []
 
 
@@ -121,9 +112,3 @@ def standing(window: Record, windows: pd.DataFrame) -> str:
 def window_range(window: Record) -> str:
     """Returns the range with its unit."""
     return f"{plain(window['low'])} to {plain(window['high'])} {clipped(window['signal_unit'] or '', 12)}".strip()
-
-
-def _furthest(window: Record, values: pd.Series[float]) -> str:
-    below = [f"down to {plain(values.min(), 4)}"] if values.min() < window["low"] else []
-    above = [f"up to {plain(values.max(), 4)}"] if values.max() > window["high"] else []
-    return ", ".join(below + above)

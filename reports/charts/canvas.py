@@ -1,141 +1,101 @@
-"""Figures of a fixed size in millimetres, in the reports' one style.
+"""Lays panels out as an SVG of a fixed size, with their axes and legend.
 
-Text stays text in the SVG, so Pango draws it with the page's fonts, in any script, and a reader can search it.
+With Matplotlib, rendering either report took half as long again. Text stays text, so it is drawn with the page's
+fonts, in any script, and a reader can search it.
 """
 
-import warnings
-from collections.abc import Sequence
-from dataclasses import dataclass
-from io import BytesIO
+from collections.abc import Iterator, Mapping, Sequence
+from html import escape
+from math import inf, isnan
 
-import matplotlib
-from matplotlib.axes import Axes
-from matplotlib.cm import ScalarMappable
-from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, MaxNLocator
+import numpy as np
 
+from reports.charts.marks import GREY, INK, PATTERNS, Area, Line, Style, picture
+from reports.charts.panel import Axis, Panel
 from reports.document import Chart
+from reports.widths import FULL_MM, PT_PER_MM, width_em
 
-INK, BLUE, RED, AMBER, GREY, PALE, PALE_BLUE = (
-    "#1b2430", "#1f5a96", "#b3261e", "#c98a00", "#6b7480", "#e4e7eb", "#b9d0e8",
-)  # fmt: skip
-FULL_MM, HALF_MM, THIRD_MM = 182.0, 89.0, 58.0
-MM_PER_INCH = 25.4
-RASTER_DPI = 220
-
-matplotlib.rcdefaults()
-matplotlib.rcParams.update(
-    {
-        "svg.fonttype": "none",
-        "svg.hashsalt": "tuyere",
-        "text.parse_math": False,
-        "font.family": "DejaVu Sans",
-        "font.size": 6.5,
-        "text.color": INK,
-        "axes.labelcolor": INK,
-        "axes.edgecolor": GREY,
-        "axes.linewidth": 0.5,
-        "axes.spines.top": False,
-        "axes.spines.right": False,
-        "axes.axisbelow": True,
-        "axes.titlesize": 6.5,
-        "axes.titley": 1.0,
-        "axes.titlepad": 3,
-        "xtick.color": GREY,
-        "ytick.color": GREY,
-        "xtick.labelcolor": INK,
-        "ytick.labelcolor": INK,
-        "xtick.major.size": 2,
-        "ytick.major.size": 2,
-        "xtick.major.width": 0.5,
-        "ytick.major.width": 0.5,
-        "xtick.major.pad": 2,
-        "ytick.major.pad": 2,
-        "lines.linewidth": 1.0,
-        "lines.markersize": 3.5,
-        "legend.frameon": False,
-        "legend.handlelength": 1.6,
-        "legend.handletextpad": 0.5,
-        "legend.columnspacing": 1.2,
-        "legend.borderaxespad": 0,
-        "legend.borderpad": 0.2,
-    }
-)
-# Matplotlib only measures the text, so a glyph that its own font lacks does no harm.
-warnings.filterwarnings("ignore", r"Glyph \d+ .* missing from font", UserWarning)
+FONT, LEADING, TICK, RIGHT_MARGIN = 6.5, 8.0, 2.0, 10.0
+"""In points, as are all places on the page."""
 
 
-@dataclass(frozen=True)
-class Margins:
-    """In millimetres. Fixed, because a layout engine draws every figure twice."""
+def chart(title: str, x: Axis, *panels: Panel, height_mm: float, width_mm: float = FULL_MM, note: str = "") -> Chart:
+    """Returns the panels one above the other, on one x axis."""
+    width, height = width_mm * PT_PER_MM, height_mm * PT_PER_MM
+    legend = {label: styles for panel in panels for label, styles in panel.legend.items()}
+    gap = 1.6 * LEADING if panels[0].title else LEADING
+    top = gap if panels[0].title else LEADING * (1.6 if legend else 0.5)
+    room = height - top - gap * (len(panels) - 1) - LEADING * (2.6 if x.label else 1.5)
+    heights = [room * panel.share / sum(each.share for each in panels) for panel in panels]
+    places = [panel.places() for panel in panels]
+    ys = [panel.fitted(own[1], 1 + tall / 15) for panel, own, tall in zip(panels, places, heights, strict=True)]
+    left = LEADING * max(len(y.label.splitlines()) for y in ys) + 3 * TICK
+    left += FONT * max((width_em(text) for y in ys for text in (y.ticks or {}).values()), default=0)
+    right = width - RIGHT_MARGIN
+    x = x.fitted(np.hstack(places)[0], 1 + (right - left) / 32)
+    parts = [*_legend(legend, left, width)]
+    for panel, y, tall in zip(panels, ys, heights, strict=True):
+        parts += _panel(panel, x, y, left, right, top, top + tall)
+        top += tall + gap
+    bottom = top - gap
+    for tick, text in (x.ticks or {}).items():
+        at = float(x.place(tick, left, right))
+        parts += _stroke([at, at], [bottom, bottom + TICK]), _text(at, bottom + TICK + LEADING / 2, text)
+    parts.append(_text(min((left + right) / 2, width - FONT * width_em(x.label) / 2), height - LEADING / 2, x.label))
+    svg = (
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width_mm}mm" height="{height_mm}mm" stroke-linejoin="round" '
+        f'viewBox="0 0 {width:.2f} {height:.2f}" font-family="DejaVu Sans, sans-serif" font-size="{FONT}">'
+        f"<defs>{PATTERNS}</defs>{''.join(parts)}</svg>"
+    )
+    return Chart(title, svg.encode(), width_mm, note)
 
-    left: float = 14
-    right: float = 2
-    top: float = 5
-    bottom: float = 9
 
-
-class Canvas:
-    """Panels stacked in the given proportions."""
-
-    def __init__(
-        self, width_mm: float, height_mm: float, margins: Margins | None = None, panels: Sequence[float] = (1,)
-    ) -> None:
-        self.width_mm, self.height_mm, self.margins = width_mm, height_mm, margins or Margins()
-        self.figure = Figure((width_mm / MM_PER_INCH, height_mm / MM_PER_INCH), dpi=RASTER_DPI, frameon=False)
-        gap_mm = 2.5
-        room_mm = height_mm - self.margins.top - self.margins.bottom - gap_mm * (len(panels) - 1)
-        top_mm = height_mm - self.margins.top
-        self.panels: list[Axes] = []
-        for part in panels:
-            panel_mm = room_mm * part / sum(panels)
-            self.panels.append(self._add_panel(top_mm - panel_mm, panel_mm))
-            top_mm -= panel_mm + gap_mm
-        self.axes = self.panels[0]
-
-    def _add_panel(self, bottom_mm: float, height_mm: float) -> Axes:
-        left_mm = self.margins.left
-        width_mm = self.width_mm - left_mm - self.margins.right
-        axes = self.figure.add_axes(
-            (left_mm / self.width_mm, bottom_mm / self.height_mm, width_mm / self.width_mm, height_mm / self.height_mm),
-            facecolor="none",
+def _panel(panel: Panel, x: Axis, y: Axis, left: float, right: float, top: float, bottom: float) -> Iterator[str]:
+    width, height = right - left, bottom - top
+    if panel.clouds:
+        dots = (
+            dot
+            for across, up, own in panel.clouds
+            for dot in zip(x.place(across, 0, width).tolist(), y.place(up, height, 0).tolist(), own, strict=True)
+            if not isnan(dot[0])
         )
-        for axis, ticks in ((axes.xaxis, width_mm // 11), (axes.yaxis, height_mm // 5)):
-            axis.set_major_locator(MaxNLocator(min(max(int(ticks), 3), 7), steps=[1, 2, 5, 10]))
-            axis.set_major_formatter(FuncFormatter(lambda value, _: f"{round(value, 9):z,.10g}".replace("-", "−")))
-        axes.xaxis.set_label_coords(0.5, -5 / height_mm)
-        label_lines = 2 if left_mm > 15 else 1
-        axes.yaxis.set_label_coords(-(left_mm - 3.2 * label_lines) / width_mm, 0.5)
-        return axes
+        url = picture(dots, width, height)
+        yield f'<image x="{left}" y="{top}" width="{width}" height="{height}" preserveAspectRatio="none" href="{url}"/>'
+    # A dot on the upper edge stays whole.
+    frame = f'<rect x="{left}" y="{top - TICK}" width="{width}" height="{height + TICK}"/>'
+    yield f'<clipPath id="at{top:.0f}">{frame}</clipPath><g clip-path="url(#at{top:.0f})">'
+    for across, up, style in sorted(panel.marks, key=lambda mark: not isinstance(mark[2], Area)):
+        yield style.svg(x.place(across, left, right), y.place(up, bottom, top))
+    yield "</g>" + _stroke([left, left, right], [top, bottom, bottom])
+    for along, level, text, colour in panel.notes:
+        half = FONT * width_em(text) / 2
+        at = float(x.place(along, left, right).clip(left + half, right - half))
+        if level == inf:
+            yield Line("#ffffffcc", LEADING).svg(np.array([at - half, at + half]), np.full(2, top + LEADING / 2))
+        yield _text(at, max(float(y.place(level, bottom, top)), top + LEADING / 2), text, colour=colour)
+    for tick, text in (y.ticks or {}).items():
+        at = float(y.place(tick, bottom, top))
+        yield _stroke([left - TICK, left], [at, at]) + _text(left - 2 * TICK, at, text, "end")
+    for number, line in enumerate(y.label.splitlines()):
+        middle = max(top + height / 2, FONT * width_em(line) / 2)
+        yield f'<g transform="rotate(-90)">{_text(-middle, LEADING * (number + 0.5), line)}</g>'
+    yield _text(0, top - LEADING * 0.8, panel.title, "start")
 
-    def legend(self, marker_scale: float = 1, *, left: bool = False) -> None:
-        """One line above the first panel, naming what any panel labelled."""
-        entries = {
-            label: handle
-            for axes in self.panels
-            for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
-        }
-        if entries:
-            self.axes.legend(
-                entries.values(),
-                entries,
-                loc="lower left" if left else "lower right",
-                bbox_to_anchor=(0 if left else 1, 1.02),
-                ncols=len(entries),
-                markerscale=marker_scale,
-            )
 
-    def colour_scale(self, coloured: ScalarMappable, label: str, ticks: dict[float, str]) -> None:
-        """In the right margin."""
-        panel = self.axes.get_position()
-        place = (panel.x1 + 2 / self.width_mm, panel.y0, 1.6 / self.width_mm, min(panel.height, 36 / self.height_mm))
-        scale = self.figure.colorbar(coloured, self.figure.add_axes(place))
-        scale.set_ticks(list(ticks), labels=list(ticks.values()))
-        scale.ax.set_ylabel(label)
-        scale.ax.yaxis.set_label_coords(4.5 if len(ticks) > 2 else 2, 0.5)
-        scale.ax.spines[:].set_visible(False)
+def _legend(legend: Mapping[str, Sequence[Style]], left: float, width: float) -> Iterator[str]:
+    widths = [FONT * width_em(label) + 17 for label in legend]
+    start = max(min(left, width - sum(widths)), 0)
+    for (label, styles), entry in zip(legend.items(), widths, strict=True):
+        for style in styles:
+            yield style.svg(np.add(style.sample[0], start + 5), np.add(style.sample[1], LEADING / 2))
+        yield _text(start + 12.5, LEADING / 2, label, "start")
+        start += entry
 
-    def chart(self, title: str, note: str = "") -> Chart:
-        svg = BytesIO()
-        self.figure.savefig(svg, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
-        return Chart(title, svg.getvalue(), self.width_mm, note)
+
+def _stroke(x: list[float], y: list[float]) -> str:
+    return Line(GREY, 0.5).svg(np.array(x), np.array(y))
+
+
+def _text(x: float, middle: float, text: str, anchor: str = "middle", colour: str = INK) -> str:
+    place = f'x="{x:.1f}" y="{middle + 0.35 * FONT:.1f}" text-anchor="{anchor}"'
+    return f'<text {place} fill="{colour}">{escape(text)}</text>' if text else ""

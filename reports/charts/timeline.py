@@ -1,88 +1,73 @@
 """Time axes: real time along the axis and plant time on its labels, so that a clock change bends nothing."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from datetime import datetime, timedelta
-from zoneinfo import ZoneInfo
+from math import ceil, inf
 
-import numpy as np
 import pandas as pd
-from pandas.api.typing import Resampler
 
 from models.common.contracts import Floats
-from plant.config import Unit
-from plant.entries import Event
 from plant.shifts import Period
-from reports.charts.canvas import FULL_MM, GREY, INK, Canvas
+from reports.charts.canvas import chart
+from reports.charts.marks import DASH_DOT, DOTTED, GREY, INK, Line
+from reports.charts.panel import Axis, Panel
+from reports.document import Chart
 from reports.log import Log
 from templates.wording import Clock
 
 MOST_MARKS = 6
+MOST_DATES = 11
 
 
-def seconds(times: Iterable[datetime]) -> Floats:
-    return np.array([time.timestamp() for time in times], float)
+def seconds(times: Collection[datetime]) -> Floats:
+    """Returns the times as places on a time axis."""
+    return pd.DatetimeIndex(pd.Index(times)).as_unit("s").astype("int64").to_numpy(float)
 
 
-def by_day(rows: pd.DataFrame, log: Log) -> Resampler[pd.DataFrame]:
-    """By the plant's calendar. A furnace hour stamped at midnight belongs to the day that it ends."""
-    return rows.tz_convert(log.unit.timezone).resample("D", closed=log.closed, label="left")
+def daily(rows: pd.DataFrame, log: Log, statistic: str) -> pd.DataFrame:
+    """Returns a statistic of each plant day, by the place of its noon. An hour stamped at midnight ends its day."""
+    days = rows.tz_convert(log.clock.zone).resample("D", closed=log.closed, label="left").agg(statistic)
+    return pd.DataFrame(days).set_axis(seconds(days.index) + 12 * 3600)
 
 
-def noon(days: Iterable[datetime]) -> Floats:
-    return seconds(days) + timedelta(hours=12).total_seconds()
-
-
-def time_axis(canvas: Canvas, unit: Unit, start: datetime, end: datetime, events: Iterable[Event] = ()) -> None:
-    """Labels the lowest panel, and marks dated events on all."""
-    clock = Clock(ZoneInfo(unit.timezone))
-    quarters = pd.date_range(pd.Timestamp(start).ceil("15min"), end, freq="15min").tz_convert(clock.zone)
-    hours = quarters[(quarters.minute == 0) & (quarters < pd.Timestamp(end) - (end - start) / 50)]
+def time_axis(clock: Clock, start: datetime, end: datetime) -> Axis:
+    """Returns an axis with hours, or with dates if it is longer than four days."""
+    # A label at the very end would not fit.
+    first, last = pd.to_datetime([start, end - (end - start) / 50], utc=True)
+    quarters = pd.date_range(first.ceil("15min"), last, freq="15min").tz_convert(clock.zone)
+    hours = quarters[quarters.minute == 0]
     if end - start <= timedelta(days=4):
-        ticks = hours[hours.hour % (6 if end - start > timedelta(hours=36) else 3) == 0]
-        labels = [clock.time(tick) if tick.hour else clock.day(tick) for tick in ticks]
+        times = hours[hours.hour % (6 if end - start > timedelta(hours=36) else 3) == 0]
+        ticks = {time.timestamp(): clock.time(time) if time.hour else clock.day(time) for time in times}
     else:
-        ticks = hours[~hours.tz_localize(None).normalize().duplicated()][:: 3 if canvas.width_mm > 100 else 7]
-        labels = [clock.day(tick) for tick in ticks]
-    for axes in canvas.panels:
-        axes.set_xlim(start.timestamp(), end.timestamp())
-        axes.set_xticks([])
-    canvas.panels[-1].set_xticks(seconds(ticks), labels)
-    canvas.panels[-1].set_xlabel(f"Plant time ({unit.timezone})")
-
-    for event in [event for event in events if start <= event.at <= end][:MOST_MARKS]:
-        for axes in canvas.panels:
-            axes.axvline(event.at.timestamp(), color=INK, linestyle="-.", linewidth=0.7)
-        late = event.at - start > 0.8 * (end - start)
-        _label(canvas, event.at, event.kind, 0.97, "right" if late else "left")
+        # Where the clocks skip midnight, a day starts at 01:00.
+        days = hours[(hours.hour <= 1) & ~hours.tz_localize(None).normalize().duplicated()]
+        ticks = {day.timestamp(): clock.day(day) for day in days[:: ceil(len(days) / MOST_DATES)]}
+    return Axis(f"Plant time ({clock.zone.key})", start.timestamp(), end.timestamp(), ticks)
 
 
-def mark_shift(canvas: Canvas, period: Period) -> None:
-    for axes in canvas.panels:
-        for edge in (period.start, period.end):
-            axes.axvline(edge.timestamp(), color=GREY, linewidth=0.6, linestyle=":")
-    _label(canvas, period.start + (period.end - period.start) / 2, "this shift", 1.0, "center")
+def over_time(
+    title: str,
+    log: Log,
+    *panels: Panel,
+    height_mm: float,
+    ahead: timedelta = timedelta(),
+    shift: Period | None = None,
+    note: str = "",
+) -> Chart:
+    """Returns the panels over the log's period and some time `ahead`, with the dated events and the shift marked."""
+    events = [event for event in log.events if log.start <= event.at <= log.end + ahead][:MOST_MARKS]
+    edges = [shift.start.timestamp(), shift.end.timestamp()] if shift else []
+    for panel in panels:
+        panel.uprights([event.at.timestamp() for event in events], Line(INK, 0.7, DASH_DOT))
+        panel.uprights(edges, Line(GREY, 0.6, DOTTED))
+    panels[0].notes += [(event.at.timestamp(), inf, event.kind, INK) for event in events]
+    panels[0].notes += [(sum(edges) / 2, inf, "this shift", INK)] if shift else []
+    return chart(title, time_axis(log.clock, log.start, log.end + ahead), *panels, height_mm=height_mm, note=note)
 
 
-def _label(canvas: Canvas, moment: datetime, text: str, height: float, side: str) -> None:
-    canvas.axes.annotate(
-        text,
-        (moment.timestamp(), height),
-        xycoords=("data", "axes fraction"),
-        xytext=({"left": 2, "center": 0, "right": -2}[side], 0),
-        textcoords="offset points",
-        ha=side,
-        va="top",
-        style="italic",
-        bbox={"facecolor": "white", "linewidth": 0, "pad": 0.5, "alpha": 0.8},
-        annotation_clip=False,
-    )
-
-
-def day_canvas(log: Log, clock: Clock, quantity: str) -> Canvas:
-    """Returns a canvas with the days of the log's month along it, for page one."""
-    last = (log.end - timedelta(minutes=1)).astimezone(clock.zone)
-    canvas = Canvas(FULL_MM, 48)
-    canvas.axes.set(xlim=(0.3, last.day + 0.7), xticks=[1, *range(5, last.day + 1, 5)])
-    canvas.axes.set(xlabel=f"Day of {last:%B}", ylabel=quantity)
-    canvas.axes.locator_params("y", integer=True)
-    return canvas
+def by_day(title: str, log: Log, panel: Panel) -> Chart:
+    """Returns the panel over the days of the log's month, for page one."""
+    last = (log.end - timedelta(minutes=1)).astimezone(log.clock.zone)
+    ticks = {float(day): str(day) for day in (1, *range(5, last.day + 1, 5))}
+    return chart(title, Axis(f"Day of {last:%B}", 0.3, last.day + 0.7, ticks), panel, height_mm=48)

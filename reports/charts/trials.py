@@ -1,14 +1,19 @@
 """The course of a trial."""
 
-import pandas as pd
-from matplotlib.dates import AutoDateLocator, DateFormatter
+from math import inf
 
-from reports.charts.canvas import BLUE, FULL_MM, GREY, INK, PALE, PALE_BLUE, Canvas, Margins
+import pandas as pd
+
+from reports.charts.canvas import chart
+from reports.charts.marks import BLUE, DASHED, DOTTED, GREY, INK, SILVER, Area, Dot, Line
+from reports.charts.panel import Panel
+from reports.charts.timeline import seconds, time_axis
 from reports.document import Chart
 from templates.wording import Clock
 
 SHORTEST_SHOWN = pd.Timedelta(days=7)
-MOST_DOTS = 600
+MOST_DRAWN = 300
+"""Of a moving mean's points."""
 
 
 def trial_course(course: pd.DataFrame, label: str, clock: Clock, title: str, note: str) -> Chart:
@@ -16,30 +21,23 @@ def trial_course(course: pd.DataFrame, label: str, clock: Clock, title: str, not
     first, last = course["time"][course["in_trial"]].agg(["min", "max"])
     length = max(last - first, SHORTEST_SHOWN)
     shown = course[course["time"].between(first - 1.5 * length, last + length / 2)]
-    canvas = Canvas(FULL_MM, 32, Margins(bottom=5))
-    axes = canvas.axes
-    axes.axvspan(first, last, color=PALE, linewidth=0)
-    arms = {
-        "Other grades": (~shown["in_grades"], GREY, ":"),
-        "Not in the trial": (shown["in_grades"] & ~shown["in_trial"], INK, "--"),
-        "In the trial": (shown["in_trial"], BLUE, "-"),
-    }
-    for name, (rows, colour, style) in arms.items():
-        if (own := shown[rows]).empty:
-            continue
-        if style != ":":
-            dots = own.iloc[:: len(own) // MOST_DOTS + 1]
-            axes.plot(dots["time"], dots["value"], ".", color=PALE_BLUE if style == "-" else "#c5cad1", markersize=2.5)
-        # The line is not drawn across the trial, unless heats alternate.
-        stretches = (own["time"].diff() > 0.9 * (last - first)).cumsum()
-        for number, (_, stretch) in enumerate(own.groupby(stretches)):
-            mean = stretch["value"].rolling(max(len(own) // 6, 5), center=True, min_periods=1).mean()
-            axes.plot(stretch["time"], mean, style, color=colour, label=None if number else f"{name}, moving mean")
     low, high = shown["value"][shown["in_grades"]].quantile([0.01, 0.99])
-    if low < high:
-        axes.set_ylim(low - 0.1 * (high - low), high + 0.1 * (high - low))
-    axes.xaxis.set_major_locator(AutoDateLocator(tz=clock.zone, maxticks=10))  # type: ignore[no-untyped-call]
-    axes.xaxis.set_major_formatter(DateFormatter("%d %b", tz=clock.zone))  # type: ignore[no-untyped-call]
-    axes.set_ylabel(label)
-    canvas.legend()
-    return canvas.chart(title, note)
+    spare = 0.1 * (high - low) or 1
+    panel = Panel(label, low - spare, high + spare)
+    panel.boxes(first.timestamp(), last.timestamp(), -inf, inf, Area())
+    arms = {
+        "Other grades": (~shown["in_grades"], Line(GREY, 1, DOTTED), None),
+        "Not in the trial": (shown["in_grades"] & ~shown["in_trial"], Line(INK, 1, DASHED), Dot(SILVER, 1.6)),
+        "In the trial": (shown["in_trial"], Line(BLUE, 1), Dot("#a3c1e0", 1.6)),
+    }
+    for name, (rows, line, dot) in arms.items():
+        own = shown[rows]
+        if dot:
+            panel.cloud(seconds(own["time"]), own["value"], dot)
+        # The line is not drawn across the trial, unless heats alternate.
+        for _, stretch in own.groupby((own["time"].diff() > 0.9 * (last - first)).cumsum()):
+            mean = stretch["value"].rolling(max(len(own) // 6, 5), center=True, min_periods=1).mean()
+            step = len(own) // MOST_DRAWN + 1
+            panel.draw(seconds(stretch["time"])[::step], mean.iloc[::step], line, label=f"{name}, moving mean")
+    x = time_axis(clock, shown["time"].min() - length / 20, shown["time"].max() + length / 20)
+    return chart(title, x, panel, height_mm=38, note=note)

@@ -5,49 +5,29 @@ from datetime import datetime
 
 import pandas as pd
 
-from reports.document import Column, Record, Row, Table
+from reports.document import Record, Row, Table
+from templates.sentences import say
 from templates.wording import BLANK, ORIGIN, chance, clipped, fixed, plain, sentence
-
-_COLUMNS = [
-    Column("Heat"),
-    Column("Grade", width_mm=24),
-    Column("Tapped", width_mm=21),
-    Column("Lab P", True, 14),
-    Column("Limit", True, 12),
-    Column("Predicted (90%)", True, 29),
-    Column("Chance over", True, 19),
-    Column("Result", width_mm=31),
-]
 
 
 def heat_list(heats: pd.DataFrame, title: str, when: Callable[[datetime], str], most_rows: int) -> Table:
     """Returns the heats in the order given. Reasons are printed for misses and for heats at risk."""
-    made = set(heats["origin"]) - {""}
-    rows = [
-        Row(
-            [
-                clipped(heat["number"], 20),
-                clipped(heat["grade"], 14),
-                when(heat["tapped_at"]),
-                lab_result(heat),
-                plain(heat["limit_ppm"]),
-                _prediction(heat, mark_replay=len(made) > 1),
-                chance(heat["chance_over_limit"]),
-                outcome(heat),
-            ],
-            marked=_worrying(heat),
-            detail=why(heat) if _worrying(heat) else "",
-        )
-        for heat in heats.to_dict("records")
-    ]
-    note = "P in ppm."
-    if len(made) > 1:
-        note += " Predictions marked r are replayed; the others are live."
-    elif made:
-        note += f" Predictions are {ORIGIN[made.pop()]}."
-    if heats["unfamiliar"].any():
-        note += " ? marks a heat unlike any that the model has seen."
-    return Table(title, _COLUMNS, rows, note, most_rows)
+    made, rows = sorted(set(heats["origin"]) - {""}), []
+    for heat in heats.to_dict("records"):
+        cells = {
+            "Heat": clipped(heat["number"], 20),
+            "Grade": clipped(heat["grade"], 14),
+            "Tapped": when(heat["tapped_at"]),
+            "Lab P": lab_result(heat),
+            "Limit": plain(heat["limit_ppm"]),
+            "Predicted (90%)": _prediction(heat, mark_replay=len(made) > 1),
+            "Chance over": chance(heat["chance_over_limit"]),
+            "Result": outcome(heat),
+        }
+        worrying = heat["over_limit"] or (heat["pending"] and heat["flagged"])
+        rows.append(Row(cells, worrying, why(heat) if worrying else ""))
+    note = say("pages.heats_note", made=[ORIGIN[each] for each in made], unfamiliar=heats["unfamiliar"].any())
+    return Table(title, rows, note, most_rows)
 
 
 def why(heat: Record) -> str:
@@ -62,10 +42,6 @@ def p_range(heats: pd.DataFrame) -> str:
     """Returns the span of the heats' results."""
     ends = dict.fromkeys([fixed(heats["actual_ppm"].min()), fixed(heats["actual_ppm"].max())])
     return f"{' to '.join(ends)} ppm"
-
-
-def _worrying(heat: Record) -> bool:
-    return bool(heat["over_limit"] or (heat["pending"] and heat["flagged"]))
 
 
 def _prediction(heat: Record, *, mark_replay: bool) -> str:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from functools import cached_property
 
 import pandas as pd
 from sqlalchemy import Connection
@@ -20,7 +21,7 @@ from plant.identity import heat_number
 from plant.records import Heats
 from reports.log import DataProblem, Log
 from templates.sentences import say
-from templates.wording import Clock, counted
+from templates.wording import counted
 lazy from models.phosphorus.serving.suspects import suspect_values
 
 
@@ -37,81 +38,72 @@ class HeatLog(Log):
     model_state: Json | None
     """That of the serving model, for the values that it blanks."""
 
-    def during(self, start: datetime, end: datetime) -> HeatLog:
-        return replace(self, start=start, end=end)
-
-    @property
+    @cached_property
     def heats(self) -> pd.DataFrame:
+        """The period's own heats."""
         return self.all_heats[self.all_heats["tapped_at"].between(self.start, self.end, inclusive="left")]
 
-    @property
-    def inputs(self) -> pd.DataFrame:
-        return self.history.inputs.loc[self.heats.index]
+    @cached_property
+    def analysed(self) -> pd.DataFrame:
+        """Those with a lab result."""
+        return self.heats[~self.heats["pending"]]
 
-    @property
+    @cached_property
+    def pending(self) -> pd.DataFrame:
+        """Those without one."""
+        return self.heats[self.heats["pending"]]
+
+    @cached_property
     def judged(self) -> pd.DataFrame:
-        return self.heats.dropna(subset=["actual_ppm", "limit_ppm"])
+        """Those with a result and a limit."""
+        return self.analysed.dropna(subset="limit_ppm")
 
-    @property
+    @cached_property
+    def scored(self) -> pd.DataFrame:
+        """Those with a result and a prediction."""
+        return self.analysed.dropna(subset="predicted_ppm")
+
+    @cached_property
     def misses(self) -> pd.DataFrame:
-        return self.heats.query("over_limit")
+        """Those over their limit."""
+        return self.heats[self.heats["over_limit"]]
 
     @property
     def worst_misses(self) -> pd.DataFrame:
-        """The furthest over its limit first."""
-        misses = self.misses
-        return misses.loc[(misses["limit_ppm"] / misses["actual_ppm"]).sort_values(kind="stable").index]
+        """The same, the furthest over its limit first."""
+        return self.misses.loc[(self.misses["limit_ppm"] / self.misses["actual_ppm"]).sort_values(kind="stable").index]
 
     @property
     def miss_rate(self) -> float:
+        """The share of the judged heats that missed."""
         return float(self.judged["over_limit"].mean())
-
-    @property
-    def pending(self) -> pd.DataFrame:
-        return self.heats.query("pending")
-
-    @property
-    def scored(self) -> pd.DataFrame:
-        return self.heats.dropna(subset=["actual_ppm", "predicted_ppm"])
 
     @property
     def silent(self) -> bool:
         """Whether the latest heat was already stale when the log ends."""
         return self.latest_tap is None or self.end - self.latest_tap > timedelta(hours=self.unit.stale_after_h)
 
-    @property
-    def events(self) -> list[Event]:
-        """The plant file's, and a reline wherever the lining's age starts again."""
-        relines = undated_relines(self.history, self.unit)
-        found = [Event(at=at, kind="reline", note=say("converter.reline", vessel=vessel)) for at, vessel in relines]
-        return sorted([*self.unit.events, *found], key=lambda event: event.at)
-
-    @property
+    @cached_property
     def signals(self) -> pd.DataFrame:
         return self.history.inputs[self.history.inputs["tapped_at"] < self.end].set_index("tapped_at")
 
-    @property
     def suspects(self) -> pd.DataFrame:
-        inputs = self.history.inputs[self.history.inputs["tapped_at"] < self.end]
         try:
-            return suspect_values(inputs, self.unit, self.model_state).reset_index(drop=True)
+            return suspect_values(self.signals.reset_index(), self.unit, self.model_state)
         except UnloadableModel:
-            return suspect_values(inputs, self.unit).reset_index(drop=True)
+            return suspect_values(self.signals.reset_index(), self.unit)
 
-    def gaps(self, clock: Clock) -> list[DataProblem]:
+    def gaps(self) -> list[DataProblem]:
         problems = []
         if self.silent:
-            latest = (
-                f"The latest was tapped {clock.date_time(self.latest_tap)}." if self.latest_tap else "None is stored."
-            )
-            problems.append(DataProblem("All signals", "no recent heats", f"{latest} Is the unit down, or its feed?"))
-        if unpredicted := int(self.heats["predicted_ppm"].isna().sum()):
-            detail = "Not scored yet, or used to train the model. They still count against their limits."
-            problems.append(DataProblem("Predictions", f"none for {counted(unpredicted, 'heat')}", detail))
+            problems.append(DataProblem("All signals", "no recent heats", say("pages.silent", log=self)))
+        if unpredicted := self.heats["predicted_ppm"].isna().sum():
+            what = f"none for {counted(unpredicted, 'heat')}"
+            problems.append(DataProblem("Predictions", what, say("pages.unpredicted")))
         return problems
 
     def adherence(self, windows: pd.DataFrame) -> pd.DataFrame:
-        return heat_departures(windows, self.inputs, self.heats["regime"], self.unit)
+        return heat_departures(windows, self.history.inputs.loc[self.heats.index], self.heats["regime"], self.unit)
 
 
 def read_heat_log(connection: Connection, unit: Converter, start: datetime, end: datetime, as_of: datetime) -> HeatLog:
@@ -128,4 +120,8 @@ def read_heat_log(connection: Connection, unit: Converter, start: datetime, end:
         unfamiliar=heats["unfamiliar"].eq(True),
     )
     latest_tap = latest_time(connection, unit, min(end, as_of))
-    return HeatLog(unit, start, end, history, heats, latest_tap, heat_predictions.model_state(connection, unit, as_of))
+    relines = undated_relines(history, unit)
+    found = [Event(at=at, kind="reline", note=say("converter.reline", vessel=vessel)) for at, vessel in relines]
+    events = sorted([*unit.events, *found], key=lambda event: event.at)
+    state = heat_predictions.model_state(connection, unit, as_of)
+    return HeatLog(unit, start, end, events, history, heats, latest_tap, state)

@@ -5,191 +5,141 @@ from datetime import timedelta
 import pandas as pd
 
 from plant.config import Converter
-from reports.converter.accuracy import LONGEST_TRAIL, heat_errors
+from reports.converter.accuracy import heat_outcomes, heat_table
 from reports.converter.charts import handover_heats
 from reports.converter.heat_list import heat_list, lab_result, p_range, why
-from reports.converter.log import read_heat_log
+from reports.converter.log import HeatLog, read_heat_log
 from reports.converter.shift_charges import ShiftCharges
-from reports.data_problems import find_problems, problem_block, problem_items
-from reports.document import Block, Chart, Concern, Item, Record, Summary, Text, Tile
+from reports.data_problems import problem_block, problem_items
+from reports.document import Blocks, Concern, Item, Record, Summary, Text, Tile
+from reports.log import WEEK
 from reports.occasion import Occasion
-from reports.windows import departure_block, left_windows, windows_in_force
-from templates.wording import BLANK, ORIGIN, chance, clipped, counted, listed, plain
+from reports.shift import UnitShift, error_blocks
+from reports.windows import departure_block, left_windows
+from templates.sentences import say
+from templates.wording import BLANK, ORIGIN, chance, clipped, listed, plain
 
 TREND = timedelta(hours=24)
 AWAITED = timedelta(hours=24)
 """Many shops never analyse some heats, so a result is awaited only this long."""
-ALL_OF = {1: "it", 2: "both"}
+LONGEST_TRAIL = timedelta(days=30)
+ENOUGH_HEATS = 50
 
 
-class ConverterShift:
+class ConverterShift(UnitShift):
+    log: HeatLog
+
     def __init__(self, occasion: Occasion, unit: Converter) -> None:
-        connection, period, as_of, clock = occasion.connection, occasion.period, occasion.as_of, occasion.clock
-        self.period, self.clock, self.name = period, clock, clipped(unit.name, 30)
-        trail = read_heat_log(connection, unit, period.end - LONGEST_TRAIL, period.end, as_of)
-        self.log = trail.during(period.start, period.end)
-        self.windows = windows_in_force(connection, unit, period.start)
-        self.checks = self.log.adherence(self.windows)
-        self.charges = ShiftCharges(connection, self.log)
-        self.problems = find_problems(connection, self.log, as_of, clock)
-        earlier = trail.during(trail.start, period.start)
-        self.late_misses = earlier.worst_misses.loc[lambda heats: heats["lab_at"] >= period.start]
-        day_before = trail.during(period.start - AWAITED, period.start)
+        start, end = occasion.period.start, occasion.period.end
+        trail = read_heat_log(occasion.connection, unit, end - LONGEST_TRAIL, end, occasion.as_of)
+        super().__init__(occasion, trail)
+        self.charges = ShiftCharges(occasion.connection, self.log)
+        self.late_misses = trail.during(trail.start, start).worst_misses.loc[lambda heats: heats["lab_at"] >= start]
+        day_before = trail.during(start - AWAITED, start)
         self.still_pending = day_before.pending
         # A result with no time of its own is dated by the lab delay, and may in truth have come after the last report.
-        told = day_before.misses[day_before.misses["lab_at"] < period.start]
-        self.undated_misses = told[told["lab_at"] - told["tapped_at"] == timedelta(minutes=unit.lab_delay_min)]
-        self.at_risk = pd.concat([self.still_pending, self.log.pending]).query("flagged")
+        told = day_before.misses[day_before.misses["lab_at"] < start]
+        self.undated_misses = told[told["lab_at"] - told["tapped_at"] == timedelta(minutes=unit.lab_delay_min)][::-1]
+        pending = pd.concat([self.still_pending, self.log.pending])
+        self.at_risk, self.unflagged = pending[pending["flagged"]], pending[~pending["flagged"]]
 
     def summary(self) -> Summary:
+        log, late = self.log, len(self.late_misses)
         attention = [
             *self._heat_items(),
             *self.charges.items(),
-            *left_windows(self.windows, self.checks[self.checks["row"].isin(self.log.misses.index)], "missed heat"),
+            *left_windows(self.windows, self.checks[self.checks["row"].isin(log.misses.index)], "missed heat"),
             *problem_items(self.problems),
         ]
-        concern = min([Concern.WATCH if self.log.silent else Concern.NONE, *(item.concern for item in attention)])
-        return Summary(
-            self.log.unit.name, concern, self._phrase(), self._sentences(), self._tiles(), attention, self._chart()
-        )
-
-    def evidence(self) -> list[Block]:
-        return [
-            *self._heat_tables(),
-            *self.charges.blocks(),
-            departure_block(self.windows, self.checks, self.log),
-            problem_block(self.problems, most_rows=4),
-            *heat_errors(self.log),
+        concern = min([Concern.WATCH if log.silent else Concern.NONE, *(item.concern for item in attention)])
+        phrase = say("shift.heats_phrase", log=log, p_range=p_range(log.heats), late=late, at_risk=len(self.at_risk))
+        unlimited = log.analysed[log.analysed["limit_ppm"].isna()]
+        sentences = [
+            say("shift.heats", name=self.name, log=log, unlimited=len(unlimited), p_range=p_range(unlimited))
+            if len(log.heats)
+            else say("pages.no_heats", name=self.name, log=log, period="shift"),
+            *filter(None, [say("shift.carried", late=late, at_risk=_names(self.at_risk))]),
         ]
+        chart = handover_heats(log.during(min(log.start, log.end - TREND), log.end), self.period)
+        return Summary(log.unit.name, concern, phrase, sentences, self._tiles(), attention, chart)
 
-    def _phrase(self) -> str:
-        log = self.log
-        if log.heats.empty:
-            parts = ["no heats"]
-        elif len(log.misses):
-            parts = [f"{len(log.misses)} of {counted(len(log.heats), 'heat')} over P limit"]
-        else:
-            parts = [
-                f"{counted(len(log.judged), 'heat')} within P limit"
-                if len(log.judged)
-                else counted(len(log.heats), "heat")
-            ]
-        if log.judged.empty and len(log.pending) < len(log.heats):
-            parts.append(f"P {p_range(log.heats)}")
-        if len(self.late_misses):
-            parts.append(f"{len(self.late_misses)} earlier over")
-        if len(self.at_risk) or len(log.pending):
-            parts.append(f"{len(self.at_risk)} at risk" if len(self.at_risk) else f"{len(log.pending)} pending")
-        return ", ".join(parts)
+    def evidence(self) -> Blocks:
+        heats = self.log.heats
+        ordered = heats.assign(nearness=heats["actual_ppm"] / heats["limit_ppm"]).sort_values(
+            ["over_limit", "pending", "nearness", "chance_over_limit"], ascending=False
+        )
+        title = say("shift.heats_title", count=len(heats), in_order=ordered.index.is_monotonic_increasing)
+        yield heat_list(ordered, title, self.clock.time, most_rows=36) or Text("No heat is on record for this shift.")
+        carried = {
+            "newly over the limit": self.late_misses,
+            "over the limit in the day before": self.undated_misses,
+            "still pending": self.still_pending.sort_values("chance_over_limit", ascending=False),
+        }
+        counts = listed(f"{len(heats)} {kind}" for kind, heats in carried.items() if len(heats))
+        yield heat_list(pd.concat(carried.values()), f"Carried from earlier shifts: {counts}", self.clock.day_time, 6)
+        yield self.charges.table()
+        yield departure_block(self.windows, self.checks, self.log)
+        yield problem_block(self.problems, most_rows=4)
+        yield from self._errors()
 
-    def _sentences(self) -> list[str]:
-        log = self.log
-        if log.heats.empty:
-            latest = f"; its latest is from {self.clock.date_time(log.latest_tap)}" if log.latest_tap else ""
-            first = f"{self.name} has no heats on record for this shift{latest}."
-        else:
-            met = len(log.judged) - len(log.misses)
-            unlimited = log.heats[log.heats["limit_ppm"].isna() & ~log.heats["pending"]]
-            outcomes = [
-                (len(log.misses), "missed the P limit"),
-                (met, "met it" if len(log.misses) else "met the P limit"),
-                (len(unlimited), f"ended at {p_range(unlimited)} with no P limit in the plant file"),
-                (len(log.pending), "awaits the lab" if len(log.pending) == 1 else "await the lab"),
-            ]
-            results = listed(f"{count} {words}" for count, words in outcomes if count)
-            if alike := next((words for count, words in outcomes if count == len(log.heats)), None):
-                results = f"{ALL_OF.get(len(log.heats), 'all')} {alike}"
-            first = f"{self.name} tapped {counted(len(log.heats), 'heat')}: {results}."
-        sentences = [first]
-        if len(self.late_misses):
-            sentences.append(f"Late lab results put {counted(len(self.late_misses), 'earlier heat')} over the limit.")
-        if len(self.at_risk):
-            sentences.append(f"Still without a result and at risk of missing: {_names(self.at_risk)}.")
-        return sentences
+    def _errors(self) -> Blocks:
+        """Over the shortest period up to the shift's end that has enough heats."""
+        spans, end = {"in this shift": self.log}, self.log.end
+        spans |= {f"over {trail.days} days": self.log.during(end - trail, end) for trail in (WEEK, LONGEST_TRAIL)}
+        span = next((span for span, log in spans.items() if len(log.scored) >= ENOUGH_HEATS), list(spans)[-1])
+        if (outcomes := heat_outcomes(spans[span])).rows.empty:
+            return [Text(f"No prediction of the last {LONGEST_TRAIL.days} days can be compared with a lab result.")]
+        table = heat_table(spans[span], outcomes.finding(span), by_regime=False)
+        return error_blocks(table, outcomes, heat_outcomes(self.log))
 
     def _heat_items(self) -> list[Item]:
-        items = []
-        few = len(self.log.misses) + len(self.late_misses) <= 3
-        for heats, opening in (
-            (self.log.worst_misses, "Over the P limit"),
-            (self.late_misses, "Late miss from an earlier shift"),
-        ):
-            if len(heats) > 2 and not few:
-                items.append(
-                    Item(Concern.ACT, f"{opening}: {listed(map(_against_limit, heats.to_dict('records')), 3)}.")
-                )
+        urgent, few = [], len(self.log.misses) + len(self.late_misses) <= 3
+        misses = {"Over the P limit": self.log.worst_misses, "Late miss from an earlier shift": self.late_misses}
+        for opening, heats in misses.items():
+            if few or len(heats) <= 2:
+                urgent += [f"{opening}: {_against_limit(heat)}. {why(heat)}" for heat in heats.to_dict("records")]
             else:
-                items += [
-                    Item(Concern.ACT, f"{opening}: {_against_limit(heat)}. {why(heat)}")
-                    for heat in heats.to_dict("records")
-                ]
-        if len(self.at_risk):
-            risks = (
-                f"{clipped(heat['number'], 18)} ({chance(heat['chance_over_limit'])} chance of missing)"
-                for heat in self.at_risk.sort_values("chance_over_limit", ascending=False).to_dict("records")
-            )
-            items.append(Item(Concern.ACT, f"At risk, so wait for the lab: {listed(risks, 3)}."))
-        if len(self.undated_misses):
-            misses = listed(map(_against_limit, self.undated_misses[::-1].to_dict("records")), 3)
-            items.append(Item(Concern.WATCH, f"Over the limit in the day before: {misses}."))
-        unflagged = pd.concat([self.still_pending, self.log.pending]).query("not flagged")
-        if len(unflagged):
-            items.append(Item(Concern.WATCH, f"Lab result pending: {_names(unflagged, 6)}."))
-        return items
+                urgent.append(f"{opening}: {listed(map(_against_limit, heats.to_dict('records')), 3)}.")
+        risky = self.at_risk.sort_values("chance_over_limit", ascending=False).to_dict("records")
+        risks = (
+            f"{clipped(heat['number'], 18)} ({chance(heat['chance_over_limit'])} chance of missing)" for heat in risky
+        )
+        undated = listed(map(_against_limit, self.undated_misses.to_dict("records")), 3)
+        lists = [
+            (Concern.ACT, "At risk, so wait for the lab", listed(risks, 3)),
+            (Concern.WATCH, "Over the limit in the day before", undated),
+            (Concern.WATCH, "Lab result pending", _names(self.unflagged, 6)),
+        ]
+        items = [Item(Concern.ACT, text) for text in urgent]
+        return items + [Item(concern, f"{opening}: {names}.") for concern, opening, names in lists if names]
 
     def _tiles(self) -> list[Tile]:
-        log = self.log
+        log, late, earlier = (
+            self.log,
+            len(self.late_misses),
+            f"and {len(self.still_pending) or 'none'} from earlier shifts",
+        )
         predicted = log.heats["origin"].value_counts()
         made = [f"{predicted[origin]} {word}" for origin, word in ORIGIN.items() if origin and origin in predicted]
+        no_limit = "" if log.unit.grades else "no limit in the plant file"
         return [
             Tile("Heats tapped", str(len(log.heats)), f"predictions: {', '.join(made) or 'none'}"),
             Tile(
                 "Over the P limit",
                 str(len(log.misses)) if len(log.judged) else BLANK,
-                f"of {len(log.judged)} with result and limit" if log.unit.grades else "no limit in the plant file",
+                no_limit or f"of {len(log.judged)} with result and limit",
                 Concern.ACT if len(log.misses) else Concern.NONE,
             ),
             Tile(
-                "Awaiting the lab",
-                str(len(log.pending)),
-                f"and {len(self.still_pending) or 'none'} from earlier shifts",
-                Concern.WATCH if len(self.at_risk) else Concern.NONE,
+                "Awaiting the lab", str(len(log.pending)), earlier, Concern.WATCH if len(self.at_risk) else Concern.NONE
             ),
             Tile(
                 "Late misses",
-                str(len(self.late_misses)) if log.unit.grades else BLANK,
-                "carried from earlier shifts" if log.unit.grades else "no limit in the plant file",
-                Concern.ACT if len(self.late_misses) else Concern.NONE,
+                BLANK if no_limit else str(late),
+                no_limit or "carried from earlier shifts",
+                Concern.ACT if late else Concern.NONE,
             ),
         ]
-
-    def _chart(self) -> Chart | None:
-        day = self.log.during(min(self.period.start, self.period.end - TREND), self.period.end)
-        return handover_heats(day, self.period)
-
-    def _heat_tables(self) -> list[Block]:
-        blocks: list[Block] = []
-        heats = self.log.heats
-        if heats.empty:
-            blocks.append(Text("No heat is on record for this shift."))
-        else:
-            ordered = heats.assign(nearness=heats["actual_ppm"] / heats["limit_ppm"]).sort_values(
-                ["over_limit", "pending", "nearness", "chance_over_limit"], ascending=False
-            )
-            title = f"The shift's {len(heats)} heats" if len(heats) > 1 else "The shift's heat"
-            title += "" if ordered.index.is_monotonic_increasing else ", the most worrying first"
-            blocks.append(heat_list(ordered, title, self.clock.time, most_rows=36))
-        kinds = {
-            "newly over the limit": self.late_misses,
-            "over the limit in the day before": self.undated_misses[::-1],
-            "still pending": self.still_pending.sort_values("chance_over_limit", ascending=False),
-        }
-        if counts := listed(f"{len(heats)} {kind}" for kind, heats in kinds.items() if len(heats)):
-            carried = pd.concat(kinds.values())
-            blocks.append(
-                heat_list(carried, f"Carried from earlier shifts: {counts}", self.clock.day_time, most_rows=6)
-            )
-        return blocks
 
 
 def _names(heats: pd.DataFrame, most: int = 3) -> str:

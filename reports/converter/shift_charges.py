@@ -5,7 +5,7 @@ from sqlalchemy import Connection
 
 from db.charges import advised_heats
 from reports.converter.log import HeatLog
-from reports.document import Block, Column, Concern, Item, Record, Row, Table
+from reports.document import Concern, Item, Record, Row, Table
 from templates.sentences import say
 from templates.wording import chance, clipped, plain, with_unit
 
@@ -31,20 +31,17 @@ class ShiftCharges:
         amounts = [(self.measured[name], *each) for name, each in charged_and_advised(risky[0]).items()]
         return [Item(Concern.TRY, say("converter.risky_charge", heat=risky[0], amounts=amounts, count=len(risky)))]
 
-    def blocks(self) -> list[Block]:
-        """Returns the table of the heats that have advice, the one that it would have helped most first."""
-        names = list(dict.fromkeys(name for heat in self.heats for name in charged_and_advised(heat)))
-        rows = []
+    def table(self) -> Table:
+        """Returns the heats that have advice, the one that it would have helped most first."""
+        names, rows = dict.fromkeys(name for heat in self.heats for name in charged_and_advised(heat)), []
         for heat in self.heats:
-            amounts = (charged_and_advised(heat).get(name, (np.nan, np.nan)) for name in names)
-            cells = [f"{plain(charged, 4)} ({plain(advised, 4)})" for charged, advised in amounts]
-            cells.append(f"{chance(heat['chance_charged'])} ({chance(heat['chance_advised'])})")
-            rows.append(
-                Row([clipped(heat["number"], 20), clipped(heat["grade"], 14), *cells], heat["gap"] >= MIN_CHANCE_GAP)
-            )
-        titles = [*(with_unit(self.measured[name]) for name in names), "Chance over"]
-        columns = [Column("Heat"), Column("Grade"), *(Column(title, True) for title in titles)]
-        return [Table(say("converter.charges_title"), columns, rows, say("converter.charges_note"), 6)] if rows else []
+            cells = {"Heat": clipped(heat["number"], 20), "Grade": clipped(heat["grade"], 14)}
+            for name in names:
+                charged, advised = charged_and_advised(heat).get(name, (np.nan, np.nan))
+                cells[with_unit(self.measured[name])] = f"{plain(charged, 4)} ({plain(advised, 4)})"
+            cells["Chance over"] = f"{chance(heat['chance_charged'])} ({chance(heat['chance_advised'])})"
+            rows.append(Row(cells, heat["gap"] >= MIN_CHANCE_GAP))
+        return Table(say("converter.charges_title"), rows, say("converter.charges_note"), 6)
 
 
 def charged_and_advised(advice: Record) -> dict[str, tuple[float, float]]:

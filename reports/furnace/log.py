@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from functools import cached_property
+from typing import Self
 
 import pandas as pd
 from sqlalchemy import Connection
@@ -14,14 +16,14 @@ from models.permeability.hours import HOUR, MEMORY, positions, running_index
 from models.permeability.outlook import Outlook
 from models.permeability.screening import implausible
 from plant.config import Furnace
-from plant.entries import Event
 from plant.hours import hour_ends
 from reports.log import DataProblem, Log
-from templates.wording import Clock, counted, listed, sentence
+from templates.wording import counted, listed, sentence
 lazy from models.advice.windows.adherence import furnace_departures
 
 LONGEST_HORIZON = timedelta(hours=8)
 TREND = timedelta(hours=40)
+OFF_BLAST = ["stopped", "restart"]
 
 
 @dataclass(frozen=True)
@@ -37,16 +39,15 @@ class FurnaceLog(Log):
     all_warnings: pd.DataFrame
     latest_reading: datetime | None
 
-    def during(self, start: datetime, end: datetime) -> FurnaceLog:
-        """Returns the log of a part of its period."""
+    def during(self, start: datetime, end: datetime) -> Self:
         return replace(self, start=start, end=end, history=self.history[self.history.index <= end])
 
-    @property
+    @cached_property
     def hours(self) -> pd.DataFrame:
         """Returns the period's own hours."""
         return self.history[self.history.index > self.start]
 
-    @property
+    @cached_property
     def position(self) -> pd.Series[str]:
         """Returns each hour in a word."""
         return positions(self.hours)
@@ -60,12 +61,12 @@ class FurnaceLog(Log):
         """Returns how many hours had both an index and a band."""
         return self.count("tight", "high", "in band")
 
-    @property
+    @cached_property
     def scored(self) -> pd.DataFrame:
         """Returns the forecasts for these hours that have a measured index."""
         return self._within(self.all_forecasts, "target_time").dropna(subset="actual")
 
-    @property
+    @cached_property
     def issued(self) -> pd.DataFrame:
         """Returns the forecasts of hours ahead that were made in these hours."""
         rows = self._within(self.all_forecasts, "issued_at")
@@ -80,21 +81,21 @@ class FurnaceLog(Log):
         """Returns the forecast and the warnings that stand at a moment up to `end`."""
         return Outlook.at(moment, self.unit, self.history, self.all_forecasts, self.all_warnings)
 
-    @property
-    def events(self) -> list[Event]:
-        return sorted(self.unit.events, key=lambda event: event.at)
+    def forecast_for_each_hour(self, horizon_h: int) -> pd.DataFrame:
+        """Returns one horizon's forecasts by the period's hour that they were made for."""
+        rows = self.all_forecasts[self.all_forecasts["horizon_h"] == horizon_h]
+        return rows.set_index("target_time").reindex(self.hours.index)
 
-    @property
+    @cached_property
     def signals(self) -> pd.DataFrame:
         return self.history.drop(columns="mean_24h")
 
-    @property
     def suspects(self) -> pd.DataFrame:
         wrong = implausible(self.signals, self.unit)
-        return self.signals[wrong.columns].where(wrong).reset_index(drop=True)
+        return self.signals[wrong.columns].where(wrong)
 
-    def gaps(self, clock: Clock) -> list[DataProblem]:
-        problems, times = [], self.hours.index
+    def gaps(self) -> list[DataProblem]:
+        problems, times, clock = [], self.hours.index, self.clock
         for state, what in (("frozen", "of dead feed, with every tag frozen"), ("missing", "without readings")):
             if runs := sorted(spans((self.position == state).to_numpy()), key=lambda run: run.start - run.stop):
                 detail = (f"{run.stop - run.start} h from {clock.day_time(times[run.start] - HOUR)}" for run in runs)
@@ -126,4 +127,5 @@ def read_furnace_log(
     forecasts = db_forecasts.forecasts(connection, unit.name, start - LONGEST_HORIZON, until)
     forecasts["actual"] = running_index(history).reindex(forecasts["target_time"]).to_numpy(float)
     warnings = db_forecasts.warnings(connection, unit.name, start - LONGEST_HORIZON, until)
-    return FurnaceLog(unit, start, end, history, forecasts, warnings, latest_time(connection, unit, until))
+    events = sorted(unit.events, key=lambda event: event.at)
+    return FurnaceLog(unit, start, end, events, history, forecasts, warnings, latest_time(connection, unit, until))

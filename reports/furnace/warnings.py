@@ -12,17 +12,17 @@ from models.permeability.alarms import (
     rule_scores,
 )
 from models.permeability.warnings import SIDES
-from reports.document import Block, Column, Row, Table, Text
+from reports.document import Block, Row, Table, Text
 from reports.furnace.log import FurnaceLog
 from reports.monthly.known_model import KnownModel
 from templates.sentences import say
 from templates.wording import BLANK, fixed, origins, percent
 
 
-def warning_record(log: FurnaceLog, model: KnownModel) -> list[Block]:
+def warning_record(log: FurnaceLog, model: KnownModel) -> Block:
     """Returns how many excursions the warnings caught, and how many each rule would have."""
     if log.issued.empty:
-        return [Text("No hour of this month was forecast, so warnings have no record.")]
+        return Text("No hour of this month was forecast, so warnings have no record.")
     # An excursion counts only while forecasts were being made.
     hours = log.hours.loc[log.issued["issued_at"].min() : log.issued["issued_at"].max()]
     excursions, allowed = Excursions(hours), log.unit.false_alarms_per_week or FALSE_ALARMS_PER_WEEK
@@ -38,14 +38,16 @@ def warning_record(log: FurnaceLog, model: KnownModel) -> list[Block]:
     title = say("furnace.record_title", raised=raised, distinct=max(lows) > min(highs))
     earlier = list(model.finding(RuleRecord).itertuples())
     note = say("furnace.record_note", ahead_h=WARNING_H, allowed=allowed, earlier=earlier)
-    figures = ["Excursions caught", "90% interval", "Mean lead time, h", "False alarms a week", "Hours warned"]
-    columns = [Column("Rule"), *(Column(name, True, 25) for name in figures)]
-    rows = [Row([name, *_cells(record)], record is raised) for name, record in records.items()]
-    return [Table(title, columns, rows, f"{note} {origins(log.issued['origin'], 'forecast')}")]
+    rows = [Row(_cells(name, record), record is raised) for name, record in records.items()]
+    return Table(title, rows, f"{note} {origins(log.issued['origin'], 'forecast')}")
 
 
-def _cells(record: Record) -> list[str]:
-    interval = " to ".join(map(percent, record.caught_interval)) if record.excursions else BLANK
-    caught = f"{record.caught} of {record.excursions}"
-    rate = fixed(record.false_alarms_per_week, 1)
-    return [caught, interval, fixed(record.lead_time_h, 1), rate, fixed(record.hours_warned)]
+def _cells(rule: str, record: Record) -> dict[str, str]:
+    return {
+        "Rule": rule,
+        "Excursions caught": f"{record.caught} of {record.excursions}",
+        "90% interval": " to ".join(map(percent, record.caught_interval)) if record.excursions else BLANK,
+        "Mean lead time, h": fixed(record.lead_time_h, 1),
+        "False alarms a week": fixed(record.false_alarms_per_week, 1),
+        "Hours warned": fixed(record.hours_warned),
+    }

@@ -18,17 +18,16 @@ def monthly_report(occasion: Occasion, months: Sequence[UnitMonth]) -> Report:
     for month in months:
         summary, studies = month.summary(), month.studies
         summaries.append(replace(summary, attention=[*studies.items, *summary.attention]))
-        pages.append(month.sections() | {Topic.TRIALS: studies.trials, Topic.COMPARISONS: studies.comparisons})
+        pages.append(month.sections())
     front = FrontPage(summaries, occasion.plant.simulated)
     parts = defaultdict(list)
     for topic in Topic:
         part, title = topic.value
         for summary, own in zip(front.summaries, pages, strict=True):
-            displaced = front.displaced_chart(summary) if topic is Topic.RUNNING else []
-            if blocks := [*displaced, *own.get(topic, [])]:
-                parts[part].append(
-                    Section(f"{clipped(summary.unit, 40)}: {title}", blocks, topic is Topic.CHARGE_TABLE)
-                )
+            displaced = front.displaced_chart(summary) if topic is Topic.RUNNING else None
+            if blocks := [block for block in (displaced, *own.get(topic, [])) if block]:
+                heading = f"{clipped(summary.unit, 40)}: {title}"
+                parts[part].append(Section(heading, blocks, own_page=topic is Topic.CHARGE_TABLE))
     pdf = render_pdf(
         "monthly.html",
         occasion=occasion,

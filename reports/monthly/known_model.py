@@ -30,21 +30,20 @@ class KnownModel:
         return pd.DataFrame(columns=finding.columns()) if stored is None else stored
 
     def signal(self, name: str) -> Signal:
-        """A model may know a signal that the plant file has since dropped, or a contribution that is no signal."""
-        stored = self.shap_summary["label"][self.shap_summary["signal"] == name]
-        return self.signals.get(name) or Signal(name, next(iter(stored), name))
+        """Returns the signal of this name, or else one that has the name as its label."""
+        return self.signals.get(name) or Signal(name, name)
 
 
 def read_known_model(connection: Connection, unit: Unit, as_of: datetime, signals: dict[str, Signal]) -> KnownModel:
+    """Returns the model that had seen nothing after `as_of`. `signals` names what it may use."""
     record = model_known_at(connection, unit.name, as_of)
     model_id = record.id if record else None
     metrics = load_table(connection, "model_metrics", record.search_model_id if record else None)
+    summary = load_table(connection, "shap_summaries", model_id).sort_values("mean_abs_shap", ascending=False)
+    windows = load_table(connection, "windows", model_id).sort_values("priority")
+    drift = load_table(connection, "drift", model_id)
+    # A model may know a signal that the plant file has since dropped, or a contribution that is no signal.
+    stored = {name: Signal(name, label) for name, label in zip(summary["signal"], summary["label"], strict=True)}
     return KnownModel(
-        record,
-        metrics[metrics["stage"] == "search"],
-        load_table(connection, "shap_summaries", model_id).sort_values("mean_abs_shap", ascending=False),
-        load_table(connection, "windows", model_id).sort_values("priority"),
-        load_table(connection, "drift", model_id),
-        connection,
-        signals,
+        record, metrics[metrics["stage"] == "search"], summary, windows, drift, connection, stored | signals
     )

@@ -1,7 +1,6 @@
 """What the models blank, the report names; and sound data has no problem."""
 
 from datetime import UTC, datetime, timedelta
-from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -13,7 +12,6 @@ from reports.converter.log import read_heat_log
 from reports.data_problems import find_problems
 from reports.furnace.log import read_furnace_log
 from tasks.units import kind_of
-from templates.wording import Clock
 
 END = datetime(2024, 5, 10, tzinfo=UTC)
 TIMES = pd.date_range(end=END - timedelta(hours=1), periods=400, freq="h", unit="us", name="time")
@@ -30,7 +28,7 @@ def problems(engine):
         with engine.connect() as connection:
             kind_of(unit).store(connection, Batch(rows), END)
             log = read_log(connection, unit, TIMES[0], TIMES[-1], END).during(TIMES[-48], TIMES[-1])
-            found = find_problems(connection, log, END, Clock(ZoneInfo("UTC")))
+            found = find_problems(connection, log, END)
         return {each.subject: f"{each.what}. {each.detail}" for each in found if each.subject != "Predictions"}
 
     return find

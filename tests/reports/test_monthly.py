@@ -124,7 +124,6 @@ def test_the_appendix_draws_what_the_models_found(trained):
         assert phrase in report.text
 
 
-@pytest.mark.filterwarnings("ignore:Glyph")
 def test_odd_signals_and_labels_render_with_their_reasons(works):
     labels = {"wet": "鼓风湿度", "ru": "Влажность дутья", "acid": "P₂O₅ ± °C $x_1$ <i>"}
     lines = "".join(f'{name} = {{ column = "{name}", label = "{label}" }}\n' for name, label in labels.items())

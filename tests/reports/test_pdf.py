@@ -2,7 +2,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from matplotlib.image import imsave
+from PIL import Image
 
 from reports.pdf import lay_out
 
@@ -15,7 +15,7 @@ def python(code):
 
 def test_a_page_cannot_pull_in_a_file(tmp_path, caplog):
     picture = tmp_path / "private.png"
-    imsave(picture, [[0, 1], [1, 0]])
+    Image.new("RGB", (2, 2)).save(picture)
 
     pdf = lay_out(f'<img src="{picture.as_uri()}">').write_pdf(uncompressed_pdf=True)
 
@@ -32,7 +32,7 @@ def test_without_pango_the_error_gives_the_install_command():
 
 
 def test_the_reports_load_no_model_library():
-    heavy = {"sklearn", "scipy.stats", "shap", "xgboost", "lightgbm", "matplotlib.pyplot"}
+    heavy = {"sklearn", "scipy.stats", "shap", "xgboost", "lightgbm"}
 
     result = python(f"import sys, reports.shift, reports.monthly; print(sorted({heavy} & sys.modules.keys()))")
 

@@ -1,13 +1,16 @@
 from datetime import UTC, datetime
 from math import inf, nan
+from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from jinja2 import Environment, nodes
 
 from reports.document import Concern, Summary
 from reports.front_page import FrontPage
+from templates import sentences
 from templates.wording import Clock, between, chance, clipped, figure, in_sentence, listed, origins, percent, plain
 
 BERLIN = Clock(ZoneInfo("Europe/Berlin"))
@@ -49,3 +52,13 @@ def test_a_headline_fits_a_subject_line_and_leads_with_the_worst(units):
     assert 0 < len(headline) < 90
     assert len(headline.splitlines()) == 1
     assert all(summary.concern.name in headline for summary in sorted(summaries, key=lambda each: each.concern)[:1])
+
+
+@pytest.mark.parametrize("path", sorted(Path(sentences.__file__).parent.glob("*.jinja")), ids=lambda path: path.stem)
+def test_a_topic_holds_only_macros_and_each_compiles_alone(path):
+    parsed = Environment(extensions=["jinja2.ext.do"]).parse(path.read_text(encoding="utf-8")).body
+    outside = [node for node in parsed if not isinstance(node, nodes.Macro)]
+
+    assert [text for node in outside for text in node.nodes if text.data.strip()] == []
+    assert list(sentences.macros(path.stem)) == [node.name for node in parsed if isinstance(node, nodes.Macro)]
+    assert all(callable(sentences.compiled(path.stem, name)) for name in sentences.macros(path.stem))
