@@ -26,6 +26,8 @@ FULL = 0.8
 """An hour with this share of its readings counts as even, though some are lost."""
 COMPLETE = 2 / 3
 """With more than this share of its readings, an hour has only lost some. With fewer, a value has held."""
+LONE_H = 3
+"""Two lone readings in a row, each after more than so many silent hours, show that a signal is logged on change."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,8 @@ class _Cadence:
         mostly_even = even.where(cadence.notna()).astype(float).rolling(CADENCE_H, min_periods=1).mean() >= 0.5
         early, frequent = shortest < EARLY * cadence, cadence <= (1 + JITTER) * HOUR_S
         scanned = mostly_even & frequent & (early.rolling(CADENCE_H, min_periods=1).sum() == 0)
+        # A set point can be logged at every scan for a day, and would then seem to have failed for weeks.
+        scanned &= ~(shortest.rolling(2).min() > LONE_H * HOUR_S)
         # A sensor that fails or returns leaves an unbroken run of readings at one end of the hour.
         reach = np.minimum(seconds[stops[heard] - 1] - ends[heard] + HOUR_S, ends[heard] - seconds[firsts])
         complete = frequent & (count[heard] * cadence > np.minimum(COMPLETE * HOUR_S, reach - JITTER * cadence))

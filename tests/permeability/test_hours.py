@@ -103,6 +103,13 @@ def test_a_value_holds_until_the_next_but_not_while_the_feed_is_silent(furnace):
     assert hours["state"].iloc[5:8].tolist() == ["missing"] * 3
 
 
+def test_a_set_point_that_was_logged_at_every_scan_for_a_day_holds_again_after_two_changes(furnace):
+    coke = every(20, 30 * 60, 345) | {40 * 60: 350, 50 * 60: 355}
+    hours = hourly(logged(permeability=every(20, 70 * 60, 25), coke_rate_kg_t=coke), furnace)
+    assert hours["coke_rate_kg_t"].iloc[31:40].isna().all()
+    assert hours["coke_rate_kg_t"].iloc[51:].tolist() == [355] * 20
+
+
 @pytest.mark.parametrize(("step_min", "late_min"), [(60, 0), (60, 25), (30, 5), (10, 0), (1, 0), (120, 0)])
 def test_regular_readings_give_their_plain_mean_whatever_is_lost(furnace, step_min, late_min):
     readings = steady(300, f"{step_min}min").shift(late_min, freq="min")
