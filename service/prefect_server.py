@@ -1,12 +1,15 @@
 """The Prefect server on tuyere's Postgres: with its UI for the service, or bare and brief for one command."""
 
 import os
+import shutil
 import ssl
 import subprocess
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import timedelta
 from importlib.metadata import version
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from sqlalchemy import URL, Connection, text
@@ -22,7 +25,16 @@ from service.system import listening, login
 
 SCHEMA = "tuyere_prefect"
 START_PATIENCE_S = 300
+# What the runs produced lives in tuyere's own tables.
+RUNS_KEPT, EVENTS_KEPT = timedelta(days=90), timedelta(days=7)
+SERVER_LOG = "prefect-server.log"
+LARGEST_LOG_BYTES = 10_000_000
 LIBPQ_OPTIONS = ("sslmode", "sslrootcert", "sslcert", "sslkey", "sslcrl", "passfile", "service", "target_session_attrs")
+# States and task runs go with their flow run, but logs and artifacts have no foreign key.
+_DROP_OLD_RUNS = f"""
+    with old as (delete from {SCHEMA}.flow_run where end_time < now() - :kept returning id),
+         logs as (delete from {SCHEMA}.log where flow_run_id in (select id from old))
+    delete from {SCHEMA}.artifact where flow_run_id in (select id from old)"""
 
 
 @dataclass(frozen=True)
@@ -69,12 +81,14 @@ def start_server(
     """Returns the server once it answers. `meanwhile` gets the API's URL, and runs while the server starts."""
     host, port = (settings.ui_host, settings.ui_port) if with_ui else ("127.0.0.1", 0)
     engine = open_database(database_url)
-    log_path = settings.home / ("prefect-server.log" if with_ui else "prefect-api.log")
+    log_path = settings.home / (SERVER_LOG if with_ui else "prefect-api.log")
     with (
         listening(host, port, "TUYERE_UI_PORT") as listener,
         exclusive(engine, "prefect start"),
-        log_path.open("wb") as log,
+        # Appending lets the server write on from the start of a file that was rotated.
+        log_path.open("ab") as log,
     ):
+        log.truncate(0)
         api_url = f"http://{'127.0.0.1' if host == '0.0.0.0' else host}:{listener.getsockname()[1]}/api"
         with engine.begin() as connection:
             environment = client_environment(settings, api_url) | _server_environment(
@@ -93,7 +107,18 @@ def start_server(
             time.sleep(0.05)
         with engine.begin() as connection:
             connection.execute(text(f"comment on schema {SCHEMA} is '{_schema_stamp()}'"))
+            # A bare server drops old events but no runs, and a plant that runs flows from cron has no other.
+            if not with_ui:
+                connection.execute(text(_DROP_OLD_RUNS), {"kept": RUNS_KEPT})
     return Server(api_url, process)
+
+
+def rotate_log(home: Path) -> None:
+    """Moves what the service's server has logged to one older file, once that is much."""
+    path = home / SERVER_LOG
+    if path.exists() and path.stat().st_size > LARGEST_LOG_BYTES:
+        shutil.copyfile(path, path.with_suffix(".old.log"))
+        os.truncate(path, 0)
 
 
 def _schema_stamp() -> str:
@@ -130,8 +155,9 @@ def _server_environment(settings: Settings, connection: Connection, database_url
         "PREFECT_SERVER_UI_API_URL": "/api",
         "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(settings.home / "prefect" / "ui"),
         "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
-        # Drops flow runs after 90 days. What they produced lives in tuyere's own tables.
         "PREFECT_SERVER_SERVICES_DB_VACUUM_ENABLED": "events,flow_runs",
+        "PREFECT_SERVER_SERVICES_DB_VACUUM_RETENTION_PERIOD": f"P{RUNS_KEPT.days}D",
+        "PREFECT_SERVER_EVENTS_RETENTION_PERIOD": f"P{EVENTS_KEPT.days}D",
     }
 
 

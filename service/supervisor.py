@@ -22,7 +22,7 @@ from service import children
 from service.alerts import Trouble
 from service.cluster import stop_if_set_up_otherwise
 from service.postgres import configured_url
-from service.prefect_server import answers, client_environment, start_server
+from service.prefect_server import answers, client_environment, rotate_log, start_server
 from service.session import connected_settings
 from service.system import file_lock, listening, login, make_home, write_private
 from tasks.mail import deliver
@@ -51,6 +51,7 @@ class Service:
 
     def revive(self) -> None:
         """Starts whatever is not running."""
+        rotate_log(self.settings.home)
         if self.settings.database_url is None:
             stop_if_set_up_otherwise(self.settings)
         url = configured_url(connected_settings(self.settings))

@@ -10,10 +10,15 @@ AUTH = "tests:not-a-secret"
 
 
 @pytest.fixture(scope="session")
-def prefect(new_database, tmp_path_factory):
+def prefect_database_url(new_database):
+    return new_database()
+
+
+@pytest.fixture(scope="session")
+def prefect(prefect_database_url, tmp_path_factory):
     """One server for the commands of many tests, as a running service would give them."""
     settings = Settings(home=tmp_path_factory.mktemp("prefect"), ui_auth=AUTH)
-    server = start_server(settings, new_database(), with_ui=False)
+    server = start_server(settings, prefect_database_url, with_ui=False)
     yield {"TUYERE_PREFECT_URL": server.api_url, "TUYERE_UI_AUTH": AUTH}
     children.end(server.process, 5)
 
