@@ -12,6 +12,7 @@ lazy from benchmarks.commands import time_commands
 lazy from benchmarks.importing import compare as compare_imports
 lazy from benchmarks.installation import Tables
 lazy from benchmarks.trials import on_files, on_simulator
+lazy from benchmarks.works import Size, prove
 lazy from benchmarks.year import drive
 
 app = typer.Typer(help=__doc__, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -75,9 +76,24 @@ def imports(rows: int = 1_000_000) -> None:
 
 
 @app.command()
-def year(days: int = 365) -> None:
-    """A simulated year through the flows."""
-    _show(drive(days))
+def year(
+    days: Annotated[int, typer.Option(min=20, max=365, help="A shorter run has all but the clock changes.")] = 365,
+    minutes: Annotated[float | None, typer.Option(min=2, help="Leave out ordinary nights to end in this time.")] = None,
+) -> None:
+    """A simulated year through the flows, from a backup of version 0.1."""
+    _show(drive(days, minutes))
+
+
+@app.command()
+def works(
+    furnaces: Annotated[int, typer.Option(min=1)] = 4,
+    converters: Annotated[int, typer.Option(min=1)] = 6,
+    years: float = 5,
+    heats_per_day: int = 28,
+    monthly: Annotated[bool, typer.Option(help="Also the monthly report, with the papers' protocols.")] = True,
+) -> None:
+    """A whole works under the real service, on this machine and on Dask, and the size of Prefect's tables."""
+    _show(prove(Size(furnaces, converters, years, heats_per_day), monthly=monthly))
 
 
 def _show(tables: Tables) -> None:

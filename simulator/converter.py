@@ -69,6 +69,8 @@ class Shop:
     crews: Mapping[str, float] = field(default_factory=dict)
     """Each crew's true factor on P. The first crew also makes most heats of the hardest grade."""
     changes: tuple[Change, ...] = ()
+    relined_at: datetime | None = None
+    """A reline ahead of the usual one."""
 
 
 USUAL_SHOP = Shop()
@@ -97,7 +99,11 @@ class SimulatedConverter:
 
         heats = _charge(aims, chance, heats_per_day)
         campaign = CAMPAIGN_DAYS * heats_per_day
-        heats["age"] = (number + (CAMPAIGN_DAYS - FIRST_RELINE_DAY) * heats_per_day) % campaign + 1.0
+        relined = np.full(count, FIRST_RELINE_DAY * heats_per_day)
+        if shop.relined_at:
+            early = (tapped_at < shop.relined_at).sum()
+            relined[early:] = early
+        heats["age"] = (number - relined) % campaign + 1.0
         self._unrecorded = aims.assign(
             lime_quality=LIME_CAO * np.exp(chance.wander("lime quality", shop.lime_quality_drift, 25 * heats_per_day)),
             p_factor=np.exp(chance.wander("slag carried over", 0.06, heats_per_day)),
