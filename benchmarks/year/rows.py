@@ -7,11 +7,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from db.driver import driver
 
 from benchmarks.year.calendar import START
 from benchmarks.year.works import BAND_LOW, L485M_LIMIT_PPM, MOST_ARGON_NM3, MOST_COAL_T_H, Works
-from db.frames import read_frame
+from db.frames import driver, read_frame
 from tasks.site import Site
 
 FIXTURE = Path(__file__).parents[2] / "tests" / "upgrade" / "format-1"
