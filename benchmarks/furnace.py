@@ -118,5 +118,6 @@ def _stock_recipe(task: Task) -> Floats:
 
 def _flaml_on_our_features(task: Task, cpu_s: float) -> Floats:
     design = task.inputs.design(task.horizon_h)
-    change = flaml_predictions(design.features, task.target - design.start, task.later, cpu_s, "rmse")
+    features = pd.DataFrame(design.values, design.start.index)
+    change = flaml_predictions(features, task.target - design.start, task.later, cpu_s, "rmse")
     return change + design.start[task.later].to_numpy()

@@ -14,7 +14,7 @@ import pandas as pd
 from models.common.contracts import Floats, Mask, Positions
 from models.common.findings import Finding
 from models.common.stored import Array, Stored
-from models.permeability.hours import BAND_SIGMAS, WEEK_H, running_index
+from models.permeability.hours import BAND_SIGMAS, WEEK_H, outside_band, running_index
 
 WARNING_H = 4
 """How far ahead a warning looks. So warnings this close together belong to one episode."""
@@ -46,19 +46,21 @@ class Alarm:
 
     def warned(self, scores: dict[Rule, Floats]) -> Mask:
         """Returns where it warns, a row an hour and a column a side. An hour warns only of its likelier side."""
-        score = np.nan_to_num(scores[self.rule], nan=-np.inf)
-        return np.asarray((score >= self.threshold) & (score.argmax(axis=1)[:, None] == [0, 1]))
+        score = scores[self.rule]
+        low, high = score.T
+        return np.asarray((score >= self.threshold) & np.column_stack([~(high > low), ~(low >= high)]))
 
 
 def chances_within(rows: pd.DataFrame, times: pd.Index) -> Floats:
     """Returns for each hour the chances that one of the next WARNING_H is below, and above, the band."""
-    ahead, sides = rows[rows["horizon_h"].between(1, WARNING_H)], []
-    for column in ("chance_low", "chance_high"):
-        each = ahead.pivot(index="time", columns="horizon_h", values=column).reindex(times)
-        inside = 1 - each.reindex(columns=range(1, WARNING_H + 1)).astype(float).T.interpolate().T.to_numpy()
-        worst = inside.min(axis=1)
-        sides.append(1 - worst * (inside.prod(axis=1) / worst) ** INDEPENDENCE)
-    return np.column_stack(sides).clip(max=0.99)
+    ahead = rows[rows["horizon_h"].between(1, WARNING_H) & rows["time"].isin(times)]
+    inside = np.full((WARNING_H, len(times), 2), nan)
+    place = ahead["horizon_h"].to_numpy(int) - 1, times.get_indexer(pd.Index(ahead["time"]))
+    inside[place] = 1 - ahead[["chance_low", "chance_high"]].to_numpy(float)
+    # The third hour has no forecast of its own.
+    inside[2] = (inside[1] + inside[3]) / 2
+    worst = inside.min(axis=0)
+    return np.asarray(1 - worst * (inside.prod(axis=0) / worst) ** INDEPENDENCE).clip(max=0.99)
 
 
 def rule_scores(rows: pd.DataFrame, times: pd.Index) -> dict[Rule, Floats]:
@@ -75,9 +77,7 @@ class Excursions:
     """The hours outside the band after WARNING_H hours that were not, among consecutive hours."""
 
     def __init__(self, hours: pd.DataFrame) -> None:
-        index = running_index(hours)
-        self.outside: Mask = np.c_[index < hours["band_low"], index > hours["band_high"]]
-        self.weeks = index.count() / WEEK_H
+        self.outside, self.weeks = outside_band(hours), running_index(hours).count() / WEEK_H
         self.onsets, self.sides = np.nonzero(self.outside & (_lead_h(self.outside) == 0))
 
     def leads_h(self, warned: Mask) -> Positions:
@@ -89,7 +89,8 @@ class Excursions:
         starts = []
         for alarm, outside in zip(warned.T, self.outside.T, strict=True):
             at, total = np.flatnonzero(alarm), np.r_[0, outside.cumsum()]
-            first, last = at[np.diff(at, prepend=-np.inf) > WARNING_H], at[np.diff(at, append=np.inf) > WARNING_H]
+            breaks = np.flatnonzero(at[1:] - at[:-1] > WARNING_H)
+            first, last = np.concatenate([at[:1], at[breaks + 1]]), np.concatenate([at[breaks], at[-1:]])
             starts.append(first[total[np.minimum(last + WARNING_H + 1, len(alarm))] == total[first]])
         return np.concatenate(starts)
 

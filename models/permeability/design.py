@@ -63,8 +63,3 @@ class Design:
     def columns(self) -> dict[tuple[str, str], int]:
         """Returns each feature's column in `values`."""
         return {feature: column for column, feature in enumerate(self.named)}
-
-    @cached_property
-    def features(self) -> pd.DataFrame:
-        """Returns the features under (signal, key) headers."""
-        return pd.DataFrame(self.values, self.anchor.index, pd.MultiIndex.from_tuples(list(self.named)), copy=False)

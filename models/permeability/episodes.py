@@ -14,13 +14,13 @@ from models.permeability.hours import (
     FLOW,
     HOUR,
     INDEX,
-    REDUCED_WIND_SHARE,
     UNHEARD,
     USUAL_H,
     WEEK_H,
+    outside_band,
     running_index,
-    usual_level,
     while_running,
+    wind_cuts,
 )
 from models.permeability.screening import implausible
 from plant.config import Furnace
@@ -77,19 +77,19 @@ class Departure:
 def find_episodes(hours: pd.DataFrame) -> list[Episode]:
     """Returns the episodes among consecutive hours, oldest first. Those of different kinds may overlap."""
     state, index, flow = hours["state"], running_index(hours), hours.reindex(columns=[FLOW])[FLOW].astype(float)
-    usual = usual_level(flow.where(state == "running"))
+    (cut, usual), (below, above) = wind_cuts(hours), outside_band(hours).T
     # Many historians write nothing while the furnace is off blast, so a gap that ends in a restart is a stoppage.
     unrecorded = state.isin(UNHEARD) & (state.mask(state.isin(UNHEARD)).bfill() == "restart")
     wind = flow.mask(unrecorded | ((state == "stopped") & flow.isna()), 0).clip(lower=0).to_numpy()
     off_middle = (index / ((hours["band_low"] + hours["band_high"]) / 2) - 1).abs().to_numpy(float)
     episodes = []
     for kind, side, marked, longest_break_h in (
-        (EpisodeKind.UPSET, "tight", index < hours["band_low"], WARNING_H - 1),
-        (EpisodeKind.UPSET, "high", index > hours["band_high"], WARNING_H - 1),
-        (EpisodeKind.WIND_CUT, None, (state == "running") & (flow > 0) & (flow < REDUCED_WIND_SHARE * usual), 1),
+        (EpisodeKind.UPSET, "tight", below, WARNING_H - 1),
+        (EpisodeKind.UPSET, "high", above, WARNING_H - 1),
+        (EpisodeKind.WIND_CUT, None, cut, 1),
         (EpisodeKind.STOPPAGE, None, state.isin(["stopped", "restart"]) | unrecorded, 0),
     ):
-        for span in spans(marked.to_numpy(), longest_break_h):
+        for span in spans(np.asarray(marked), longest_break_h):
             lost = pd.Series(usual.iloc[span.start] - wind[span]).clip(lower=0)
             if kind is not EpisodeKind.STOPPAGE:
                 lost = lost.where((state.iloc[span] == "running").to_numpy() & (wind[span] > 0))

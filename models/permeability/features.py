@@ -5,6 +5,7 @@ follows a level that it never saw, and a blank input has a natural stand-in: no 
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -41,6 +42,7 @@ from models.permeability.hours import (
     with_derived,
 )
 from models.permeability.labels import LAST_VALUE
+from models.permeability.recipe import HORIZONS_H
 from models.permeability.screening import faulty
 from models.permeability.trailing import AllHours, LastHour, Trailing
 from plant.catalogue import HEARTH_SIGNALS
@@ -87,9 +89,13 @@ class Inputs:
 
     def target(self, horizon_h: int) -> Series:
         """Returns `actual` where it is fit to learn from: nothing excluded, frozen or stopped lies on the way to it."""
-        passable = self.trusted | self.hours["state"].isin(UNHEARD)
-        unbroken = passable.rolling(horizon_h + 1).min().shift(-horizon_h) == 1
-        return self.actual(horizon_h).where(unbroken & self.design(horizon_h).start.notna())
+        return self._targets[horizon_h]
+
+    @cached_property
+    def _targets(self) -> dict[int, Series]:
+        passable, index = self.trusted | self.hours["state"].isin(UNHEARD), running_index(self.hours)
+        reached = {ahead: index.where(passable.rolling(ahead + 1).min() == 1).shift(-ahead) for ahead in HORIZONS_H}
+        return {ahead: actual.where(self.design(ahead).start.notna()) for ahead, actual in reached.items()}
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from models.common.intervals import NORMAL, Spread
 from models.common.residuals import Residuals
 from models.permeability.design import Design
 from models.permeability.features import Inputs
-from models.permeability.hours import HOUR
+from models.permeability.hours import HOUR, Series
 from models.permeability.members import Estimators, WeightedMembers
 from models.permeability.recipe import segment
 
@@ -54,26 +54,35 @@ def contributions(
     return totals
 
 
-def residuals_of(shap: pd.DataFrame, inputs: Inputs, horizon_h: int) -> Residuals:
-    """Returns the residuals of the explained rows, in units of the volatility when each was issued."""
-    rows = shap.index.to_numpy()
-    residuals = inputs.target(horizon_h).to_numpy()[rows] - shap.to_numpy().sum(axis=1)
+def blended(
+    members: WeightedMembers, estimators: Estimators, inputs: Inputs, horizon_h: int, rows: Positions
+) -> Series:
+    """Returns the sums of what `explain` gives, by row position, in a small part of its time."""
+    design = inputs.design(horizon_h)
+    rows = rows[design.start.notna().to_numpy()[rows]]
+    each = [weight * member.predict(design, rows, estimators) for weight, member in members if len(rows)]
+    return pd.Series(sum(each), rows, float)
+
+
+def residuals_of(predicted: Series, inputs: Inputs, horizon_h: int) -> Residuals:
+    """Returns the residuals of predictions by row position, in units of the volatility when each was issued."""
+    rows = predicted.index.to_numpy()
+    residuals = inputs.target(horizon_h).to_numpy()[rows] - predicted.to_numpy()
     volatility = inputs.design(horizon_h).volatility.to_numpy()[rows]
     return Residuals.of(inputs.times[rows] + horizon_h * HOUR, residuals / volatility)
 
 
-def served_rows(inputs: Inputs, first: int, horizons: list[Forecasts]) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Returns the prediction rows and their contributions from position `first` on, by time and horizon."""
-    parts = [(each, each.shap[each.shap.index >= first]) for each in horizons]
-    rows = pd.concat([_rows(inputs, each, shap) for each, shap in parts], ignore_index=True)
-    shap = pd.concat([shap for _, shap in parts], ignore_index=True).fillna(0.0)
+def served_rows(inputs: Inputs, horizons: list[Forecasts]) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Returns the prediction rows and their contributions, by time and horizon."""
+    rows = pd.concat([_rows(inputs, each) for each in horizons], ignore_index=True)
+    shap = pd.concat([each.shap for each in horizons], ignore_index=True).fillna(0.0)
     order = rows["time"].argsort(kind="stable")
     shap = shap.loc[order, [BASE, *sorted(shap.columns.drop(BASE))]]
     return rows.loc[order].reset_index(drop=True), shap.reset_index(drop=True)
 
 
-def _rows(inputs: Inputs, forecasts: Forecasts, shap: pd.DataFrame) -> pd.DataFrame:
-    horizon_h, rows = forecasts.horizon_h, shap.index.to_numpy()
+def _rows(inputs: Inputs, forecasts: Forecasts) -> pd.DataFrame:
+    horizon_h, shap, rows = forecasts.horizon_h, forecasts.shap, forecasts.shap.index.to_numpy()
     design, issued_at, predicted = inputs.design(horizon_h), inputs.times[rows], shap.to_numpy().sum(axis=1)
     quantiles = scaled_quantiles(forecasts.residuals, issued_at, horizon_h) * design.volatility.to_numpy()[rows, None]
     band_low, band_high = (inputs.hours[edge].to_numpy()[rows] for edge in ("band_low", "band_high"))

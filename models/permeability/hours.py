@@ -5,6 +5,7 @@ from datetime import timedelta
 import numpy as np
 import pandas as pd
 
+from models.common.contracts import Mask
 from models.permeability.averaging import hour_means
 from plant.catalogue import HEARTH_SIGNALS
 from plant.config import Furnace
@@ -82,10 +83,23 @@ def running_index(hours: pd.DataFrame) -> Series:
     return hours[INDEX].where(hours["state"] == "running").astype(float)
 
 
+def outside_band(hours: pd.DataFrame) -> Mask:
+    """Returns two columns: whether each running hour's index was below its band, and whether it was above."""
+    index = running_index(hours)
+    return np.column_stack([index < hours["band_low"], index > hours["band_high"]])
+
+
+def wind_cuts(hours: pd.DataFrame) -> tuple[pd.Series[bool], Series]:
+    """Returns which running hours had their wind cut, and the usual flow. A meter that reads zero is dead."""
+    flow = hours.reindex(columns=[FLOW])[FLOW].where(hours["state"] == "running").astype(float)
+    usual = usual_level(flow)
+    return (flow > 0) & (flow < REDUCED_WIND_SHARE * usual), usual
+
+
 def positions(hours: pd.DataFrame) -> pd.Series[str]:
     """Returns each hour as "tight", "high", "in band", "unjudged" for want of an index or band, or its state."""
-    index, low, high = hours[INDEX], hours["band_low"], hours["band_high"]
-    words = np.select([index < low, index > high, index.between(low, high)], ["tight", "high", "in band"], "unjudged")
+    judged = hours[[INDEX, "band_low", "band_high"]].notna().all(axis=1)
+    words = np.select([*outside_band(hours).T, judged], ["tight", "high", "in band"], "unjudged")
     return hours["state"].where(hours["state"] != "running", words)
 
 

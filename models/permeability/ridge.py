@@ -11,7 +11,6 @@ weights, found by reweighting (Holland and Welsch, Communications in Statistics 
 from dataclasses import dataclass
 
 import numpy as np
-lazy from sklearn.linear_model import ridge_regression
 
 from models.common.contracts import Floats, Mask
 from models.common.stored import Array, Stored
@@ -45,36 +44,56 @@ class LinearModel(Stored):
     limits: Array = np.empty(0)
 
     def terms(self, features: Floats) -> Floats:
-        """Returns the exact SHAP values of the leading columns against "no departure", which a blank also reads as."""
-        return np.asarray(np.nan_to_num(features[:, : len(self.limits)].clip(-self.limits, self.limits)) * self.slopes)
+        """Returns the exact SHAP values of the leading columns against "no departure". No feature may be blank."""
+        return np.asarray(features[:, : len(self.limits)].clip(-self.limits, self.limits) * self.slopes)
 
 
-def fit_ridge(
-    features: Floats, target: Floats, weights: Floats, of_index: Mask, parameters: RidgeParameters
-) -> LinearModel:
-    """Returns the fitted model. `of_index` marks the index's own columns. No column may be all zero or blank."""
-    size = np.sort(np.abs(features), axis=0)  # Blanks sort last.
-    high = size[(0.9 * (np.isfinite(size).sum(axis=0) - 1)).astype(int), np.arange(size.shape[1])]
-    # Set points seldom move, so their high quantile can be zero; a spike inflates the mean less than the variance.
-    sigma = np.maximum(high / NORMAL_90_SIGMAS, np.nanmean(size, axis=0))
-    limits = sigma * np.where(of_index, INDEX_LIMIT_SIGMAS, parameters.limit_sigmas)
-    scaled = np.nan_to_num(np.clip(features, -limits, limits) / sigma)
-    first_penalty = np.where(of_index, min(INDEX_PENALTY, parameters.penalty), parameters.penalty)
+class Ridges:
+    """Fits ridges to the same rows. `of_index` marks the index's own columns. No column may be all zero or blank.
 
-    penalty, row_weights = first_penalty, weights
-    for _ in range(REWEIGHTINGS if parameters.robust or parameters.sparse else 1):
-        # A column divided by √λ under a penalty of 1 is that column under a penalty of λ.
-        root = np.sqrt(penalty)
-        slopes = ridge_regression(scaled / root, target, 1.0, sample_weight=row_weights, check_input=False) / root
-        residuals = target - scaled @ slopes
-        spread = residuals.std()
-        if spread == 0:
-            break
-        if parameters.robust:
-            row_weights = weights / np.maximum(1, np.abs(residuals) / (HUBER_SIGMAS * spread))
-        if parameters.sparse:
-            adapted = 1 / ((slopes / spread) ** 2 / 2 + 1 / (USELESS_PENALTY_FACTOR * parameters.penalty))
-            penalty = np.where(of_index, first_penalty, adapted)
-    bound = INTERCEPT_LIMIT_SIGMAS * spread
-    intercept = np.average(np.clip(residuals, -bound, bound), weights=weights)
-    return LinearModel(intercept=float(intercept), slopes=slopes / sigma, limits=limits)
+    They share the standardised inputs and their products. scikit-learn's ridge would form those anew for each
+    reweighting of each ridge, which took over three times as long.
+    """
+
+    def __init__(self, features: Floats, target: Floats, weights: Floats, of_index: Mask) -> None:
+        self.target, self.weights, self.of_index = target, weights, of_index
+        size = np.sort(np.abs(features), axis=0)  # Blanks sort last.
+        high = size[(0.9 * (np.isfinite(size).sum(axis=0) - 1)).astype(int), np.arange(size.shape[1])]
+        # Set points seldom move, so their high quantile can be zero; a spike inflates the mean less than the variance.
+        self._sigma = np.maximum(high / NORMAL_90_SIGMAS, np.nanmean(size, axis=0))
+        self._standardised = np.where(np.isnan(features), 0, features / self._sigma)
+        self._by_limit: dict[float, tuple[Floats, Floats]] = {}
+
+    def fit(self, parameters: RidgeParameters, used: Mask) -> LinearModel:
+        """Returns the model of the `used` columns."""
+        limits = np.where(self.of_index, INDEX_LIMIT_SIGMAS, parameters.limit_sigmas)
+        if parameters.limit_sigmas not in self._by_limit:
+            clipped = self._standardised.clip(-limits, limits)
+            self._by_limit[parameters.limit_sigmas] = clipped, _gram(clipped, self.weights)
+        inputs, gram = self._by_limit[parameters.limit_sigmas]
+        first_penalty = np.where(self.of_index, min(INDEX_PENALTY, parameters.penalty), parameters.penalty)
+
+        penalty, weights, slopes = first_penalty, self.weights, np.zeros(len(used))
+        for _ in range(REWEIGHTINGS if parameters.robust or parameters.sparse else 1):
+            # Huber's weights lighten only a few rows, so only their products are formed again.
+            lighter = weights < self.weights
+            normal = gram - _gram(inputs[lighter], (self.weights - weights)[lighter]) + np.diag(penalty)
+            slopes[used] = np.linalg.solve(normal[used][:, used], ((weights * self.target) @ inputs)[used])
+            residuals = self.target - inputs @ slopes
+            spread = residuals.std()
+            if spread == 0:
+                break
+            if parameters.robust:
+                weights = self.weights / np.maximum(1, np.abs(residuals) / (HUBER_SIGMAS * spread))
+            if parameters.sparse:
+                adapted = 1 / ((slopes / spread) ** 2 / 2 + 1 / (USELESS_PENALTY_FACTOR * parameters.penalty))
+                penalty = np.where(self.of_index, first_penalty, adapted)
+        bound = INTERCEPT_LIMIT_SIGMAS * spread
+        intercept = float(np.average(np.clip(residuals, -bound, bound), weights=self.weights))
+        sigma = self._sigma[used]
+        return LinearModel(intercept=intercept, slopes=slopes[used] / sigma, limits=limits[used] * sigma)
+
+
+def _gram(inputs: Floats, weights: Floats) -> Floats:
+    weighted = inputs * np.sqrt(weights)[:, None]
+    return np.asarray(weighted.T @ weighted)

@@ -13,8 +13,8 @@ from models.common.metrics import score, scores_table
 from models.permeability import paper
 from models.permeability.alarms import RuleRecord, TradeOff, rule_scores
 from models.permeability.features import Inputs, prepare
-from models.permeability.fitting import Fitter
-from models.permeability.forecasts import Forecasts, explain, residuals_of, served_rows
+from models.permeability.fitting import MOST_TRAINING_ROWS, Fitter
+from models.permeability.forecasts import Forecasts, blended, explain, residuals_of, served_rows
 from models.permeability.hours import HOUR, hourly, while_running
 from models.permeability.labels import LAST_VALUE, labels
 from models.permeability.recipe import HORIZONS_H, SERVED, Candidate, Recipe, segment
@@ -52,13 +52,13 @@ def train(history: Readings, unit: Furnace, recipe: Json, progress: Progress) ->
             explain(fitter.fit_blend(blends[horizon_h], horizon_h), fitter.estimators, inputs, horizon_h, block)
             for fitter, block in folds
         ).fillna(0.0)
-        residuals = residuals_of(shap, inputs, horizon_h)
+        residuals = residuals_of(shap.sum(axis=1), inputs, horizon_h)
         validated.append(Forecasts(horizon_h, shap, residuals))
         members = final.fit_blend(blends[horizon_h], horizon_h)
         horizons[horizon_h] = Horizon(members=members, residuals=residuals.latest())
 
     validation, trade_off = _validate(inputs, unit, first, blocks, validated)
-    calibration, seen = inputs.calibration.dropna(), inputs.actual(0).dropna().index
+    calibration, seen = inputs.calibration.dropna(), inputs.actual(0).dropna().index[-MOST_TRAINING_ROWS:]
     model = Model(
         recipe=recipe,
         state=State(
@@ -67,7 +67,7 @@ def train(history: Readings, unit: Furnace, recipe: Json, progress: Progress) ->
         estimators=final.estimators,
         trained_from=seen[0].to_pydatetime(),
         trained_until=seen[-1].to_pydatetime(),
-        training_rows=int((inputs.trusted & inputs.actual(0).notna()).sum()),
+        training_rows=int(inputs.trusted[seen].sum()),
     )
     training = _assess(model, validation, inputs, unit)
     training.findings[RuleRecord] = RuleRecord.table(trade_off.records(unit.false_alarms_per_week))
@@ -79,21 +79,20 @@ def predict(model: Model, history: Readings, unit: Furnace, since: datetime) -> 
     state = State.of(model)
     inputs = prepare(history[history.index > since - LOOKBACK], unit, state.calibration)
     first = int((inputs.times < pd.Timestamp(since)).sum())
-    rows, shap = served_rows(inputs, first, forecast(model, state, inputs, first))
+    rows, shap = served_rows(inputs, forecast(model, state, inputs, first))
     warned = state.trade_off.best(unit.false_alarms_per_week).warned(rule_scores(rows, inputs.times[first:]))
     return Predictions(rows, shap, raise_warnings(inputs.hours, first, rows, shap, warned, unit))
 
 
 def forecast(model: Model, state: State, inputs: Inputs, first: int) -> list[Forecasts]:
     """Returns each horizon's forecasts from position `first` on, with the residuals of all that the fit did not see."""
-    forecasts = []
+    forecasts, every = [], np.arange(len(inputs.hours))
     for horizon_h in HORIZONS_H:
         horizon = state.horizons[horizon_h]
         unseen = int((inputs.times + horizon_h * HOUR <= pd.Timestamp(model.trained_until)).sum())
-        rows = np.arange(min(first, unseen), len(inputs.hours))
-        shap = explain(horizon.members, model.estimators, inputs, horizon_h, rows)
-        later = residuals_of(shap[shap.index >= unseen], inputs, horizon_h)
-        forecasts.append(Forecasts(horizon_h, shap, horizon.residuals + later))
+        shap = explain(horizon.members, model.estimators, inputs, horizon_h, every[first:])
+        later = blended(horizon.members, model.estimators, inputs, horizon_h, every[unseen:])
+        forecasts.append(Forecasts(horizon_h, shap, horizon.residuals + residuals_of(later, inputs, horizon_h)))
     return forecasts
 
 
@@ -107,7 +106,7 @@ def _validate(
     inputs: Inputs, unit: Furnace, first: int, blocks: list[Positions], horizons: list[Forecasts]
 ) -> tuple[Predictions, TradeOff]:
     """The predictions from `first` on, each block under the alarm that did best before it; and the whole record."""
-    rows, shap = served_rows(inputs, 0, horizons)
+    rows, shap = served_rows(inputs, horizons)
     scores, start = rule_scores(rows, inputs.times), blocks[0][0]
 
     def record(stop: int) -> TradeOff:

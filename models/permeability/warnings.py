@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, fields
 from datetime import datetime
 from enum import StrEnum, auto
 from math import nan
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ import pandas as pd
 from models.common.contracts import Mask
 from models.common.explanations import BASE
 from models.permeability.alarms import WARNING_H, chances_within
-from models.permeability.hours import DROP, FLOW, HOUR, REDUCED_WIND_SHARE, SIGMA_PER_MAD, Series, usual_level
+from models.permeability.hours import DROP, FLOW, HOUR, SIGMA_PER_MAD, usual_level, wind_cuts
 from models.permeability.labels import LAST_VALUE
 from plant.config import Furnace
 from plant.entries import Range
@@ -111,7 +112,7 @@ def raise_warnings(
     )
 
 
-def main_reasons(contributions: Series | Mapping[str, float], sign: float) -> dict[str, float]:
+def main_reasons(contributions: Mapping[Any, float], sign: float) -> dict[str, float]:
     """Returns the three signals, at most, that move a forecast most in the direction of `sign`, with their effects."""
     effects = {str(name): effect for name, effect in contributions.items() if name not in (BASE, LAST_VALUE)}
     negligible = 0.1 * max(map(abs, effects.values()), default=0)
@@ -120,26 +121,27 @@ def main_reasons(contributions: Series | Mapping[str, float], sign: float) -> di
 
 
 def _out_of_band(ahead: pd.DataFrame, shap: pd.DataFrame, times: pd.Index, warned: Mask) -> Iterator[HourWarning]:
-    chances = pd.DataFrame(chances_within(ahead, times), times, list(SIDES))
+    if not warned.any():
+        return
     for (kind, (end, sign)), marked in zip(SIDES.items(), warned.T, strict=True):
-        for position in ahead[ahead["time"].isin(times[marked])].groupby("time")[f"chance_{end}"].idxmax():
-            row, reasons = ahead.loc[position], main_reasons(shap.loc[position], sign)
-            yield HourWarning(
-                row["time"], kind, chances[kind][row["time"]], row["baseline"], row[f"band_{end}"], reasons
-            )
+        chances = chances_within(ahead, times[marked])[:, int(sign > 0)]
+        worst = ahead[ahead["time"].isin(times[marked])].groupby("time")[f"chance_{end}"].idxmax()
+        figures = ahead.loc[worst, ["time", "baseline", f"band_{end}"]].itertuples(index=False)
+        contributions = shap.loc[worst].to_dict("records")
+        for (time, index, edge), chance, row in zip(figures, chances, contributions, strict=True):
+            yield HourWarning(time, kind, chance, index, edge, main_reasons(row, sign))
 
 
 def _observed(hours: pd.DataFrame, first: int, unit: Furnace) -> Iterator[HourWarning]:
-    wind = hours.reindex(columns=[FLOW, DROP]).where(hours["state"] == "running", axis=0)
-    flow, drop = wind[FLOW], wind[DROP]
-    usual_flow, usual_drop = usual_level(flow), usual_level(drop)
+    drop = hours[DROP].where(hours["state"] == "running")
+    usual_drop = usual_level(drop)
     sigma = SIGMA_PER_MAD * usual_level((drop - usual_drop).abs())
     highest = usual_drop + np.maximum(HIGH_DROP_SIGMAS * sigma, LEAST_DROP_RISE * usual_drop)
     if (fixed := unit.limits.get(DROP, Range()).high) is not None:
         highest = highest.fillna(fixed).clip(upper=fixed)
-    for kind, raised, values, reference in (
-        (Kind.HIGH_PRESSURE_DROP, drop > highest, drop, highest),
-        (Kind.REDUCED_WIND, (flow > 0) & (flow < REDUCED_WIND_SHARE * usual_flow), flow, usual_flow),
+    for kind, signal, raised, reference in (
+        (Kind.HIGH_PRESSURE_DROP, DROP, drop > highest, highest),
+        (Kind.REDUCED_WIND, FLOW, *wind_cuts(hours)),
     ):
-        for time in hours.index[first:][raised.iloc[first:]]:
-            yield HourWarning(time, kind, 1.0, values[time], reference[time])
+        for at in (first + np.flatnonzero(raised.iloc[first:])).tolist():
+            yield HourWarning(hours.index[at], kind, 1.0, hours[signal].iloc[at], reference.iloc[at])

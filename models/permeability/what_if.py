@@ -103,7 +103,7 @@ class FurnacePlanner:
         served = [each for each in forecast(model, self._state, inputs, last) if last in each.shap.index]
         if not any(each.horizon_h for each in served):
             raise NotEnoughData(f"{unit.name} has no forecast from which to start: its index is frozen.")
-        self._rows, self._last_hour = served_rows(inputs, last, served)[0], inputs.last_hour
+        self._rows, self._last_hour = served_rows(inputs, served)[0], inputs.last_hour
         self._shap = {each.horizon_h: each.shap.loc[last].to_dict() for each in served}
         self._quantiles = np.vstack(
             [scaled_quantiles(each.residuals, inputs.times[last:], each.horizon_h) for each in served]

@@ -2,9 +2,13 @@ import numpy as np
 import pytest
 import statsmodels.api as sm
 
-from models.permeability.ridge import RidgeParameters, fit_ridge
+from models.permeability.ridge import RidgeParameters, Ridges
 
 PLAIN = RidgeParameters(penalty=60, limit_sigmas=100, robust=False)
+
+
+def fit_ridge(x, y, weights, of_index, parameters):
+    return Ridges(x, y, weights, of_index).fit(parameters, np.ones(len(of_index), bool))
 
 
 def test_one_slope_by_hand():

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from models.permeability.hours import FLOW, INDEX, REDUCED_WIND_SHARE, running_index, usual_level
+from models.permeability.hours import outside_band, running_index, wind_cuts
 
 FOLLOWING_H = 8
 """A setting is judged by this many hours after it."""
@@ -12,10 +12,7 @@ JUMP_QUANTILE = 0.9
 
 def undisturbed(hours: pd.DataFrame) -> pd.Series[bool]:
     """Returns which hours ran on full wind with the index not out of its band. Only to these does a window apply."""
-    out_of_band = (hours[INDEX] < hours["band_low"]) | (hours[INDEX] > hours["band_high"])
-    running = hours["state"] == "running"
-    flow = hours.reindex(columns=[FLOW])[FLOW].where(running)
-    return running & ~out_of_band & ~(flow < REDUCED_WIND_SHARE * usual_level(flow))
+    return (hours["state"] == "running") & ~outside_band(hours).any(axis=1) & ~wind_cuts(hours)[0]
 
 
 def steady(hours: pd.DataFrame) -> pd.Series[float]:
