@@ -161,7 +161,10 @@ def regress(outcome: Floats, treatments: Floats, blocks: Positions, spent_share:
     edges = np.flatnonzero(np.diff(blocks, prepend=-1))
     residuals = (outcome - treatments @ sizes) / sqrt(max(1 - spent_share, 0.01))
     scores = np.add.reduceat(treatments * residuals[:, None], edges)
-    grams = np.stack([part.T @ part for part in np.split(treatments, edges[1:])])
+    if treatments.shape[1] == 1:
+        grams = np.add.reduceat(treatments**2, edges)[:, :, None]
+    else:
+        grams = np.array([part.T @ part for part in np.split(treatments, edges[1:])])
     shifts = np.linalg.solve(gram - grams, scores[:, :, None])[:, :, 0]
     free_share = 1 / np.diag(np.linalg.inv(gram)) / np.maximum(len(raw) * raw.var(axis=0), 1e-12)
     free_share[raw.var(axis=0) == 0] = 0

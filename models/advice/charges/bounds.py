@@ -4,16 +4,19 @@ Basicity, a share of the slag and an amount per tonne are each a ratio of two su
 is exactly linear in the amounts, so all limits together leave a convex region.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import pandas as pd
 
 from models.advice.charges.controls import GAS_PARTNER
 from models.advice.charges.model import ChargeModel
 from models.common.contracts import Floats
 from models.phosphorus.features import Columns, feature_columns
 from plant.config import Converter
+from plant.entries import Range
 
 UNBOUNDED = 1e9
 
@@ -99,3 +102,14 @@ class Bounds:
             np.where(alone & (self.normals < 0), ends, -np.inf).max(axis=1),
             np.where(alone & (self.normals > 0), ends, np.inf).min(axis=1),
         )
+
+
+def limit_ends(grades: Sequence[str] | pd.Series[str], unit: Converter) -> dict[str, Floats]:
+    """Returns for each limited quantity, two rows: every heat's low end and its high end, NaN where there is none."""
+    which, names = pd.factorize(np.asarray(grades, object))
+    by_grade = [unit.limits_for(name) for name in names]
+    limits = {}
+    for quantity in dict.fromkeys(name for own in by_grade for name in own):
+        ranges = [own.get(quantity, Range()) for own in by_grade]
+        limits[quantity] = np.array([(each.low, each.high) for each in ranges], float)[which].T
+    return limits

@@ -52,7 +52,7 @@ class _Sample:
 
     @property
     def hours(self) -> Floats:
-        return np.asarray((self.heats["tapped_at"] - pd.Timestamp(0, tz="UTC")).dt.total_seconds() / 3600)
+        return effects.epoch_hours(self.heats["tapped_at"])
 
 
 def fit_charge_model(heats: pd.DataFrame, p_ppm: Floats, unit: Converter) -> ChargeModel:

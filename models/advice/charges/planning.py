@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from models.advice.charges.bounds import Bounds, Quantities, Ratio
+from models.advice.charges.bounds import Bounds, Quantities, Ratio, limit_ends
 from models.advice.charges.choices import Choices
 from models.advice.charges.controls import GAS_PARTNER, control_prices
 from models.advice.charges.model import ChargeModel
@@ -14,7 +14,6 @@ from models.common.contracts import Floats, Positions
 from models.common.intervals import LEVELS
 from models.phosphorus.serving.planner import Planner
 from plant.config import Converter
-from plant.entries import Range
 
 RECENT_HEATS = 50
 """Of a grade. Their departure from long-run practice is part of the usual charge."""
@@ -91,7 +90,7 @@ def set_out(
     estimates = planner.estimate(as_usual, rows, lead_heats=lead_heats)
     quantities = Quantities(estimates.signals, np.maximum(size, 1e-3) / 10, model, unit)
 
-    limits = _limits(plans["grade"], unit)
+    limits = limit_ends(plans["grade"], unit)
     basicity, identity = quantities["basicity"], np.eye(len(model.moved))
     normals = of_grade(lambda grade: grade.practice.normals) / size[:, None]
     lowest, highest = of_grade(lambda grade: grade.practice.lowest), of_grade(lambda grade: grade.practice.highest)
@@ -136,17 +135,6 @@ def set_out(
     limited = list(limits)
     broken = [[limited[at // 2] for at in np.flatnonzero(row)] for row in beyond_help]
     return Situation(choices, quantities, estimates.p_ppm * np.exp(higher), limit_ppm, limited, broken)
-
-
-def _limits(grade: pd.Series[str], unit: Converter) -> dict[str, Floats]:
-    """For each limited quantity, two rows: every heat's low end and its high end, NaN where there is none."""
-    which, names = pd.factorize(grade)
-    by_grade = [unit.limits_for(name) for name in names]
-    limits = {}
-    for quantity in dict.fromkeys(name for own in by_grade for name in own):
-        ranges = [own.get(quantity, Range()) for own in by_grade]
-        limits[quantity] = np.array([(each.low, each.high) for each in ranges], float)[which].T
-    return limits
 
 
 def _logistic_fit(quantiles_ppm: Floats) -> tuple[Floats, Floats]:

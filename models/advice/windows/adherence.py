@@ -12,7 +12,7 @@ import pandas as pd
 
 from models.advice.metallurgy import SILICON
 from models.advice.windows.limits import heat_room
-from models.advice.windows.ranges import Part, Span
+from models.advice.windows.ranges import Part
 from models.advice.windows.steady import undisturbed
 from models.common.contracts import Floats
 from models.phosphorus.features import Columns, columns_of, feature_columns
@@ -54,8 +54,7 @@ def _departures(
     checks, blank = [], np.full(len(rows), nan)
     for label, window in zip(windows.index, windows.to_dict("records"), strict=True):
         values = signals.get(window["signal"], blank)
-        of_class = Part(Span(), window.get("si_low_pct", nan), window.get("si_high_pct", nan))
-        applies = (np.array(regimes, object) == window["regime"]) & of_class.covers(signals.get(SILICON, blank))
+        applies = (np.array(regimes, object) == window["regime"]) & Part.of(window).covers(signals.get(SILICON, blank))
         if not (applies := applies & np.isfinite(values)).any():
             continue
         lowest, highest = allowed(window["signal"]) or (blank, blank)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 from math import expm1, nan
 
 import numpy as np
@@ -18,6 +19,7 @@ from models.advice.windows.limits import at_equal_basicity, heat_room
 from models.advice.windows.ranges import Control, Part, practice
 from models.advice.windows.reach import grade_reach
 from models.advice.windows.study import Study, settled
+from models.common.contracts import Floats
 from models.phosphorus.features import Columns, columns_of, tapped_steel_t
 from models.phosphorus.history import History
 from plant.catalogue import PER_TONNE
@@ -98,9 +100,13 @@ class _Regime:
         )
         return cls(study, heats)
 
-    @property
+    @cached_property
     def has_limits(self) -> bool:
         return bool(self.heats["limit_ppm"].notna().mean() >= 0.5)
+
+    @cached_property
+    def _excess(self) -> Floats:
+        return np.asarray(np.log(self.heats["p_ppm"] / self.heats["limit_ppm"]).fillna(-np.inf))
 
     def choose(self, found: list[Candidate], unit: Converter) -> tuple[dict[str, Result], list[tuple[Candidate, Part]]]:
         """What came of each control, and the windows in order of their worth."""
@@ -127,7 +133,7 @@ class _Regime:
         outside, later = found.outside(part), self.study.later
         if not self.has_limits:
             return float(-expm1(found.later.size) * outside[later].mean())
-        excess = np.log(self.heats["p_ppm"] / self.heats["limit_ppm"]).fillna(-np.inf).to_numpy()
+        excess = self._excess
         avoided = ndtr(excess / SAMPLING_SCATTER) - ndtr((excess + found.later.size) / SAMPLING_SCATTER)
         return float(100 * (avoided * outside)[later].mean())
 
@@ -158,13 +164,9 @@ class _Regime:
 
     def record(self, chosen: list[tuple[Candidate, Part]]) -> RegimeRecord:
         later = self.heats[self.study.later]
-        met = ~np.any(
-            [
-                np.zeros(len(self.heats), bool),
-                *(part.covers(self.study.silicon) & ~each.inside for each, part in chosen),
-            ],
-            axis=0,
-        )
+        met = np.ones(len(self.heats), bool)
+        for each, part in chosen:
+            met &= each.inside | ~part.covers(self.study.silicon)
         met, level = met[self.study.later], (later["p_ppm"].round(6) / later["limit_ppm"]).dropna()
         misses, median = (float((level > 1).sum()), level.median()) if self.has_limits else (nan, nan)
         means = later["p_ppm"][met].mean(), later["p_ppm"][~met].mean()
@@ -173,8 +175,8 @@ class _Regime:
 
 def _control(name: str, heats: Columns, grades: list[str], unit: Converter) -> Control:
     followers = moving_with(name) - {"basicity"} | {LIME} if at_equal_basicity(name, heats) else moving_with(name)
-    room = pd.DataFrame(heat_room(heats, grades, name, unit)._asdict()).assign(grade=grades)
-    return Control(name, room, frozenset(followers), is_flux=name in FLUXES)
+    room, grade = heat_room(heats, grades, name, unit), pd.factorize(np.array(grades, object))[0]
+    return Control(name, room, grade, frozenset(followers), is_flux=name in FLUXES)
 
 
 def _twins(one: Candidate, other: Candidate) -> bool:

@@ -80,9 +80,8 @@ class Candidate:
 
     def leads_up(self, part: Part) -> bool:
         """Returns whether most of those rows would have to raise the control."""
-        return bool(
-            2 * (self.study.values(self.control)[self.outside(part)] < part.span.low).sum() > self.outside(part).sum()
-        )
+        values = self.study.values(self.control)[self.outside(part)]
+        return bool(2 * (values < part.span.low).sum() > len(values))
 
     def clears(self, threshold: Threshold) -> bool:
         """Returns whether the evidence for a lower outcome inside is strong enough."""
@@ -96,7 +95,8 @@ class Candidate:
         known = of_class & np.isfinite(self.study.values(self.control))
         lately = max(FEWEST_LATELY_ROWS, int((times[known] > times[-1] - LATELY).sum()))
         # An upper limit alone does not make "go colder" safe. Leaving an addition out needs no lower limit.
-        floor, ceiling = self.control.bounds[["has_floor", "has_ceiling"]][of_class].mean() >= GUARDED_SHARE
+        room = self.control.room
+        floor, ceiling = (each[of_class].mean() >= GUARDED_SHARE for each in (room.has_floor, room.has_ceiling))
         guarded = ceiling if self.leads_up(part) else floor or (part.span.low == 0 and ceiling)
         allowed = self.control.allowed(of_class)
         # Half the rows are inside, and the other half are not known without error either.
@@ -125,15 +125,12 @@ class Candidate:
         values = np.where(part.covers(self.study.silicon), self.study.values(self.control), np.nan)
         seen = np.nanquantile(values, [0.01, 0.99])
         edges = np.linspace(min(seen[0], part.span.low), max(seen[1], part.span.high), BINS + 1)
-        inside = (np.digitize(values, edges[1:-1])[:, None] == np.arange(BINS)) & Span(*edges[[0, -1]]).holds(values)[
-            :, None
-        ]
+        places = np.where(Span(edges[0], edges[-1]).holds(values), np.digitize(values, edges[1:-1]), -1)
+        inside = places[:, None] == np.arange(BINS)
         told = inside.sum(axis=0) >= FEWEST_IN_A_BIN
         (contrasts,) = self.study.contrasts(self.control, inside[:, told], [np.ones(len(values), bool)])
-        found = dict(
-            zip(np.flatnonzero(told).tolist(), contrasts.each_against_mean() if told.any() else [], strict=True)
-        )
-        ends = {place: [in_units(end) for end in (each.size, each.low, each.high)] for place, each in found.items()}
+        found = zip(np.flatnonzero(told).tolist(), contrasts.each_against_mean() if told.any() else [], strict=True)
+        ends = {place: [in_units(end) for end in (each.size, each.low, each.high)] for place, each in found}
         return [
             WindowBin(priority, edges[place], edges[place + 1], int(rows), *ends.get(place, [nan] * 3))
             for place, rows in enumerate(inside.sum(axis=0))
@@ -163,14 +160,8 @@ def find_windows(studies: list[Study], previous: pd.DataFrame, false_window_rate
     `false_window_rate` is the chance of any false window, over every regime, control and range tried.
     """
     in_force: dict[tuple[str, str], list[Part]] = defaultdict(list)
-    for row in (
-        previous.reindex(columns=Window.columns())
-        .astype({"si_low_pct": float, "si_high_pct": float})
-        .to_dict("records")
-    ):
-        in_force[row["regime"], row["signal"]].append(
-            Part(Span(row["low"], row["high"]), row["si_low_pct"], row["si_high_pct"])
-        )
+    for row in previous.to_dict("records"):
+        in_force[row["regime"], row["signal"]].append(Part.of(row))
     tried = {
         (study, control): _best_and_in_force(study, control, tuple(in_force[study.regime, control.name]))
         for study in studies

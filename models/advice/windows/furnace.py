@@ -7,7 +7,7 @@ import pandas as pd
 
 from models.advice.windows.engine import MOST_WINDOWS, find_windows
 from models.advice.windows.facts import Advice, Result, Window
-from models.advice.windows.ranges import Control
+from models.advice.windows.ranges import Control, Room
 from models.advice.windows.steady import FOLLOWING_H, steady, undisturbed
 from models.advice.windows.study import Study, settled
 from models.common.folds import excluded
@@ -68,10 +68,10 @@ def _study(hours: pd.DataFrame, unit: Furnace) -> Study:
     controls = []
     for name in names:
         limit = unit.limits.get(name, Range())
-        bounds = pd.DataFrame({"lowest": limit.low, "highest": limit.high}, times[rows], dtype=float)
-        bounds = bounds.assign(grade="", has_floor=limit.low is not None, has_ceiling=limit.high is not None)
+        ends = -np.inf if limit.low is None else limit.low, np.inf if limit.high is None else limit.high
+        room = Room(*(np.full(rows.sum(), each) for each in (*ends, *np.isfinite(ends))))
         # Operators blow harder because the furnace takes it, so more wind is never advice.
-        controls.append(Control(name, bounds.fillna({"lowest": -np.inf, "highest": np.inf}), may_rise=name != FLOW))
+        controls.append(Control(name, room, np.zeros(rows.sum(), int), may_rise=name != FLOW))
     return Study(
         REGIME,
         times[rows],

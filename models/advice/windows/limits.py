@@ -1,27 +1,16 @@
 """How far one control can move in each heat before any limit is broken, for that heat's own hot metal and grade."""
 
 from collections.abc import Container, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
-from models.advice.charges.bounds import Bounds, Ratio
+from models.advice.charges.bounds import Bounds, Ratio, limit_ends
 from models.advice.metallurgy import FLUXES, LIME, MAIN_BLOW
-from models.common.contracts import Floats, Mask
+from models.advice.windows.ranges import Room
+from models.common.contracts import Floats
 from models.phosphorus.features import Columns, feature_columns, oxide_masses_kg
 from plant.catalogue import PER_TONNE
 from plant.config import Converter
-from plant.entries import Range
-
-
-class Room(NamedTuple):
-    """For each row, the values of one control that break no limit. An end may be infinite."""
-
-    lowest: Floats
-    highest: Floats
-    has_floor: Mask
-    has_ceiling: Mask
-    """Whether a limit is meant for the control. Ore moves the basicity, but that does not make more ore safe."""
 
 
 def at_equal_basicity(name: str, recorded: Container[object]) -> bool:
@@ -37,14 +26,11 @@ def heat_room(heats: Columns, grades: Sequence[str], name: str, unit: Converter)
     start = np.nan_to_num(heats[name])
     step = np.full((len(start), 1), max(0.05 * np.abs(start).max(), 1e-3))
     probes = [_quantities(heats, name, start + steps * step[:, 0], unit) for steps in range(3)]
-    known, of_heat = np.unique(np.asarray(grades, str), return_inverse=True)
-    limits = [unit.limits_for(str(grade)) for grade in known]
+    limits = limit_ends(grades, unit)
     room = Room(start - np.inf, start + np.inf, *np.zeros((2, len(start)), bool))
-    for quantity in set().union(*limits).intersection(*probes):
-        ranges = [each.get(quantity, Range()) for each in limits]
-        low, high = np.array([(each.low, each.high) for each in ranges], float)[of_heat].T
+    for quantity in set(limits).intersection(*probes):
         ratio = Ratio.through(np.concatenate([probe[quantity] for probe in probes]), step)
-        lowest, highest = ((start + end[:, 0]).round(4) + 0.0 for end in Bounds.between(ratio, low, high).box())
+        lowest, highest = ((start + end[:, 0]).round(4) + 0.0 for end in Bounds.between(ratio, *limits[quantity]).box())
         is_own = name in FLUXES or quantity in (name, PER_TONNE.get(name))
         room = Room(
             np.maximum(room.lowest, lowest),

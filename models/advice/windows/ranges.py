@@ -1,13 +1,15 @@
 """The ranges of a control that are worth testing: round numbers, inside observed practice and the plant's limits."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 from math import ceil, floor, inf, isnan, log10, nan
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from models.common.contracts import Floats, Mask
+from models.common.contracts import Floats, Mask, Positions
 
 PRACTICE = (0.02, 0.98)
 CUTS = (0.25, 0.375, 0.5, 0.625, 0.75)
@@ -46,9 +48,25 @@ class Part:
     si_low: float = nan
     si_high: float = nan
 
+    @classmethod
+    def of(cls, window: Mapping[Any, Any]) -> Part:
+        """Returns the range and the class of a stored window."""
+        si_low, si_high = np.array([window.get("si_low_pct"), window.get("si_high_pct")], float).tolist()
+        return cls(Span(window["low"], window["high"]), si_low, si_high)
+
     def covers(self, silicon: Floats) -> Mask:
         """Returns which rows are of this class."""
         return ((silicon >= self.si_low) & (silicon < self.si_high)) | isnan(self.si_low)
+
+
+class Room(NamedTuple):
+    """For each row, the values of one control that break no limit. An end may be infinite."""
+
+    lowest: Floats
+    highest: Floats
+    has_floor: Mask
+    has_ceiling: Mask
+    """Whether a limit is meant for the control. Ore moves the basicity, but that does not make more ore safe."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,8 +74,9 @@ class Control:
     """Something that operators set."""
 
     name: str
-    bounds: pd.DataFrame
-    """Each row's `grade`, and the fields of `models.advice.windows.limits.Room`."""
+    room: Room
+    grade: Positions
+    """A number for each row's grade."""
     followers: frozenset[str] = frozenset()
     """Signals that change when this one does, and so are not held equal."""
     may_rise: bool = True
@@ -66,14 +85,16 @@ class Control:
 
     def obeys(self, values: Floats) -> Mask:
         """Returns which rows' values break no limit. A blank breaks none."""
-        return np.asarray(~((values < self.bounds["lowest"]) | (values > self.bounds["highest"])))
+        return ~((values < self.room.lowest) | (values > self.room.highest))
 
     def allowed(self, rows: Mask) -> Span:
         """Returns the values that keep all but the rarest of these rows within their limits, in every grade."""
-        grades = self.bounds[rows].groupby("grade")
-        common = grades.size() >= min(FEWEST_OF_A_GRADE, grades.size().max())
-        low = grades["lowest"].quantile(1 - RARE, "higher")[common].max()
-        return Span(float(low), float(grades["highest"].quantile(RARE, "lower")[common].min()))
+        counts = np.bincount(self.grade[rows], minlength=1)
+        common = np.flatnonzero(counts >= np.clip(counts.max(), 1, FEWEST_OF_A_GRADE))
+        grades = [rows & (self.grade == grade) for grade in common]
+        lows = [np.sort(self.room.lowest[each])[ceil((1 - RARE) * (each.sum() - 1))] for each in grades]
+        highs = [np.sort(self.room.highest[each])[floor(RARE * (each.sum() - 1))] for each in grades]
+        return Span(float(max(lows, default=nan)), float(min(highs, default=nan)))
 
 
 def practice(values: Floats) -> Span:
@@ -124,16 +145,10 @@ def _spans(values: Floats, allowed: Span) -> list[Span]:
     step = round_step(usual.high - usual.low)
     # An addition that is mostly left out is cut among the heats that got it; a switch has only its two ends.
     between = values[(values > usual.low) & (values < usual.high)]
-
-    def cut(share: float, otherwise: float) -> float:
-        if share in (0, 1):
-            return usual.high if share else usual.low
-        return round(np.quantile(between, share) / step) * step if len(between) else otherwise
-
-    ends = [
-        (cut(low, usual.high if high == 1 else usual.low), cut(high, usual.high if low else usual.low))
-        for low, high in ALL_PARTS
-    ]
+    shares = np.array(ALL_PARTS)
+    switch = np.where(np.column_stack([shares[:, 1] == 1, shares[:, 0] > 0]), usual.high, usual.low)
+    cuts = np.round(np.quantile(between, shares) / step) * step if len(between) else switch
+    ends = np.select([shares == 0, shares == 1], [usual.low, usual.high], cuts).tolist()
     return [_inward(Span(max(low, allowed.low), min(high, allowed.high)), step) for low, high in ends]
 
 

@@ -56,12 +56,26 @@ class Study:
         return np.arange(len(self.times)) >= CHOOSING_SHARE * len(self.times)
 
     @cached_property
-    def _terms(self) -> dict[str, Floats]:
-        return {"": np.ones((len(self.times), 1))} | effects.smooth_terms(self.signals)
+    def _terms(self) -> tuple[Floats, list[str]]:
+        """The columns of all that can be held equal, and the signal of each."""
+        terms = {"": np.ones((len(self.times), 1))} | effects.smooth_terms(self.signals)
+        return np.hstack([*terms.values()]), [name for name, columns in terms.items() for _ in columns.T]
 
     @cached_property
     def _without_drift(self) -> DriftFilter:
-        return DriftFilter.fit(self.outcome, np.column_stack([*self._terms.values()]), delay=self.outcome_rows)
+        return DriftFilter.fit(self.outcome, self._terms[0], delay=self.outcome_rows)
+
+    @cached_property
+    def _terms_without_drift(self) -> Floats:
+        return self._without_drift(self._terms[0])
+
+    @cached_property
+    def _blocks(self) -> Positions:
+        return effects.time_blocks(effects.epoch_hours(self.times), self.shortest_block_h)
+
+    @cached_property
+    def _values(self) -> dict[str, Floats]:
+        return {control.name: self.signals[control.name].to_numpy(float) for control in self.controls}
 
     @cached_property
     def silicon(self) -> Floats:
@@ -74,24 +88,22 @@ class Study:
 
     def values(self, control: Control) -> Floats:
         """Returns the control's value in each row."""
-        return self.signals[control.name].to_numpy(float)
+        return self._values[control.name]
 
     def contrasts(self, control: Control, inside: Mask, parts: list[Mask]) -> list[Contrasts]:
         """Returns the columns of `inside` set against the other rows, within each part of the rows."""
-        free = {control.name, *control.followers}
-        held = np.column_stack([terms for name, terms in self._terms.items() if name not in free])
+        terms, signals = self._terms
+        is_held = ~np.isin(signals, [control.name, *control.followers])
+        sides = self._without_drift(np.column_stack([self.outcome, inside]))
+        held = self._terms_without_drift[:, is_held]
         if self.outcome_rows == 1:
-            held = np.column_stack(
-                [held, effects.recent_history(self.outcome, self._terms[control.name].sum(axis=1), held)]
-            )
-        sides, held = self._without_drift(np.column_stack([self.outcome, inside])), self._without_drift(held)
-        blocks = effects.time_blocks(effects.epoch_hours(self.times), self.shortest_block_h)
-        return [
-            Contrasts(
-                effects.remainders(sides[rows], held[rows]), inside[rows], blocks[rows], held.shape[1] / rows.sum()
-            )
-            for rows in parts
-        ]
+            own = terms[:, np.isin(signals, control.name)].sum(axis=1)
+            held = np.hstack([held, self._without_drift(effects.recent_history(self.outcome, own, terms[:, is_held]))])
+        found = []
+        for rows in parts:
+            free = effects.remainders(sides[rows], held[rows])
+            found.append(Contrasts(free, inside[rows], self._blocks[rows], held.shape[1] / len(free)))
+        return found
 
 
 @dataclass(frozen=True)
@@ -120,7 +132,5 @@ class Contrasts:
         sides = (blocks[inside], blocks[~inside])
         if any(len(side) < FEWEST_ROWS_A_SIDE or len(np.unique(side)) < FEWEST_BLOCKS_A_SIDE for side in sides):
             return Effect()
-        fit = effects.regress(
-            free[:, 0], free[:, [column + 1]], blocks, self.spent_share, inside[:, None].astype(float)
-        )
+        fit = effects.regress(free[:, 0], free[:, [column + 1]], blocks, self.spent_share, 1.0 * inside[:, None])
         return fit.contrast(np.ones(1)) if fit.free_share[0] >= SMALLEST_FREE_SHARE else Effect()
