@@ -146,7 +146,12 @@ def _fill_gaps(connection: Connection, kind: AnyKind, result: FitResult, lineage
     validation = result.training.validation
     if validation.rows.empty:
         return
-    folds = replace(result.training.model, trained_until=validation.rows["time"].min() - INSTANT)
+    times = validation.rows["time"]
+    folds = replace(result.training.model, trained_until=times.min() - INSTANT)
+    # On most nights scoring has predicted every row, and none need be worded and sent to the database.
+    stored = kind.scored(connection, times.min())["time"].value_counts()
+    lacking = times.map(times.value_counts()) > stored.reindex(times, fill_value=0).to_numpy()
+    validation = replace(validation, rows=validation.rows[lacking], shap=validation.shap[lacking])
     with connection.begin_nested() as attempt:
         folds_id = save_model(connection, folds, replace(lineage, purpose="validation"), record_only=True)
         if not kind.store_predictions(connection, validation, folds_id):
