@@ -23,7 +23,8 @@ RIDGES = {
     Candidate.LIGHT_RIDGE: RidgeParameters(60, 10, robust=False),
     Candidate.BOOSTED_RIDGE: RidgeParameters(1500, 6),
 }
-BOOSTERS = paper.BoosterParameters(rounds=60, learning_rate=0.05, depth=4, leaf_rows=20, feature_share=0.2, bins=31)
+BOOSTERS = paper.BoosterParameters(rounds=15, learning_rate=0.2, depth=4, leaf_rows=20, feature_share=0.2, bins=31)
+"""Sixty rounds of a quarter of this step did no better on forward folds, and took twice as long."""
 WILDEST_CHANGE = 12
 """In mean changes. A wilder one still pulls the fit, but cannot rule it."""
 WILDEST_RESIDUAL_SIGMAS = 5
@@ -42,7 +43,7 @@ class Fitter:
     def __init__(self, inputs: Inputs, stop: int) -> None:
         self.inputs, self.stop = inputs, stop
         self.estimators: dict[str, Any] = {}
-        self._scalings: dict[str, paper.Scaling] = {}
+        self._cleaned: dict[str, tuple[paper.Scaling, Floats]] = {}
 
     def rows(self, horizon_h: int) -> Positions:
         """Returns the positions of the hours whose target is learned."""
@@ -77,10 +78,10 @@ class Fitter:
         if forest not in self.estimators:
             if paper.varying(levels.iloc[self.rows(0)]).empty:
                 return Anchored(level=sample.level)
-            self._scalings[forest], self.estimators[forest] = paper.fit_cleaning(levels, self.rows(0))
-        scaling, scale = self._scalings[forest], float(sample.target.std()) or 1.0
-        features = paper.clean(levels, sample.rows, scaling, self.estimators[forest])
-        boosters = paper.BOOSTERS.fit(features, (sample.target - sample.level) / scale)
+            scaling, self.estimators[forest] = paper.fit_cleaning(levels, self.rows(0))
+            self._cleaned[forest] = scaling, paper.clean(levels, np.arange(self.stop), scaling, self.estimators[forest])
+        (scaling, features), scale = self._cleaned[forest], float(sample.target.std()) or 1.0
+        boosters = paper.BOOSTERS.fit(features[sample.rows], (sample.target - sample.level) / scale)
         names = self._keep(boosters, Candidate.PAPER, sample.horizon_h)
         return PaperEnsemble(level=sample.level, boosters=names, booster_scale=scale, scaling=scaling, forest=forest)
 

@@ -24,6 +24,8 @@ OUTLIER_SHARE = 0.02
 UPSET_SIGNALS = [INDEX, FLOW, BLAST_PRESSURE, TOP_PRESSURE, DROP]
 """A real upset shows in these, so the causal form neither smooths nor corrects them."""
 MIN_PROTOCOL_ROWS = 100
+ROWS_A_BIN = 32
+"""A sample of this size places the bins. Sorting every row would take longer than growing the trees."""
 
 
 @dataclass(frozen=True)
@@ -39,10 +41,11 @@ class BoosterParameters:
         """Returns the paper's pair, an XGBoost and a LightGBM booster, fitted alike."""
         shared = {"learning_rate": self.learning_rate, "max_depth": self.depth, "max_bin": self.bins}
         shared["colsample_bytree"] = self.feature_share
-        return [
-            fit_booster(library, shared | {leaf: self.leaf_rows}, features, target, self.rounds, validation)
-            for library, leaf in zip(LIBRARIES, ("min_child_weight", "min_data_in_leaf"), strict=True)
-        ]
+        own = {
+            "XGBoost": {"min_child_weight": self.leaf_rows},
+            "LightGBM": {"min_data_in_leaf": self.leaf_rows, "bin_construct_sample_cnt": ROWS_A_BIN * self.bins},
+        }
+        return [fit_booster(name, shared | own[name], features, target, self.rounds, validation) for name in LIBRARIES]
 
 
 BOOSTERS = BoosterParameters(rounds=80, learning_rate=0.1, depth=5, leaf_rows=20, feature_share=1.0, bins=63)
@@ -102,7 +105,8 @@ def fit_cleaning(levels: pd.DataFrame, rows: Positions) -> tuple[Scaling, Any]:
 
 def clean(levels: pd.DataFrame, rows: Positions, scaling: Scaling, forest: Any) -> Floats:
     """Returns the given row positions after forward filling, a trailing median, and a trailing mean for outliers."""
-    smoothed = _smoothed(levels, scaling)
+    first = max(int(rows.min()) - FILL_H - MEDIAN_H - MEAN_H, 0)
+    smoothed, rows = _smoothed(levels.iloc[first : rows.max() + 1], scaling), rows - first
     values = smoothed.to_numpy()[rows]
     wrong = (forest.predict(values) < 0)[:, None] & ~smoothed.columns.isin(UPSET_SIGNALS)
     return np.asarray(np.where(wrong, smoothed.rolling(MEAN_H, min_periods=1).mean().to_numpy()[rows], values))
