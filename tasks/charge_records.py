@@ -12,6 +12,7 @@ from db.engine import lock_until_commit
 from db.registry import ModelRecord
 from models.advice.charges.adviser import Adviser, Status
 from models.advice.charges.controls import require_enough
+from models.advice.charges.model import ChargeModel
 from models.advice.charges.pulpit import ChargeTable
 from models.common.contracts import Model
 from models.phosphorus.history import History
@@ -23,6 +24,8 @@ from tasks.site import Site, log
 lazy from models.phosphorus.training import planner_before
 lazy from tasks.units.converter import ConverterKind
 
+LONGEST_INHERITANCE = timedelta(days=7)
+"""After a search. The effects of the controls rest on thousands of heats, and a night adds a few dozen."""
 SHORTEST_BLOCK = timedelta(days=28)
 MOST_BLOCKS = 12
 """Heats of earlier models are advised in blocks, each from one fit on the heats before it."""
@@ -56,7 +59,8 @@ def _serving_adviser(
     connection: Connection, site: Site, kind: ConverterKind, record: ModelRecord, model: Model, taps: pd.Series
 ) -> Adviser | None:
     """None where there is too little to learn from, or no heat to advise."""
-    if stored := charges.load_charge_model(connection, kind.unit, record.id):
+    stored = charges.load_charge_model(connection, kind.unit, record.id)
+    if stored := stored or _inherit(connection, site, kind, record):
         if taps.empty:
             return None
         heats = load_history(connection, kind, taps.min() - kind.lookback, site.as_of)
@@ -67,6 +71,23 @@ def _serving_adviser(
         return None
     charges.store_charge_model(connection, kind.unit, record.id, adviser.model, ChargeTable.of(adviser))
     return adviser
+
+
+def _inherit(connection: Connection, site: Site, kind: ConverterKind, record: ModelRecord) -> ChargeModel | None:
+    """Passes the last champion's charge model on to a refit of the same recipe, unless a grade is new to it."""
+    unit, earlier = kind.unit, registry.predecessor(connection, record)
+    if earlier is None or earlier.search_model_id != record.search_model_id:
+        return None
+    searched_until = registry.record(connection, record.search_model_id).trained_until
+    if not earlier.trained_until <= record.trained_until <= searched_until + LONGEST_INHERITANCE:
+        return None
+    model = charges.load_charge_model(connection, unit, earlier.id)
+    table = charges.load_charge_table(connection, unit, earlier.id)
+    grades = load_history(connection, kind, earlier.trained_until, record.trained_until, site.as_of).inputs["grade"]
+    if model is None or table is None or not grades.isin(model.like_grade).all():
+        return None
+    charges.store_charge_model(connection, unit, record.id, model, table)
+    return model
 
 
 def _block_numbers(wanting: pd.DataFrame) -> pd.Series[int]:

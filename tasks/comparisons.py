@@ -85,8 +85,7 @@ def _grouped(
     connection: Connection, plant: Plant, kind: AnyKind, first: datetime, last: datetime, as_of: datetime
 ) -> tuple[Observations, Wording]:
     """The rows of a period, with the categories that are recorded in it, and each row's shift."""
-    observations, words = observe(connection, plant, kind, first, as_of)
-    observations = observations.take((observations.keys["time"] < last).to_numpy())
+    observations, words = observe(connection, plant, kind, first, last, as_of)
     times, categories = observations.keys["time"], observations.categories.reindex(observations.keys.index)
     categories = categories.loc[:, (categories != "").any()]
     if len(times) and SHIFT not in categories:

@@ -9,7 +9,8 @@ import pandas as pd
 
 from db.model_store import Lineage
 from db.registry import Purpose
-from models.common.contracts import Json, Search, Training
+from models.advice.windows.facts import Window
+from models.common.contracts import Findings, Json, Search, Training
 from models.common.promotion import SearchTrigger
 from plant.errors import ServiceError, install_hint
 from tasks.history import data_hash, settings_hash
@@ -30,7 +31,7 @@ class FitRequest:
     recipe_search_id: int | None = None
     trigger: SearchTrigger | None = None
     """None asks for a plain refit of the incumbent."""
-    previous_windows: pd.DataFrame | None = None
+    previous_windows: Findings | None = None
     """None asks for no windows."""
     drift: pd.DataFrame = field(default_factory=pd.DataFrame)
 
@@ -39,7 +40,12 @@ class FitRequest:
 class FitResult:
     search: Search | None
     training: Training
-    windows: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """Its findings hold the windows, if they were asked for."""
+
+    @property
+    def windows(self) -> pd.DataFrame:
+        """Returns a `Window` a row."""
+        return self.training.findings.get(Window, pd.DataFrame())
 
 
 def fit(request: FitRequest) -> FitResult:
@@ -56,12 +62,10 @@ def fit(request: FitRequest) -> FitResult:
         search = kind.search(request.history, recipe, progress)
         recipe = search.recipe
     training = kind.train(request.history, recipe, progress)
-    if request.previous_windows is None:
-        return FitResult(search, training)
-    progress("deriving operating windows")
-    windows, findings = kind.advise(training.model, request.history, request.previous_windows)
-    training.findings.update(findings)
-    return FitResult(search, training, windows)
+    if request.previous_windows is not None:
+        progress("deriving operating windows")
+        training.findings.update(kind.advise(training.model, request.history, request.previous_windows))
+    return FitResult(search, training)
 
 
 def _import_libraries() -> None:

@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 
 from db import registry
 from db.engine import lock_until_commit
-from db.model_store import Lineage, load_table, prune_models, save_findings, save_model, save_table
+from db.model_store import Lineage, prune_models, save_findings, save_model, save_table
 from db.registry import Action, ModelRecord, Validation
 from models.common.contracts import INSTANT
 from models.common.promotion import SearchTrigger, promotion, search_trigger
@@ -22,7 +22,7 @@ from tasks.serving import open_model, recipe_of
 from tasks.site import Site
 from tasks.trials import store_trials
 from tasks.units import AnyKind, kind_of
-from tasks.windows import save_windows
+from tasks.windows import load_windows, worded
 from templates.sentences import say
 
 
@@ -70,7 +70,7 @@ def plan_retrain(site: Site, unit: Unit, *, search: bool = False) -> FitRequest 
         drift = measure_all_drift(connection, site, kind, signals)
         # While a model is pinned, its challengers carry the recipe on.
         basis = latest if latest and latest.decision == "held" else incumbent
-        windows = load_table(connection, "windows", basis.id if basis else None)
+        windows = load_windows(connection, basis)
         if basis is None:
             return FitRequest(kind, history, None, None, SearchTrigger.FIRST_RUN, windows, drift)
         searched = registry.record(connection, basis.search_model_id)
@@ -115,7 +115,7 @@ def store_retrain(site: Site, request: FitRequest, result: FitResult) -> Retrain
             note_outcome(connection, site, "sanity checks", name, reason if action == "rejected" else None)
         if action != "rejected":
             _fill_gaps(connection, kind, result, replace(lineage, search_model_id=lineage.search_model_id or model_id))
-        store_trials(connection, site, kind)
+        store_trials(connection, site, kind, keep_closed=result.search is None)
         prune_models(connection, name, site.plant.keep_models)
         validations = registry.validations(connection, [model_id, *([last.id] if last else [])])
     kind.catch_up(site)
@@ -132,7 +132,7 @@ def save_fit(connection: Connection, request: FitRequest, result: FitResult, lin
     model_id = save_model(connection, training.model, lineage, record_only=is_replay)
     save_table(connection, "model_metrics", model_id, training.metrics, stage="validation")
     save_table(connection, "shap_summaries", model_id, training.shap_summary)
-    save_windows(connection, request.kind.unit, model_id, result.windows)
+    save_table(connection, "windows", model_id, worded(result.windows, request.kind.unit))
     save_table(connection, "drift", model_id, request.drift)
     if result.search:
         save_table(connection, "model_metrics", model_id, result.search.candidates, stage="search")
@@ -163,7 +163,7 @@ def refit_in_place(site: Site, kind: AnyKind, broken: ModelRecord, cause: Unload
     name = kind.unit.name
     with site.engine.connect() as connection:
         history = training_history(connection, kind, broken.known_until)
-        windows = load_table(connection, "windows", broken.id)
+        windows = load_windows(connection, broken)
     try:
         request = FitRequest(kind, history, recipe_of(kind, broken), broken.search_model_id, previous_windows=windows)
         result = fit(request)

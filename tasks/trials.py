@@ -1,14 +1,17 @@
 """Judges trials: one that an engineer asks about, and those of the plant file."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Literal
 
 import pandas as pd
-from sqlalchemy import Connection
+from sqlalchemy import Connection, select
 
+from db.frames import read_frame
 from db.latest import latest_time
+from db.tables import trial_outcomes
 from db.trials import replace_trials
 from plant.catalogue import DERIVED_CONTROLS, PER_TONNE
 from plant.config import Plant, Unit
@@ -28,17 +31,25 @@ lazy from reports.trials import Wording
 
 FURNACE_MEMORY = timedelta(days=30)
 """A furnace's state and band need this much history before the first hour that counts."""
+SHORTEST_SEQUEL = timedelta(days=60)
+"""A trial may be compared with the rows of this long after it, or of three times its length."""
+NEVER = datetime(2200, 1, 1, tzinfo=UTC)
 COLUMNS = ["outcome", "effect", "effect_low", "effect_high", "rows", "effect_unit", "verdict"]
 
 
 def observe(
-    connection: Connection, plant: Plant, kind: AnyKind, since: datetime, as_of: datetime
+    connection: Connection, plant: Plant, kind: AnyKind, since: datetime, until: datetime, as_of: datetime
 ) -> tuple[Observations, Wording]:
-    """Returns the unit's heats or hours from `since` on, as they were known at `as_of`, and how to word them."""
-    history = load_history(connection, kind, since - FURNACE_MEMORY, as_of)
+    """Returns the unit's heats or hours in [since, until), as they were known at `as_of`, and how to word them."""
+    history = load_history(connection, kind, since - FURNACE_MEMORY, min(until + timedelta(hours=1), as_of), as_of)
     observations = kind.observations(history)
-    observations = observations.take((observations.keys["time"] >= since).to_numpy())
+    observations = observations.take(observations.keys["time"].between(since, until, "left").to_numpy())
     return observations, Wording(plant, kind.unit, "hour" if observations.hourly else "heat")
+
+
+def _closes_at(start: datetime, end: datetime | None) -> datetime:
+    """Later rows take no part in judging a trial."""
+    return end + max(3 * (end - start), SHORTEST_SEQUEL) if end else NEVER
 
 
 def require_rows(connection: Connection, site: Site, unit: Unit, found: bool, what: str) -> None:
@@ -57,9 +68,14 @@ def judged_trials(
     connection: Connection, plant: Plant, kind: AnyKind, trials: Sequence[Trial], as_of: datetime
 ) -> tuple[Wording, dict[Trial, Judgement]]:
     """Returns the judgement of each of these trials, from what was known at `as_of`."""
-    since = min(trial.start for trial in trials) - timedelta(days=kind.unit.training_days)
-    observations, words = observe(connection, plant, kind, since, as_of)
-    return words, {trial: _judge(observations, trial, kind.unit) for trial in trials}
+    judgements, by_close = dict[Trial, Judgement](), defaultdict(list)
+    for trial in trials:
+        by_close[close if (close := _closes_at(trial.start, trial.end)) <= as_of else NEVER].append(trial)
+    for until, together in by_close.items():
+        since = min(trial.start for trial in together) - timedelta(days=kind.unit.training_days)
+        observations, words = observe(connection, plant, kind, since, until, as_of)
+        judgements |= {trial: _judge(observations, trial, kind.unit) for trial in together}
+    return words, {trial: judgements[trial] for trial in trials}
 
 
 def _judge(observations: Observations, trial: Trial, unit: Unit) -> Judgement:
@@ -68,11 +84,19 @@ def _judge(observations: Observations, trial: Trial, unit: Unit) -> Judgement:
     return judge_trial(observations.take(recent), trial, [other for other in unit.trials if other != trial])
 
 
-def store_trials(connection: Connection, site: Site, kind: AnyKind) -> None:
-    """Brings the view `trials` into line with the plant file and with all that is known now."""
-    unit, tables = kind.unit, []
-    if unit.trials and latest_time(connection, unit):
-        words, judgements = judged_trials(connection, site.plant, kind, unit.trials, site.now)
+def store_trials(connection: Connection, site: Site, kind: AnyKind, *, keep_closed: bool = False) -> None:
+    """Brings the view `trials` into line with the plant file and with all that is known now.
+
+    With `keep_closed`, a trial that only a correction of old rows could change is not judged again.
+    """
+    unit, tables, trials = kind.unit, [], list(kind.unit.trials)
+    if trials and keep_closed:
+        stored = read_frame(connection, select(trial_outcomes).filter_by(unit=unit.name)).drop(columns="unit")
+        judged_at = stored.groupby("name")["judged_at"].min().to_dict()
+        due = {each.name for each in trials if judged_at.get(each.name, each.start) < _closes_at(each.start, each.end)}
+        tables, trials = [stored[~stored["name"].isin(due)]], [each for each in trials if each.name in due]
+    if trials and latest_time(connection, unit):
+        words, judgements = judged_trials(connection, site.plant, kind, trials, site.now)
         for trial, judgement in judgements.items():
             rows = _rows(words, judgement).assign(name=trial.name, starts_at=trial.start, ends_at=trial.end)
             lists = {name: pd.Series([list(getattr(trial, name))] * len(rows)) for name in ("grades", "changes")}
@@ -103,9 +127,8 @@ def trial(
             raise InputError(f"The trial ends at {site.plant.local(last)}, which is not after its start.")
         if heats and alternate:
             raise InputError("Choose the trial's heats either by a list or by alternation, not both.")
-        observations, words = observe(
-            connection, site.plant, kind, first - timedelta(days=unit.training_days), site.as_of
-        )
+        since = first - timedelta(days=unit.training_days)
+        observations, words = observe(connection, site.plant, kind, since, _closes_at(first, last), site.as_of)
         if observations.hourly and (grades or heats or alternate):
             raise InputError(f"{unit.name} has no grades or heats. Give only the period and the changes.")
         times = observations.keys["time"]

@@ -8,8 +8,10 @@ from sqlalchemy import Connection
 from db import registry
 from db.engine import lock_until_commit
 from db.model_store import load_finding, load_table, save_findings, save_table
+from db.registry import ModelRecord
 from db.windows import set_aside
-from models.advice.windows.facts import WindowSettings
+from models.advice.windows.facts import FINDINGS, Window, WindowSettings
+from models.common.findings import Findings
 from plant.config import Unit
 from plant.errors import NotEnoughData, UnloadableModel
 from tasks.history import training_history
@@ -25,9 +27,12 @@ STORED_FACTS = [
 ]
 
 
-def save_windows(connection: Connection, unit: Unit, model_id: int, windows: pd.DataFrame) -> None:
-    """Stores the facts that a kind's `advise` gave, in the rows of `models.advice.windows.facts.Window`."""
-    save_table(connection, "windows", model_id, worded(windows, unit))
+def load_windows(connection: Connection, record: ModelRecord | None) -> Findings:
+    """Returns a model's windows with their evidence. One of format 1 has only the rows of the table `windows`."""
+    if record is None:
+        return {}
+    found: Findings = {kind: rows for kind in FINDINGS if (rows := load_finding(connection, record, kind)) is not None}
+    return found if Window in found else {Window: load_table(connection, "windows", record.id)}
 
 
 def follow_limits(connection: Connection, site: Site, kind: AnyKind, moment: datetime) -> None:
@@ -39,7 +44,7 @@ def follow_limits(connection: Connection, site: Site, kind: AnyKind, moment: dat
     followed = load_finding(connection, record, WindowSettings)
     if followed is not None and WindowSettings.of(unit).digest in set(followed["digest"]):
         return
-    previous = load_table(connection, "windows", record.id)
+    previous = load_windows(connection, record)
     set_aside(connection, record.id, site.now)
     try:
         model, history = open_model(connection, kind, record), training_history(connection, kind, record.known_until)
@@ -47,8 +52,8 @@ def follow_limits(connection: Connection, site: Site, kind: AnyKind, moment: dat
         # No window is safer than one under other limits. The next fit brings new ones.
         return
     log.info("%s: deriving the operating windows under the plant file's present limits", unit.name)
-    windows, findings = kind.advise(model, history, previous)
-    save_table(connection, "windows", record.id, worded(windows, unit).assign(derived_at=site.now))
+    findings = kind.advise(model, history, previous)
+    save_table(connection, "windows", record.id, worded(findings[Window], unit).assign(derived_at=site.now))
     save_findings(connection, record.id, findings)
 
 

@@ -13,6 +13,7 @@ from benchmarks.charges.judging import Case
 from models.advice.charges.adviser import Adviser
 from models.advice.windows.adherence import heat_departures
 from models.advice.windows.converter import converter_windows
+from models.advice.windows.facts import Window
 from models.common.contracts import Floats
 from models.phosphorus.history import History
 from models.phosphorus.recipe import Recipe, usable_features
@@ -55,7 +56,7 @@ def windows(case: Case, planner: Planner) -> pd.DataFrame:
         planner.estimate(heats.groupby("grade").tail(1)).regime, heats.groupby("grade").tail(1)["grade"]
     )
     past = case.history.known_before(case.later["tapped_at"].iloc[0])
-    found = converter_windows(past, unit, past.inputs["grade"].map(regimes), pd.DataFrame()).windows.assign(label="")
+    found = converter_windows(past, unit, past.inputs["grade"].map(regimes), {})[Window].assign(label="")
     checks = heat_departures(found, heats.iloc[earlier:], heats["grade"].iloc[earlier:].map(regimes), unit)
     moved = checks.assign(amount=checks["value"].clip(checks["low"], checks["high"]))
     return moved.pivot_table("amount", "row", "signal").reindex_like(case.present).astype(float)

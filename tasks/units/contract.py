@@ -110,8 +110,8 @@ class UnitKind[Config: Unit, History](ABC):
         """Returns the recipe fitted on all rows, with its validation on the latest."""
 
     @abstractmethod
-    def advise(self, model: Model, history: History, previous: pd.DataFrame) -> tuple[pd.DataFrame, Findings]:
-        """Returns the operating windows that follow the `previous` ones, and the findings beside them."""
+    def advise(self, model: Model, history: History, previous: Findings) -> Findings:
+        """Returns the operating windows that follow the `previous` ones, under `Window`, with their evidence."""
 
     @abstractmethod
     def predict(self, model: Model, history: History, since: datetime) -> Predictions:

@@ -86,9 +86,8 @@ class ConverterKind(UnitKind[Converter, Heats]):
             summary.loc[row, "note"] = say("converter.against_chemistry", signal=signal, expected=expected)
         return replace(training, shap_summary=summary.astype({"expected_direction": "Int64"}))
 
-    def advise(self, model: Model, history: Heats, previous: pd.DataFrame) -> tuple[pd.DataFrame, Findings]:
-        advice = converter_windows(history, self.unit, system.regimes(model, history.inputs, self.unit), previous)
-        return advice.windows, advice.findings
+    def advise(self, model: Model, history: Heats, previous: Findings) -> Findings:
+        return converter_windows(history, self.unit, system.regimes(model, history.inputs, self.unit), previous)
 
     def predict(self, model: Model, history: Heats, since: datetime) -> Predictions:
         return system.predict(model, history, self.unit, since)

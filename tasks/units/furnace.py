@@ -94,9 +94,8 @@ class FurnaceKind(UnitKind[Furnace, Readings]):
     def upgrade(self, model: Model) -> Model:
         return system.upgrade(model)
 
-    def advise(self, model: Model, history: Readings, previous: pd.DataFrame) -> tuple[pd.DataFrame, Findings]:
-        advice = furnace_windows(hourly(history, self.unit), self.unit, previous)
-        return advice.windows, advice.findings
+    def advise(self, model: Model, history: Readings, previous: Findings) -> Findings:
+        return furnace_windows(hourly(history, self.unit), self.unit, previous)
 
     def observations(self, history: Readings) -> Observations:
         return hour_observations(hourly(history, self.unit), self.unit)

@@ -81,6 +81,18 @@ def test_a_first_retrain_and_scoring_advise_every_predicted_heat(works):
     assert lime["advised"].between(2000, 18_000).all()
 
 
+@pytest.mark.parametrize(("grade", "inherited"), [("L450M", True), ("L555M", False)])
+def test_a_refit_inherits_the_charge_model_unless_a_grade_is_new(works, grade, inherited):
+    site, sql = works(now=TRAINED_AT + timedelta(hours=9)), "select model_id, state from tuyere_store.charge_models"
+    before, unit = query(site, sql).iloc[0], site.plant.unit("BOF1")
+    heats = simulate_converter(START, site.now).query("tapped_at > @TRAINED_AT").assign(grade=grade)
+    with site.engine.begin() as connection:
+        kind_of(unit).store(connection, Batch(heats), site.now)
+    model_id = retrain(site, unit).model_id
+    ((stored_id, state),) = query(site, sql).to_numpy()
+    assert (stored_id, state == before["state"], grade in state["like_grade"]) == (model_id, inherited, True)
+
+
 def test_a_changed_limit_applies_at_once_to_answers_and_to_stored_advice(works):
     def highest_basicity(site):
         heats = query(site, "select * from tuyere.heats").set_index("heat_key")

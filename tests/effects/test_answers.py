@@ -1,8 +1,8 @@
 """Windows, trials and comparisons from the database to SQL and the monthly report."""
 
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
-import pandas as pd
 import pytest
 from sqlalchemy import text
 
@@ -20,7 +20,7 @@ from tasks.history import training_history
 from tasks.reporting import render
 from tasks.site import Site, follow_plant_file
 from tasks.training import store_retrain
-from tasks.trials import trial
+from tasks.trials import store_trials, trial
 from tasks.units import kind_of
 from tests.reports.conftest import Printed
 
@@ -63,7 +63,7 @@ def site_with(new_database, tmp_path_factory):
     kind = kind_of(unit)
     with engine.connect() as connection:
         month, history = (training_history(connection, kind, NOW - timedelta(days=days)) for days in (120, 0))
-    request = FitRequest(kind, history, kind.search(month, None, silent).recipe, previous_windows=pd.DataFrame())
+    request = FitRequest(kind, history, kind.search(month, None, silent).recipe, previous_windows={})
     store_retrain(site, request, fit(request))
     yield opened
     engine.dispose()
@@ -92,6 +92,16 @@ def test_the_command_the_view_and_the_report_agree_on_a_trial(site_with):
     assert "X7Ni9 (30 ppm) can" in report.text
 
     assert sql(site_with()[0], "select * from tuyere.trials") == []
+
+
+def test_a_refit_judges_only_the_trials_that_new_rows_can_change(site_with):
+    site, unit = site_with(TRIAL + '[[converters.BOF1.trials]]\nname = "Old"\nstart = 2025-02-10\nend = 2025-02-20')
+    later = replace(site, now=NOW + timedelta(days=1))
+    with site.engine.begin() as connection:
+        store_trials(connection, later, kind_of(unit), keep_closed=True)
+    stored = sql(site, "select name, judged_at, effect from tuyere.trials where outcome = 'p_ppm' order by 1")
+    assert [row[:2] for row in stored] == [("Less <lime>", later.now), ("Old", NOW)]
+    assert stored[1].effect == trial(site, unit, "2025-02-10", "2025-02-20").rows["effect"][0]
 
 
 def test_a_limit_that_is_set_later_reaches_the_windows_at_once(site_with):

@@ -21,7 +21,7 @@ END = START + timedelta(days=300)
 ROUTES = {"S235JR": "MP", "S355J2": "MP", "L450M": "LP", "L485M": "LP", "X7Ni9": "ULP", "": "all"}
 ROWS = simulate_converter(START, END)
 UNIT = Converter(name="BOF1")
-NONE = pd.DataFrame()
+NONE = {}
 
 
 def advise(rows=ROWS, unit=UNIT, previous=NONE):
@@ -50,57 +50,64 @@ def advice():
 
 
 def test_the_simulated_effects_are_found_and_nothing_for_nitrogen_or_aluminium(advice):
-    tests = advice.findings[ControlTest].query("regime == 'LP'").set_index("signal")
+    tests = advice[ControlTest].query("regime == 'LP'").set_index("signal")
     assert set(tests["result"][["lime_kg", "limestone_kg", "ar_total_nm3", "o2_total_nm3"]]) <= {"window", "outranked"}
     assert set(tests["result"][["n2_total_nm3", "al_charge_kg"]]) == {"no_evidence"}
     assert 0.02 <= tests["detectable"]["n2_total_nm3"] < 0.15
 
 
 def test_windows_are_few_carry_their_evidence_and_lie_inside_practice(advice):
-    for _, own in advice.windows.groupby("regime"):
+    for _, own in advice[Window].groupby("regime"):
         assert len(own) <= 5
         assert len(set(own["signal"]) & {*FLUXES, "basicity", "lime_share", "slag_kg"}) == 1
-    for window in advice.windows.itertuples():
+    for window in advice[Window].itertuples():
         assert window.effect_low < window.effect < window.effect_high < 0
         values = heats_of(window)[window.signal]
         assert values.min() <= window.low < window.high <= values.max()
         assert 0.85 < window.support / values.between(window.low, window.high).sum() <= 1
-    assert set(advice.findings[WindowBin]["priority"]) == set(range(1, len(advice.windows) + 1))
+    assert set(advice[WindowBin]["priority"]) == set(range(1, len(advice[Window]) + 1))
 
 
 def test_more_silicon_takes_more_lime():
-    lime = advise(MP).windows.query("signal == 'lime_kg'").sort_values("si_low_pct")
+    lime = advise(MP)[Window].query("signal == 'lime_kg'").sort_values("si_low_pct")
     assert len(lime) == 3
     assert (lime["low"].diff().dropna() > 0).all()
 
 
 def test_a_shop_far_inside_its_limits_is_asked_for_nothing():
     advice = advise(unit=converter(grades={"default": {"p_max_pct": 0.08}}))
-    assert advice.windows.empty
-    assert {"not_needed", "in_charge_table"} <= set(advice.findings[ControlTest]["result"])
+    assert advice[Window].empty
+    assert {"not_needed", "in_charge_table"} <= set(advice[ControlTest]["result"])
 
 
 def test_windows_go_by_avoidable_misses_and_leave_priced_controls_to_the_charge():
     grades = {"X7Ni9": {"p_max_pct": 0.0025}, "default": {"p_max_pct": 0.1}}
     advice = advise(unit=converter(grades=grades, prices={"lime_kg": 0.1, "ar_total_nm3": 1}))
-    assert set(advice.windows["regime"]) == {"ULP"}
-    assert not {"lime_kg", "ar_total_nm3"} & set(advice.windows["signal"])
-    assert advice.windows.groupby("signal", sort=False)["avoidable_misses"].sum().is_monotonic_decreasing
-    chances = advice.findings[GradeReach].groupby("hot_metal_p_low")["chance"].mean()
+    assert set(advice[Window]["regime"]) == {"ULP"}
+    assert not {"lime_kg", "ar_total_nm3"} & set(advice[Window]["signal"])
+    assert advice[Window].groupby("signal", sort=False)["avoidable_misses"].sum().is_monotonic_decreasing
+    chances = advice[GradeReach].groupby("hot_metal_p_low")["chance"].mean()
     assert chances.is_monotonic_decreasing
-    assert advice.findings[GradeReach].eval("chance - share_made").mean() > 0.1
+    assert advice[GradeReach].eval("chance - share_made").mean() > 0.1
+
+
+def test_windows_are_derived_again_only_from_other_evidence():
+    first = advise(MP)
+    assert advise(MP.iloc[1:-1], previous=first) is first
+    corrected = MP.assign(p_pct=MP["p_pct"].mask(np.arange(len(MP)) == len(MP) // 2, 0.03))
+    assert advise(corrected, previous=first) is not first
 
 
 def test_shuffled_p_gives_no_windows():
     shuffled = (ROWS.assign(p_pct=np.random.default_rng(seed).permutation(ROWS["p_pct"])) for seed in range(3))
-    assert sum(len(advise(rows).windows) for rows in shuffled) <= 1
+    assert sum(len(advise(rows)[Window]) for rows in shuffled) <= 1
 
 
 def own_shop(knob, log_p, unit="", **others):
     """The windows of a shop that records nothing but its own signals."""
     rows = ROWS[["heat_id", "tapped_at"]].assign(grade="", knob=knob, p_pct=0.01 * np.exp(log_p), **others)
     signals = {"knob": {"column": "knob", "control": True, "unit": unit}} | {name: name for name in others}
-    return advise(rows, converter(signals=signals)).windows
+    return advise(rows, converter(signals=signals))[Window]
 
 
 CHANCE = Chance(5, len(ROWS))
@@ -154,14 +161,14 @@ LIMITS = {
 
 @pytest.mark.parametrize(("settings", "signal", "allowed", "is_advice"), LIMITS.values(), ids=LIMITS)
 def test_limits_bound_a_window_and_make_it_advice(settings, signal, allowed, is_advice, advice):
-    windows = advise(MP, converter(**settings), advice.windows).windows.query("signal == @signal")
+    windows = advise(MP, converter(**settings), advice)[Window].query("signal == @signal")
     assert allowed[0] <= windows["low"].min() < windows["high"].max() <= allowed[1]
     assert set(windows["is_advice"]) == {is_advice}
 
 
 def test_no_end_of_a_lime_window_takes_a_heat_beyond_its_basicity():
     unit = converter(limits={"basicity": {"low": 1.5, "high": 4.4}})
-    lime = advise(MP, unit).windows.query("signal == 'lime_kg'")
+    lime = advise(MP, unit)[Window].query("signal == 'lime_kg'")
     assert set(lime["is_advice"]) == {True}
     for window in lime.itertuples():
         for end in (window.low, window.high):
@@ -184,32 +191,32 @@ def test_at_a_heats_own_bound_the_limited_quantity_is_at_its_limit(quantity):
 
 
 def test_windows_are_provisional_after_an_event_or_a_reline(advice):
-    assert not advice.windows["provisional"].any()
+    assert not advice[Window]["provisional"].any()
     changed = converter(events=[{"at": END - timedelta(days=3), "kind": "recalibration"}])
-    assert set(advise(MP, changed).windows["provisional"]) == {True}
-    assert set(advise(MP[MP["tapped_at"] < START + timedelta(days=175)]).windows["provisional"]) == {True}
+    assert set(advise(MP, changed)[Window]["provisional"]) == {True}
+    assert set(advise(MP[MP["tapped_at"] < START + timedelta(days=175)])[Window]["provisional"]) == {True}
 
 
 def test_excluded_heats_take_no_part():
     unit = converter(exclusions=[{"start": START, "end": START + timedelta(days=50), "reason": "trial"}])
     spoilt = MP.assign(p_pct=MP["p_pct"].mask(MP["tapped_at"] < START + timedelta(days=50), 0.3))
-    pd.testing.assert_frame_equal(advise(spoilt, unit).windows, advise(MP, unit).windows)
+    pd.testing.assert_frame_equal(advise(spoilt, unit)[Window], advise(MP, unit)[Window])
 
 
 def test_a_few_heats_less_change_no_window(advice):
-    assert bounds(advise(ROWS.iloc[3:-7]).windows) == bounds(advice.windows)
+    assert bounds(advise(ROWS.iloc[3:-7])[Window]) == bounds(advice[Window])
 
 
 def test_windows_in_force_hold_still_through_a_further_month(advice):
-    later = advise(simulate_converter(START, END + timedelta(days=30)), previous=advice.windows)
-    assert len(bounds(advice.windows).items() - bounds(later.windows).items()) <= 2
+    later = advise(simulate_converter(START, END + timedelta(days=30)), previous=advice)
+    assert len(bounds(advice[Window]).items() - bounds(later[Window]).items()) <= 2
 
 
 @pytest.mark.parametrize("count", [0, 1, 60])
 def test_few_heats_give_empty_tables(count):
     advice = advise(ROWS.iloc[:count])
-    assert list(advice.windows) == Window.columns()
-    assert advice.windows.empty
+    assert list(advice[Window]) == Window.columns()
+    assert advice[Window].empty
 
 
 def test_a_window_is_worded_from_its_facts():
@@ -257,5 +264,5 @@ def test_departures_are_of_the_heats_own_regime_and_known_values():
         [8, 9000, False],
         [8, 1, True],
     ]
-    assert heat_departures(NONE, inputs, regimes, UNIT).empty
+    assert heat_departures(pd.DataFrame(), inputs, regimes, UNIT).empty
     assert heat_departures(windows, inputs.iloc[:0], regimes.iloc[:0], UNIT).empty

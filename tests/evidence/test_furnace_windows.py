@@ -19,7 +19,7 @@ START = datetime(2025, 1, 1, tzinfo=UTC)
 END = START + timedelta(days=365)
 UNIT = parse_plant(PLANT_FILE).furnaces["BF1"]
 HOURS = hourly(simulate_furnace(START, END), UNIT)
-NONE = pd.DataFrame()
+NONE = {}
 
 
 def furnace(**settings):
@@ -27,7 +27,7 @@ def furnace(**settings):
 
 
 def test_too_much_coal_is_found_and_the_arithmetic_of_flow_is_not():
-    windows = furnace_windows(HOURS, UNIT, NONE).windows.set_index("signal")
+    windows = furnace_windows(HOURS, UNIT, NONE)[Window].set_index("signal")
     coal = windows.loc["coal_injection_t_h"]
     assert 38 <= coal["high"] <= 41
     assert 0 < coal["effect_low"] < coal["effect"] < coal["effect_high"]
@@ -38,7 +38,7 @@ def test_too_much_coal_is_found_and_the_arithmetic_of_flow_is_not():
 def test_a_plants_own_control_gets_an_observation():
     unit = furnace(signals={"pci": {"column": "pci", "control": True}}, events=[{"at": END, "kind": "burden change"}])
     hours = HOURS[["permeability", "state", "band_low", "band_high"]].assign(pci=HOURS["coal_injection_t_h"])
-    (window,) = furnace_windows(hours, unit, NONE).windows.itertuples()
+    (window,) = furnace_windows(hours, unit, NONE)[Window].itertuples()
     assert (window.signal, window.is_advice, window.provisional) == ("pci", False, True)
 
 
@@ -48,7 +48,7 @@ def test_set_points_without_effect_get_no_window_however_long_they_are_held():
     false_windows = 0
     for seed in range(10):
         idle = {name: Chance(seed, len(HOURS)).set_point(name, 1, hours) for name, hours in held_h.items()}
-        false_windows += furnace_windows(HOURS.assign(**idle), unit, NONE).windows["signal"].isin(held_h).sum()
+        false_windows += furnace_windows(HOURS.assign(**idle), unit, NONE)[Window]["signal"].isin(held_h).sum()
     assert false_windows <= 1
 
 
@@ -56,7 +56,7 @@ def test_a_control_that_operators_cut_because_of_trouble_gets_no_window():
     unit = furnace(signals={"answer": {"column": "answer", "control": True}})
     trouble = HOURS["permeability"].diff().abs().rolling(8).mean()
     hours = HOURS.assign(answer=10 - 4 * trouble + Chance(0, len(HOURS)).set_point("habit", 1, 12))
-    assert "answer" not in set(furnace_windows(hours, unit, NONE).windows["signal"])
+    assert "answer" not in set(furnace_windows(hours, unit, NONE)[Window]["signal"])
 
 
 NOTHING_TO_LEARN = {
@@ -71,7 +71,7 @@ NOTHING_TO_LEARN = {
 
 @pytest.mark.parametrize(("hours", "unit"), NOTHING_TO_LEARN.values(), ids=NOTHING_TO_LEARN)
 def test_nothing_to_learn_gives_an_empty_table(hours, unit):
-    windows = furnace_windows(hours, unit, NONE).windows
+    windows = furnace_windows(hours, unit, NONE)[Window]
     assert list(windows) == Window.columns()
     assert windows.empty
 

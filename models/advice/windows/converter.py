@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
+from hashlib import sha256
 from math import expm1, nan
 
 import numpy as np
@@ -14,12 +15,12 @@ from models.advice.effects import without_wild
 from models.advice.metallurgy import AGE, FLUXES, HOT_METAL_P, LIME, MAIN_BLOW, RESULTS, TIME_UNITS, moving_with
 from models.advice.observations import heat_signals
 from models.advice.windows.engine import MOST_WINDOWS, Candidate, find_windows
-from models.advice.windows.facts import Advice, GradeReach, RegimeRecord, Result, Window
+from models.advice.windows.facts import GradeReach, RegimeRecord, Result, Window, WindowEvidence
 from models.advice.windows.limits import at_equal_basicity, heat_room
 from models.advice.windows.ranges import Control, Part, practice
 from models.advice.windows.reach import grade_reach
 from models.advice.windows.study import Study, settled
-from models.common.contracts import Floats
+from models.common.contracts import Findings, Floats
 from models.phosphorus.features import Columns, columns_of, tapped_steel_t
 from models.phosphorus.history import History
 from plant.catalogue import PER_TONNE
@@ -38,19 +39,26 @@ TWINS = 0.5
 """Two windows say the same if being inside them correlates this much."""
 
 
-def converter_windows(heats: Heats, unit: Converter, regimes: pd.Series[str], previous: pd.DataFrame) -> Advice:
-    """Returns the windows, with effects in ppm. `regimes` is aligned with `heats.inputs`; `previous` are in force."""
+def converter_windows(heats: Heats, unit: Converter, regimes: pd.Series[str], previous: Findings) -> Findings:
+    """Returns the windows, with effects in ppm, and the findings beside them. Those in force are `previous`.
+
+    `regimes` is aligned with `heats.inputs`. Only whole periods count, so most nights bring no new evidence.
+    """
     history = History(heats, unit)
     grade, p_ppm = history.inputs["grade"], history.targets()
     limit_ppm = grade.map({name: unit.turndown_limit_ppm(name) for name in grade.unique()}).astype(float)
-    keys = history.inputs[["tapped_at", "grade"]].assign(p_ppm=p_ppm, limit_ppm=limit_ppm)
+    keys = history.inputs[["tapped_at", "grade"]].assign(p_ppm=p_ppm, limit_ppm=limit_ppm, regime=regimes.to_numpy())
     usable = np.isfinite(p_ppm) & settled(history.tapped_at)
-    signals = heat_signals(history.inputs, unit)[usable]
-    groups = keys[usable].groupby(regimes.to_numpy()[usable])
-    studied = [_Regime.of(str(name), rows, signals.loc[rows.index], unit) for name, rows in groups]
+    keys, signals = keys[usable], heat_signals(history.inputs, unit)[usable]
+    changed_at = history.tapped_at[start] if len(history) and (start := history.campaign_start[-1]) else None
+    digest = sha256(f"{unit.model_dump_json()} {list(signals)} {changed_at}".encode())
+    digest.update(pd.util.hash_pandas_object(pd.concat([keys, signals], axis=1), index=False).to_numpy().tobytes())
+    evidence = WindowEvidence.table([WindowEvidence(digest.hexdigest())])
+    if WindowEvidence in previous and previous[WindowEvidence]["digest"].tolist() == evidence["digest"].tolist():
+        return previous
+    studied = [_Regime.of(str(name), rows, signals.loc[rows.index], unit) for name, rows in keys.groupby("regime")]
     search = find_windows([regime.study for regime in studied], previous, FALSE_WINDOW_RATE)
 
-    start = history.campaign_start[-1] if len(history) else 0
     results: dict[tuple[str, str], Result] = {}
     chosen, records = [], []
     for regime in studied:
@@ -61,14 +69,14 @@ def converter_windows(heats: Heats, unit: Converter, regimes: pd.Series[str], pr
     chosen.sort(key=lambda own: -sum(regime.worth(found, part) for regime, found, part in own))
     windows, bins = [], []
     for priority, (regime, found, part) in enumerate((each for own in chosen for each in own), 1):
-        windows.append(regime.window(found, part, history.tapped_at[start] if start else None))
+        windows.append(regime.window(found, part, changed_at))
         bins += found.bins(part, priority, regime.in_ppm)
     lowest = sorted(studied, key=lambda regime: regime.heats["p_ppm"].median())[:1]
-    findings = {
+    return search.findings(unit, results, windows, bins) | {
+        WindowEvidence: evidence,
         RegimeRecord: RegimeRecord.table(records),
         GradeReach: GradeReach.table([cell for regime in lowest for cell in grade_reach(regime.study, regime.heats)]),
     }
-    return Advice(Window.table(windows), search.findings(unit, results, bins) | findings)
 
 
 @dataclass(frozen=True)

@@ -144,23 +144,26 @@ class Search:
     found: list[Candidate]
     tests: list[ControlTest]
 
-    def findings(self, unit: Unit, results: dict[tuple[str, str], Result], bins: list[WindowBin]) -> Findings:
-        """Returns what is stored beside any unit's windows. `results` says, by regime and signal, what was decided."""
+    def findings(
+        self, unit: Unit, results: dict[tuple[str, str], Result], windows: list[Window], bins: list[WindowBin]
+    ) -> Findings:
+        """Returns what is stored of any unit's windows. `results` says, by regime and signal, what was decided."""
         tests = [replace(test, result=results.get((test.regime, test.signal), test.result)) for test in self.tests]
         return {
             ControlTest: ControlTest.table(tests).astype({"result": str}),
+            Window: Window.table(windows),
             WindowBin: WindowBin.table(bins),
             WindowSettings: WindowSettings.table([WindowSettings.of(unit)]),
         }
 
 
-def find_windows(studies: list[Study], previous: pd.DataFrame, false_window_rate: float) -> Search:
+def find_windows(studies: list[Study], previous: Findings, false_window_rate: float) -> Search:
     """Returns what a search of these studies finds. `previous` holds the windows in force, and may be empty.
 
     `false_window_rate` is the chance of any false window, over every regime, control and range tried.
     """
     in_force: dict[tuple[str, str], list[Part]] = defaultdict(list)
-    for row in previous.to_dict("records"):
+    for row in previous.get(Window, pd.DataFrame()).to_dict("records"):
         in_force[row["regime"], row["signal"]].append(Part.of(row))
     tried = {
         (study, control): _best_and_in_force(study, control, tuple(in_force[study.regime, control.name]))

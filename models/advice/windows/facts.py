@@ -6,9 +6,7 @@ from hashlib import sha256
 from math import nan
 from typing import Self
 
-import pandas as pd
-
-from models.common.findings import Finding, Findings
+from models.common.findings import Finding
 from plant.config import Unit
 
 
@@ -147,7 +145,11 @@ class WindowSettings(Finding):
 
 
 @dataclass(frozen=True)
-class Advice:
-    windows: pd.DataFrame
-    """A `Window` a row, the most urgent first."""
-    findings: Findings
+class WindowEvidence(Finding):
+    """Stands for all that the windows were derived from, so that they are not derived from the same again."""
+
+    digest: str
+
+
+FINDINGS = (Window, WindowBin, ControlTest, RegimeRecord, GradeReach, WindowSettings, WindowEvidence)
+"""What a derivation of windows may give. The rows of `Window` have the most urgent first."""

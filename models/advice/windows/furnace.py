@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 
 from models.advice.windows.engine import MOST_WINDOWS, find_windows
-from models.advice.windows.facts import Advice, Result, Window
+from models.advice.windows.facts import Result
 from models.advice.windows.ranges import Control, Room
 from models.advice.windows.steady import FOLLOWING_H, steady, undisturbed
 from models.advice.windows.study import Study, settled
+from models.common.findings import Findings
 from models.common.folds import excluded
 from models.permeability.hours import FLOW, INDEX, running_index
 from plant.config import Furnace
@@ -23,8 +24,8 @@ WIND_DOWN_H = 4
 """The hours before a stoppage are taken off on purpose, and say nothing about the controls."""
 
 
-def furnace_windows(hours: pd.DataFrame, unit: Furnace, previous: pd.DataFrame) -> Advice:
-    """Returns the windows. `hours` is from `models.permeability.hours.hourly`, and `previous` are in force.
+def furnace_windows(hours: pd.DataFrame, unit: Furnace, previous: Findings) -> Findings:
+    """Returns the windows and the findings beside them. Those in force are `previous`.
 
     An effect is the gain, in percentage points, in the share of the next eight hours that were steady.
     """
@@ -38,7 +39,7 @@ def furnace_windows(hours: pd.DataFrame, unit: Furnace, previous: pd.DataFrame) 
         windows.append(each.as_window(each.parts[0], changed_at, **effect))
         bins += each.bins(each.parts[0], priority, neg)
         results[REGIME, each.control.name] = Result.WINDOW
-    return Advice(Window.table(windows), search.findings(unit, results, bins))
+    return search.findings(unit, results, windows, bins)
 
 
 def _study(hours: pd.DataFrame, unit: Furnace) -> Study:
