@@ -5,7 +5,7 @@ would double the CPU time of an import, and its binary cursor takes five times a
 """
 
 import struct
-from collections.abc import Iterable
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -20,8 +20,17 @@ type Times = NDArray[np.datetime64]
 EPOCH = np.datetime64("2000-01-01", "us")
 COPY_HEADER = b"PGCOPY\n\xff\r\n\0" + bytes(8)
 COPY_TRAILER = b"\xff\xff"
-PACKED = "cardinality(readings), string_agg(timestamptz_send(at) || int4send(version) || array_send(readings), '')"
-"""The select list whose rows `unpack` takes. Group by its first entry."""
+_READ = """
+    with span as (select min(at), max(at) from furnace_readings
+                  where unit = %(unit)s and at between %(since)s and %(until)s)
+    select (select string_agg(timestamptz_send(at) || int4send(version) || array_send(
+                       case when cardinality(readings) = %(width)s then readings
+                            else (readings || array_fill('NaN'::float8, array[%(width)s::int]))[:%(width)s] end), '')
+            from furnace_readings
+            where unit = %(unit)s and at >= week and at < week + '168 hours' and at <= %(until)s
+              and known_at <= greatest(at, %(known_by)s))
+    from span, generate_series(min, max, '168 hours') week"""
+"""A block a week, since one value cannot pass 1 GB. A row from before a signal was added is padded with NaN."""
 
 
 def _array_type(width: int) -> np.dtype[np.void]:
@@ -29,21 +38,16 @@ def _array_type(width: int) -> np.dtype[np.void]:
     return np.dtype([("head", ">i4", 5), ("cells", [("size", ">i4"), ("value", ">f8")], (width,))])
 
 
-def unpack(blocks: Iterable[tuple[int, bytes]], width: int) -> tuple[Times, NDArray[np.int64], NDArray[np.float64]]:
-    """Returns the times, versions and values, by time and version. Shorter arrays are padded with NaN."""
-    parts = [
-        np.frombuffer(content, [("at", ">i8"), ("version", ">i4"), ("readings", _array_type(length))])
-        for length, content in blocks
-    ]
-    at, version = (np.concatenate([np.empty(0, np.int64), *(part[key] for part in parts)]) for key in ("at", "version"))
-    order = np.lexsort((version, at))
-    place = np.argsort(order)
-    values = np.full((len(order), width), np.nan)
-    for part in parts:
-        cells = part["readings"]["cells"]["value"][:, :width]
-        values[place[: len(part)], : cells.shape[1]] = cells
-        place = place[len(part) :]
-    return EPOCH + at[order].astype("timedelta64[us]"), version[order], values
+def read_readings(
+    connection: Connection, unit: str, width: int, **times: datetime
+) -> tuple[Times, NDArray[np.int64], NDArray[np.float64]]:
+    """Returns the times, versions and values from `since` to `until` that were `known_by` then, by time and version."""
+    blocks = driver(connection).execute(_READ, {"unit": unit, "width": width, **times}, binary=True)
+    row = [("at", ">i8"), ("version", ">i4"), ("readings", _array_type(width))]
+    rows = np.frombuffer(b"".join(block for (block,) in blocks if block), row)
+    order = np.lexsort((rows["version"], rows["at"]))
+    at, values = EPOCH + rows["at"][order].astype("timedelta64[us]"), rows["readings"]["cells"]["value"].astype(float)
+    return at, rows["version"][order].astype(np.int64), values[order]
 
 
 def copy_readings(connection: Connection, unit: str, readings: NDArray[np.float64], **columns: NDArray[Any]) -> None:

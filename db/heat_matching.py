@@ -13,14 +13,12 @@ import pandas as pd
 
 from db.versions import Doubt
 from models.common.contracts import Floats
-from plant.identity import KEY_MARK, SAME_TAP_WITHIN, heat_number, plain_number
+from plant.identity import EARLIEST_SAMPLE, KEY_MARK, SAME_TAP_WITHIN, heat_number, plain_number
 
 MISTYPED_DATE = timedelta(days=45)
 """How far a wrong day or month moves a tap. Beyond it, a second row is another heat unless there is evidence."""
 LATEST_ANALYSIS = timedelta(days=180)
 """A later result belongs to a heat that has not arrived, if the plant's numbers may have come round again."""
-EARLIEST_SAMPLE = timedelta(minutes=25)
-"""Before the tap. An earlier sample was taken before the blow, of the hot metal."""
 LAB_TURNAROUND = timedelta(hours=1)
 """A result can be of any heat that was tapped up to this long before it."""
 NEIGHBOURS = 5

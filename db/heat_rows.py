@@ -7,13 +7,13 @@ import pandas as pd
 from sqlalchemy import Connection
 
 from db.frames import UTC_TIME
-from db.heat_matching import EARLIEST_SAMPLE, Heat, Matcher
+from db.heat_matching import Heat, Matcher
 from db.heats import Latest, tapped_between
 from db.lab_results import latest_results, p_ppm
 from db.latest import latest_time
 from db.versions import Arrival, Doubt
 from plant.config import Converter
-from plant.identity import DATED, DOUBT, FILE_ORDINAL, HEAT_KEY, P_ABOVE, SAME_TAP_WITHIN, plain_number
+from plant.identity import DATED, DOUBT, EARLIEST_SAMPLE, FILE_ORDINAL, HEAT_KEY, P_ABOVE, SAME_TAP_WITHIN, plain_number
 
 TIMES = ("tapped_at", "lab_at", DATED)
 AROUND = timedelta(days=3)

@@ -7,8 +7,8 @@ import pandas as pd
 from sqlalchemy import Connection
 from sqlalchemy.dialects.postgresql import insert
 
-from db.binary_copy import PACKED, copy_readings, unpack
-from db.frames import UTC_TIME, driver
+from db.binary_copy import copy_readings, read_readings
+from db.frames import UTC_TIME
 from db.latest import END_OF_TIME
 from db.tables import furnace_readings
 from db.versions import Arrival, Changes, modelled, signal_names, split_changes
@@ -22,14 +22,9 @@ def _versions(
     connection: Connection, unit: Furnace, names: list[str], since: datetime, until: datetime, known_by: datetime
 ) -> tuple[Readings, pd.Series[int]]:
     """The latest value of each signal at each time in [since, until], and each time's latest version."""
-    blocks = driver(connection).execute(
-        f"""select {PACKED} from furnace_readings
-            where unit = %s and at between %s and %s and known_at <= greatest(at, %s)
-            group by 1, date_trunc('week', at)""",
-        (unit.name, since, until, known_by),
-        binary=True,
+    times, version, values = read_readings(
+        connection, unit.name, len(names), since=since, until=until, known_by=known_by
     )
-    times, version, values = unpack(blocks, len(names))
     index = pd.DatetimeIndex(times, name="time").tz_localize("UTC")
     frame, latest = pd.DataFrame(values, index, names, copy=False), pd.Series(version, index)
     return (frame, latest) if index.is_unique else (frame.groupby("time").last(), latest.groupby("time").last())

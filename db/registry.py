@@ -67,7 +67,7 @@ def record(connection: Connection, model_id: int) -> ModelRecord:
     """Returns the record of a model that must exist."""
     found = _first(connection, "where m.id = :id", id=model_id)
     if found is None:
-        raise InputError(f"There is no model {model_id}. `tuyere models` lists them.")
+        raise InputError(f"There is no model {model_id}.", "`tuyere models` lists them.")
     return found
 
 

@@ -66,8 +66,6 @@ FURNACE_SIGNALS = _by_name(
 )
 HEARTH_SIGNALS = ("hot_metal_si_pct", "hot_metal_temp_c")
 """A furnace's signals that are sampled at each cast, and not logged all the time."""
-ONCE_OWN_SIGNALS = ("top_gas_co_pct", "top_gas_co2_pct", "top_gas_h2_pct", *HEARTH_SIGNALS)
-"""Furnace signals that an older plant file may list as the plant's own, with any text for a unit."""
 
 REGIME_NAMES = ("VHP", "HP", "MP", "LP", "VLP", "ULP")
 """By falling P. A shop with one regime calls it "all"."""
@@ -149,3 +147,5 @@ DERIVED_CONTROLS = ("basicity", "lime_share")
 """Worked out from a heat's record, and limited like the signals that operators set."""
 SLAG_BALANCE = tuple(f"{oxide}_{unit}" for oxide in ("cao", "mgo", "al2o3", "sio2") for unit in ("pct", "kg_t"))
 """Each oxide's share of the slag and its amount per tonne of steel, which a plant may limit too."""
+LAB_SIGNALS = {"p_pct", "end_carbon_pct", "oxygen_activity_ppm", "end_temp_c"}
+"""What a file of a converter's lab results may hold."""

@@ -11,14 +11,8 @@ from zoneinfo import ZoneInfo
 
 from pydantic import Field, model_validator
 
-from plant.catalogue import (
-    CONVERTER_CATEGORIES,
-    CONVERTER_KEYS,
-    CONVERTER_SIGNALS,
-    FURNACE_KEYS,
-    FURNACE_SIGNALS,
-    Signal,
-)
+from plant import catalogue as known
+from plant.catalogue import CONVERTER_CATEGORIES, Signal
 from plant.entries import (
     Email,
     Event,
@@ -48,6 +42,10 @@ class Unit(PlantFileTable):
     kind: ClassVar[str]
     key_columns: ClassVar[tuple[str, ...]]
     catalogue: ClassVar[dict[str, Signal]]
+    derived: ClassVar[tuple[str, ...]] = ()
+    """What is worked out from the signals, and may be limited like them."""
+    once_own: ClassVar[tuple[str, ...]] = ()
+    """Known signals that an older plant file may list as the plant's own, with any text for a unit."""
 
     name: str
     timezone: str = "UTC"
@@ -68,6 +66,11 @@ class Unit(PlantFileTable):
     trials: tuple[Trial, ...] = ()
     training_days: int = Field(730, ge=7)
     stale_after_h: float = Field(3, gt=0)
+
+    @property
+    def heading(self) -> str:
+        """The unit's table in the plant file, such as `furnaces.BF1`."""
+        return f"{self.kind}s.{self.name}"
 
     @property
     def categories(self) -> tuple[str, ...]:
@@ -101,8 +104,9 @@ class Furnace(Unit):
     """A blast furnace."""
 
     kind = "furnace"
-    key_columns = FURNACE_KEYS
-    catalogue = FURNACE_SIGNALS
+    key_columns = known.FURNACE_KEYS
+    catalogue = known.FURNACE_SIGNALS
+    once_own = ("top_gas_co_pct", "top_gas_co2_pct", "top_gas_h2_pct", *known.HEARTH_SIGNALS)
 
     further_tables: Names = ()
     """Tables with more of its signals, such as the hot metal's analyses, which are joined by time."""
@@ -116,8 +120,9 @@ class Converter(Unit):
     """A converter, or any shop that taps heats and has their P analysed."""
 
     kind = "converter"
-    key_columns = CONVERTER_KEYS
-    catalogue = CONVERTER_SIGNALS
+    key_columns = known.CONVERTER_KEYS
+    catalogue = known.CONVERTER_SIGNALS
+    derived = (*known.DERIVED_CONTROLS, *known.SLAG_BALANCE, *known.PER_TONNE.values())
 
     lab_table: str | None = None
     sample_column: str | None = None
@@ -149,8 +154,8 @@ class Converter(Unit):
     def categories(self) -> tuple[str, ...]:
         """The known categories, then the plant's own. A plant may keep a known name for a number of its own."""
         numbers = {name for name, source in self.signals.items() if source.category is False or source.describes_number}
-        known = [name for name in CONVERTER_CATEGORIES if name not in numbers and name not in self.limits]
-        return tuple(dict.fromkeys([*known, *(name for name, source in self.signals.items() if source.category)]))
+        kept = [name for name in CONVERTER_CATEGORIES if name not in numbers and name not in self.limits]
+        return tuple(dict.fromkeys([*kept, *(name for name, source in self.signals.items() if source.category)]))
 
     def category_label(self, name: str) -> str:
         """Returns what the reports call a category."""
@@ -179,7 +184,12 @@ class Converter(Unit):
         }
 
 
+UNIT_KINDS: tuple[type[Unit], ...] = (Furnace, Converter)
+
+
 class Plant(PlantFileTable):
+    """A whole plant file."""
+
     name: str
     timezone: str
     currency: str = Field("", max_length=12)

@@ -11,6 +11,8 @@ KEY_MARK = "\t"
 """No number holds a tab, because the readers turn all white space into single spaces."""
 SAME_TAP_WITHIN = timedelta(hours=26)
 """Rows with one number, tapped this close in one vessel, are one heat. No two time zones lie further apart."""
+EARLIEST_SAMPLE = timedelta(minutes=25)
+"""Before the tap. An earlier sample was taken before the blow, of the hot metal."""
 DATED, P_ABOVE, FILE_ORDINAL, HEAT_KEY, DOUBT = OWN_COLUMNS = "(dated)", "(P above)", "(file)", "(heat key)", "(doubt)"
 """The columns that tuyere adds to a plant's heats, in brackets to keep them apart from its signals. See `Batch`."""
 

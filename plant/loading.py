@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from datetime import date, datetime
 from difflib import get_close_matches
+from functools import singledispatch
 from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
@@ -12,12 +13,12 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from plant.catalogue import DERIVED_CONTROLS, PER_TONNE, REGIME_NAMES, SLAG_BALANCE
-from plant.config import Converter, Plant, Unit
+from plant.catalogue import REGIME_NAMES
+from plant.config import UNIT_KINDS, Converter, Plant, Unit
 from plant.errors import InputError, PlantFileError
 from plant.identity import OWN_COLUMNS, tidy_name
 from plant.shifts import plant_time
-from plant.units import check_units
+from plant.units import declared_conversion
 
 TAKEN_SIGNAL_NAMES = {
     "base",
@@ -37,9 +38,8 @@ def load_plant(path: Path) -> Plant:
     try:
         text = path.read_text(encoding="utf-8-sig")
     except FileNotFoundError:
-        raise PlantFileError(
-            f"There is no plant file at {path}. Draft one with `tuyere init FILE…`, or try `tuyere demo`."
-        ) from None
+        advice = "Draft one with `tuyere init FILE…`, or try `tuyere demo`."
+        raise PlantFileError(f"There is no plant file at {path}.", advice) from None
     except UnicodeDecodeError:
         raise PlantFileError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     return parse_plant(text, str(path))
@@ -85,7 +85,7 @@ def _tables(value: object) -> list[dict[str, Any]]:
 
 def _complete_units(document: dict[str, Any], zone: ZoneInfo) -> None:
     """Gives each unit its name and zone, and puts its times in UTC. Wrong shapes are left for validation to name."""
-    for group in ("furnaces", "converters"):
+    for group in [f"{kind.kind}s" for kind in UNIT_KINDS]:
         units = document.get(group)
         for name, unit in units.items() if isinstance(units, dict) else ():
             if not isinstance(unit, dict):
@@ -147,9 +147,10 @@ def _contradictions(plant: Plant) -> Iterator[str]:
         for name in set(recipient.units) - plant.units.keys():
             yield f"email.recipients.units: there is no unit {name!r}. Use one of {', '.join(plant.units)}."
     for unit in plant.units.values():
-        yield from (f"{unit.kind}s.{unit.name}.{mistake}" for mistake in _unit_contradictions(unit))
+        yield from (f"{unit.heading}.{mistake}" for mistake in _unit_contradictions(unit))
         try:
-            check_units(unit)
+            for name in unit.signals:
+                declared_conversion(unit, name)
         except PlantFileError as error:
             yield str(error)
 
@@ -172,19 +173,22 @@ def _unit_contradictions(unit: Unit) -> Iterator[str]:
     for name, uses in Counter(trial.name for trial in unit.trials).items():
         if uses > 1:
             yield f"trials: {uses} trials are named {name!r}. Give each its own name."
-    signals = list(unit.measured)
-    if isinstance(unit, Converter):
-        signals += [*DERIVED_CONTROLS, *SLAG_BALANCE, *PER_TONNE.values()]
-        yield from _converter_contradictions(unit, signals)
-    elif any(trial.grades or trial.heats or trial.alternate for trial in unit.trials):
-        yield "trials: a furnace's trial has no grades, heats or alternate. Remove them."
+    signals = [*unit.measured, *unit.derived]
+    yield from _contradictions_of_kind(unit, signals)
     yield from _unknown("limits", unit.limits, signals)
     yield from _unknown("events.signals", [name for event in unit.events for name in event.signals], signals)
     changed = [name for trial in unit.trials for name in trial.changes]
     yield from _unknown("trials.changes", changed, [*signals, *unit.categories])
 
 
-def _converter_contradictions(unit: Converter, signals: list[str]) -> Iterator[str]:
+@singledispatch
+def _contradictions_of_kind(unit: Unit, signals: list[str]) -> Iterator[str]:
+    if any(trial.grades or trial.heats or trial.alternate for trial in unit.trials):
+        yield f"trials: a {unit.kind}'s trial has no grades, heats or alternate. Remove them."
+
+
+@_contradictions_of_kind.register
+def _of_converter(unit: Converter, signals: list[str]) -> Iterator[str]:
     regimes = [*REGIME_NAMES, "all"]
     for name in unit.hit_tolerance_ppm.keys() - regimes:
         yield f"hit_tolerance_ppm.{name}: there is no such regime. Use one of {', '.join(regimes)}."

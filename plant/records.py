@@ -65,3 +65,8 @@ class Batch:
     remarks: list[Remark] = field(default_factory=list)
     whole_until: datetime | None = None
     """The end of a furnace's last hour, where the source knows that hour to be over."""
+
+
+def times_of(rows: pd.DataFrame) -> pd.DatetimeIndex:
+    """Returns the times of the readings or taps among a batch's rows."""
+    return pd.DatetimeIndex(rows.index if isinstance(rows.index, pd.DatetimeIndex) else rows["tapped_at"]).dropna()

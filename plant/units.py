@@ -8,7 +8,7 @@ import unicodedata
 from dataclasses import dataclass
 from functools import cache
 
-from plant.catalogue import ONCE_OWN_SIGNALS, Signal
+from plant.catalogue import Signal
 from plant.config import Unit as PlantUnit
 from plant.errors import PlantFileError
 
@@ -19,6 +19,9 @@ class Conversion:
 
     factor: float = 1
     offset: float = 0
+
+    def __call__(self, value: float) -> float:
+        return value * self.factor + self.offset
 
 
 @dataclass(frozen=True)
@@ -119,30 +122,22 @@ def declared_conversion(unit: PlantUnit, name: str) -> Conversion:
     if signal is None or not signal.unit or source is None or not source.unit:
         return Conversion()
     found = conversion(source.unit, signal)
-    if found is None and unit.kind == "furnace" and name in ONCE_OWN_SIGNALS:
+    if found is None and name in unit.once_own:
         return Conversion()
     if found is None:
         choices = ", ".join(dict.fromkeys(measure.name for measure in _measures(signal).values()))
         raise PlantFileError(
-            f"{unit.kind}s.{unit.name}.signals.{name}.unit: {source.unit!r} cannot be converted to {signal.unit}. "
+            f"{unit.heading}.signals.{name}.unit: {source.unit!r} cannot be converted to {signal.unit}. "
             f'Use one of {choices}; a factor may come first, as in "1e4 Nm3/h".'
         )
     return found
-
-
-def check_units(unit: PlantUnit) -> None:
-    """Raises PlantFileError for a declared unit that is unknown, or measures something else."""
-    for name in unit.signals:
-        declared_conversion(unit, name)
 
 
 def fitting_units(median: float, signal: Signal) -> list[str]:
     """Returns the units in which a column with this median would be typical of the signal, likeliest first."""
     low, high = signal.typical
     names = dict.fromkeys(measure.name for measure in _measures(signal).values() if measure.likely)
-    return [
-        name for name in names if (to := conversion(name, signal)) and low <= median * to.factor + to.offset <= high
-    ]
+    return [name for name in names if (to := conversion(name, signal)) and low <= to(median) <= high]
 
 
 def is_per_tonne(source_unit: str, signal: Signal) -> bool:

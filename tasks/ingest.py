@@ -18,7 +18,7 @@ from db.undo import clear_misread, loss_between, snapshot, take_back
 from db.versions import PULLED, Arrival, Changes, Doubt
 from plant.config import Converter, Furnace, Unit
 from plant.identity import heat_number
-from plant.records import Batch, Remark
+from plant.records import Batch, Remark, times_of
 from plant.sources.options import ReadOptions
 from tasks.mail import note_outcome
 from tasks.outdated import outdated_imports
@@ -83,7 +83,7 @@ def _new_import(
     for path in paths:
         with path.open("rb") as file:
             digests.append(f"{hashlib.file_digest(file, 'sha256').hexdigest()} {options.sheet or ''}".strip())
-    times = _times(batch)
+    times = times_of(batch.rows)
     return Import(
         number=imports.next_number(connection, unit),
         imported_at=site.now,
@@ -96,10 +96,6 @@ def _new_import(
         first_at=times.min() if len(times) else None,
         last_at=times.max() if len(times) else None,
     )
-
-
-def _times(batch: Batch) -> pd.DatetimeIndex:
-    return pd.DatetimeIndex(batch.rows.get("tapped_at", batch.rows.index)).dropna()
 
 
 def _read_otherwise(record: Import, earlier: list[Import]) -> list[Import]:
@@ -138,7 +134,9 @@ def pull(site: Site, unit: Furnace | Converter, *, deep: bool, whole: bool = Fal
     arrival = Arrival(site.now, PULLED, since)
     with site.engine.begin() as connection:
         lock_observations(connection, unit)
-        replaced = _replace(connection, site, unit, batch, arrival, last) if change and len(_times(batch)) else None
+        replaced = (
+            _replace(connection, site, unit, batch, arrival, last) if change and len(times_of(batch.rows)) else None
+        )
         changes, consequences = replaced or (kind_of(unit).store(connection, batch, arrival), [])
         # An undo since the table was read has asked for more than this pull brought.
         if imports.last_pull(connection, unit) == recorded:
@@ -171,7 +169,7 @@ def _replace(
     added = len(after.values.index.difference(before.values.index))
     unchanged = len(before.values) - loss.removed - loss.altered
     changes = replace(changes, added=added, completed=0, corrected=loss.altered, unchanged=unchanged)
-    first_at = _times(batch).min()
+    first_at = times_of(batch.rows).min()
     older = int((after.times < first_at).sum())
     lines = [say("data.replaced", removed=loss.removed, older=older, first=site.plant.local(first_at))]
     if loss.share > TOLERABLE_LOSS or loss.vanished:

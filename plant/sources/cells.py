@@ -1,14 +1,17 @@
 """What every source comes down to before it is interpreted: a grid of cells."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from plant.identity import folded, tidy_name
 from plant.records import Remark
 
 type Floats = NDArray[np.float64]
@@ -19,6 +22,7 @@ type Mask = NDArray[np.bool_]
 HEAD_ROWS = 100
 """The header is looked for among this many rows."""
 _ROWS_NAMED = 5
+_NO_TEXT = {"null", "nan", "none", "n/a", "#n/a", "-", "#ref!", "#value!"}
 _PADDING = ' \t\r\n"\u00a0\u3000\ufeff\u200b\0'
 
 
@@ -59,6 +63,19 @@ class Cells:
             return self.trimmed()
         numbers = [None if np.isnan(number) else number_text(number) for number in self.numbers.tolist()]
         return pc.coalesce(self.trimmed(), pa.array(numbers, pa.string()))
+
+    def names(self) -> Texts:
+        """Returns heat numbers, grades or categories, the same whether a spreadsheet made numbers of them or not."""
+        texts, places = distinct(self.as_text())
+        tidy = (re.sub(r"^(\d+)[.,]0+$", r"\1", tidy_name(text.replace("\0", ""))) for text in texts)
+        names = [text if text and text.casefold() not in _NO_TEXT else None for text in tidy]
+        return np.array(names, np.object_).take(places)
+
+    def tags(self) -> tuple[list[str], Integers]:
+        """Returns the different tags, whatever their case and spacing, and each cell's place among them."""
+        written, places = distinct(self.as_text())
+        numbers = pd.factorize(np.array([folded(tag) for tag in written], object))[0]
+        return [written[first] for first in np.unique(numbers, return_index=True)[1]], numbers[places]
 
     def filled(self) -> Mask:
         """Returns which cells hold anything."""
@@ -103,7 +120,7 @@ class Notes:
             self.remarks.append(Remark(self.source, reason, signal, len(rows), first, set_aside))
 
 
-def quoted(texts: Sequence[Any], most: int = 5) -> str:
+def quoted(texts: Sequence[Any] | pd.Index[Any], most: int = 5) -> str:
     """Returns a short list of a user's texts, for a message."""
     shown = ", ".join(repr(str(text)[:60]) for text in texts[:most])
     return shown + (f" and {len(texts) - most:,} more" if len(texts) > most else "")

@@ -11,8 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from plant.errors import InputError
-from plant.sources.cells import Floats, Integers, Mask, Notes, as_floats, as_mask, distinct
-from plant.sources.options import ReadOptions
+from plant.sources.cells import HEAD_ROWS, Floats, Integers, Mask, Notes, as_floats, as_mask, distinct
 
 type Times = NDArray[np.datetime64]
 
@@ -25,17 +24,24 @@ _MONTHS = (
     "|aug ago aoû авг|sep set сен|oct okt out ott окт|nov ноя|dec dez dic déc дек"
 )
 _MONTH_NUMBERS = {name: str(number) for number, names in enumerate(_MONTHS.split("|"), 1) for name in names.split()}
-_CLOCK = (
-    r"(?P<half>[上下]午)? ?(?P<hour>\d\d?)[:时](?P<minute>[0-5]\d)分?(?::?(?P<second>[0-5]\d(?:[.,]\d+)?)秒?)?"
-    r" ?(?P<meridiem>[ap])?(?:\.?m\.?)? ?(?P<utc>z|utc|gmt)? ?(?:(?P<sign>[-+−])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?"
+_HOUR = r"(?P<half>[上下]午)? ?(?P<hour>\d\d?)[:时]"
+_AFTER_HOUR = (
+    r"(?P<minute>[0-5]\d)分?(?::?(?P<second>[0-5]\d(?:[.,]\d+)?)秒?)? ?(?P<meridiem>[ap])?(?:\.?m\.?)?"
+    r" ?(?P<utc>z|utc|gmt)? ?(?:(?P<sign>[-+−])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?"
 )
-_MOMENT = rf"^(?P<day>[^:]*?)(?:(?:^|[ t_,]+|(?P<end>日))(?:{_CLOCK}))?$"
-_COMPACT = r"^(19[89]\d|20\d\d)(\d\d)(\d\d)[ t_]?(\d\d)?(\d\d)?(\d\d)?$"
+_DAY_AND_HOUR = rf"^(?P<day>[^:]*?)(?:(?:^|[ t_,]+|日){_HOUR})?"
+_COMPACT = r"^(19[89]\d|20\d\d)-?(\d\d)-?(\d\d)[ tT_]?(\d\d)?(\d\d)?(\d\d)?$"
 _COUNT = r"^(\d{5}|1\d{9}|1\d{12})([.,]\d+)?$"
+
+
+class UnclearOrder(InputError):
+    """Dates that only the order of day and month can settle."""
 
 
 @dataclass(frozen=True)
 class WrittenTimes:
+    """A column's times as its clock showed them."""
+
     clock: Times
     """NaT where a cell holds no time."""
     offset_s: Floats
@@ -44,7 +50,7 @@ class WrittenTimes:
 
 def looks_like_clock(text: str) -> bool:
     """Returns whether the text is a time of day alone."""
-    return bool(re.fullmatch(_CLOCK, text.lower().replace("：", ":")))
+    return bool(re.fullmatch(_HOUR + _AFTER_HOUR, text.lower().replace("：", ":")))
 
 
 def looks_like_day(text: str) -> bool:
@@ -54,27 +60,40 @@ def looks_like_day(text: str) -> bool:
 
 def looks_like_moment(text: str) -> bool:
     """Returns whether the text is a date with a time of day."""
-    parts = re.match(_MOMENT, text.lower().replace("：", ":"))
+    parts = re.fullmatch(_DAY_AND_HOUR + _AFTER_HOUR, text.lower().replace("：", ":"))
     return bool(parts and parts["hour"] and looks_like_day(parts["day"]))
 
 
-def read_times(text: pa.ChunkedArray, rows: Integers, options: ReadOptions, where: str, notes: Notes) -> WrittenTimes:
-    """Returns a column's times. One order of day and month holds for the whole column."""
-    try:
-        seconds = pc.cast(pc.cast(text, pa.timestamp("us")), pa.int64()).to_numpy() / 1e6
-        offset_s = np.full(len(text), np.nan)
-    except pa.ArrowInvalid:
-        text = pc.utf8_lower(pc.utf8_normalize(text, "NFKC"))
+def read_times(text: pa.ChunkedArray, rows: Integers, order: str | None, is_table: bool, notes: Notes) -> WrittenTimes:
+    """Returns a column's times. One `order` of day and month holds for the whole column.
+
+    Each time is cut after its hour. A long column has few different parts, and each of them is read once.
+    """
+    if any(re.match(_COMPACT, cell) for cell in text.drop_null()[:HEAD_ROWS].to_pylist()):
         # 2024013114 becomes "2024-01-31 14::", and the parts that it lacks become zeros.
-        text = pc.replace_substring_regex(text, _COMPACT, r"\1-\2-\3 \4:\5:\6")
-        for lacking, zeros in ((" ::$", ""), ("::$", ":00"), (":$", "")):
-            text = pc.replace_substring_regex(text, lacking, zeros)
-        parts = pc.extract_regex(text, _MOMENT)
-        days, places = distinct(pc.struct_field(parts, "day"))
-        day_s = _calendar_days(days, rows[np.unique(places, return_index=True)[1]], options, where, notes)
-        clock_s, offset_s = _clock_s(parts)
-        counted_s, is_unix = _counted_s(text)
-        seconds, offset_s = np.fmax(day_s[places] + clock_s, counted_s), np.where(is_unix, 0, offset_s)
+        for pattern, written in ((_COMPACT, r"\1-\2-\3 \4:\5:\6"), (" ::$", ""), ("::$", ":00"), (":$", "")):
+            text = pc.replace_substring_regex(text, pattern, written)
+    text = pc.replace_substring(pc.replace_substring(text, "：", ":"), "时", ":")
+    halves = pc.split_pattern(pc.replace_substring(text, ":", ":\n", max_replacements=1), "\n")
+    starts, start = _distinct_lowered(pc.list_element(halves, 0))
+    ends, end = _distinct_lowered(pc.binary_join(pc.list_slice(halves, 1), ""))
+    dated, timed = pc.extract_regex(starts, _DAY_AND_HOUR + "$"), pc.extract_regex(ends, f"^(?:{_AFTER_HOUR})?$")
+    days, day = distinct(pc.struct_field(dated, "day"))
+    day_s = _Dates(days, day[start], rows).seconds(order, is_table, notes)[day]
+    counted_s, is_unix = _counted_s(starts)
+
+    hour = _number(dated, "hour")[start]
+    has_half = _has(dated, "half")[start] | _has(timed, "meridiem")[end]
+    afternoon = _has(dated, "half", "下")[start] | _has(timed, "meridiem", "p")[end]
+    hour = np.where(has_half & (hour <= 12), hour % 12 + 12 * afternoon, hour)
+    past_s = np.where(as_mask(pc.is_valid(timed)), _number(timed, "minute") * 60 + _number(timed, "second"), np.nan)
+    clock_s = hour * 3600 + past_s[end]
+    # Shift logs write midnight as 24:00 of the day that it ends.
+    seconds = np.fmax(day_s[start] + np.where(clock_s <= _DAY_S, clock_s, np.nan), counted_s[start])
+    offset_s = np.where(_has(timed, "sign", "[-−]"), -60, 60) * (
+        _number(timed, "hours") * 60 + _number(timed, "minutes")
+    )
+    offset_s = np.where(is_unix[start], 0, np.where(_has(timed, "utc") | _has(timed, "sign"), offset_s, np.nan)[end])
     # Loggers and SQL Server stamp the hour some milliseconds late, which would move it into the next hour's average.
     hours = np.round(seconds / 3600) * 3600
     seconds = np.where(np.abs(seconds - hours) < 0.5, hours, seconds)
@@ -84,22 +103,17 @@ def read_times(text: pa.ChunkedArray, rows: Integers, options: ReadOptions, wher
     return WrittenTimes(clock, offset_s)
 
 
-def _clock_s(parts: pa.ChunkedArray) -> tuple[Floats, Floats]:
-    """Returns the seconds since midnight, and the offsets from UTC."""
+def _distinct_lowered(text: pa.ChunkedArray) -> tuple[pa.ChunkedArray, Integers]:
+    texts, places = distinct(text)
+    return pc.utf8_lower(pc.utf8_normalize(pa.chunked_array([texts], pa.string()), "NFKC")), places
 
-    def has(name: str, pattern: str = ".") -> Mask:
-        return as_mask(pc.match_substring_regex(pc.struct_field(parts, name), pattern))
 
-    def number(name: str) -> Floats:
-        return np.nan_to_num(as_floats(pc.if_else(has(name), pc.struct_field(parts, name), None), ","))
+def _has(parts: pa.ChunkedArray, name: str, pattern: str = ".") -> Mask:
+    return as_mask(pc.match_substring_regex(pc.struct_field(parts, name), pattern))
 
-    hour = number("hour")
-    afternoon = has("meridiem", "p") | has("half", "下")
-    hour = np.where((has("meridiem") | has("half")) & (hour <= 12), hour % 12 + 12 * afternoon, hour)
-    seconds = hour * 3600 + number("minute") * 60 + number("second")
-    offset_s = np.where(has("sign", "[-−]"), -1, 1) * (number("hours") * 3600 + number("minutes") * 60)
-    # Shift logs write midnight as 24:00 of the day that it ends.
-    return np.where(seconds <= _DAY_S, seconds, np.nan), np.where(has("utc") | has("sign"), offset_s, np.nan)
+
+def _number(parts: pa.ChunkedArray, name: str) -> Floats:
+    return np.nan_to_num(as_floats(pc.if_else(_has(parts, name), pc.struct_field(parts, name), None), ","))
 
 
 def _counted_s(text: pa.ChunkedArray) -> tuple[Floats, Mask]:
@@ -123,65 +137,64 @@ def _day_digits(text: str) -> str:
     return "-".join(numbers)
 
 
-def _calendar_days(texts: list[str], rows: Integers, options: ReadOptions, where: str, notes: Notes) -> Floats:
-    """Returns the seconds from 1970 to each date."""
-    digits = pd.Index(["" if re.match(_COUNT, text) else _day_digits(text) for text in texts], dtype="str")
+class _Dates:
+    """The different dates of a column, with each row's place among them and its number."""
 
-    def read(*formats: str) -> Floats:
-        days = [pd.to_datetime(digits, format=each, errors="coerce").as_unit("s") for each in formats]
+    def __init__(self, texts: list[str], places: Integers, rows: Integers) -> None:
+        self.texts, self.places, self.rows = texts, places, rows
+        self.digits = pd.Index(["" if re.match(_COUNT, text) else _day_digits(text) for text in texts], dtype="str")
+
+    def seconds(self, order: str | None, is_table: bool, notes: Notes) -> Floats:
+        """Returns the seconds from 1970 to each date."""
+        read = {"dmy": self._read("%d-%m-%Y", "%d-%m-%y"), "mdy": self._read("%m-%d-%Y", "%m-%d-%y")}
+        only_dmy, only_mdy = (
+            np.isnan(read["mdy"]) > np.isnan(read["dmy"]),
+            np.isnan(read["dmy"]) > np.isnan(read["mdy"]),
+        )
+        if is_table and (order or only_dmy.sum() != only_mdy.sum()):
+            # A row against the usual order is only set aside, so that the feed goes on.
+            return np.fmax(read[order or ("dmy" if only_dmy.sum() > only_mdy.sum() else "mdy")], self._read("%Y-%m-%d"))
+        if order and (against := only_mdy if order == "dmy" else only_dmy).any():
+            raise InputError(f"{self._cell(against)} does not fit the date order {order}.")
+        if only_dmy.any() and only_mdy.any():
+            mixed = f"{self._cell(only_dmy)} has the day first, but {self._cell(only_mdy)} the month"
+            raise InputError(f"{mixed}. Write all dates one way.")
+        either = np.abs(read["dmy"] - read["mdy"]) > 0
+        # Nobody writes the month first with dots.
+        if not order and either.any() and not ((only_dmy | only_mdy).any() or "." in self.texts[either.argmax()]):
+            raise UnclearOrder(f"{self._cell(either)} could have the day or the month first, and no other row tells.")
+        chosen, year_first = read[order or ("mdy" if only_mdy.any() else "dmy")], self._read("%y-%m-%d")
+        if not order and (short := np.abs(chosen - year_first) > 0).any():
+            rivals = year_first[~np.isnan(chosen)]
+            if not np.isnan(rivals).any() and np.ptp(rivals) <= np.nanmax(chosen) - np.nanmin(chosen):
+                raise UnclearOrder(
+                    f"{self._cell(short)} could have the year first or last. If it is first, write it with four "
+                    "digits. If it is last, either the day or the month is first."
+                )
+        return np.fmax(chosen, self._read("%Y-%m-%d")) if either.any() else self._unswapped(chosen, notes)
+
+    def _unswapped(self, left_as_text: Floats, notes: Notes) -> Floats:
+        """Excel in another locale makes dates of days 1 to 12, with the day for the month, and leaves the rest."""
+        as_written, swapped = (np.fmax(left_as_text, self._read(each)) for each in ("%Y-%m-%d", "%Y-%d-%m"))
+        moved, dated = np.abs(as_written - swapped) > 0, ~np.isnan(as_written)
+        if np.isnan(left_as_text).all() or not moved.any() or np.isnan(swapped[dated]).any():
+            return as_written
+        if np.abs(np.diff(swapped[dated])).sum() < np.abs(np.diff(as_written[dated])).sum():
+            notes.say(f"Excel had swapped day and month in dates such as {self._cell(moved)}; they are swapped back")
+            return swapped
+        if moved.sum() > 2 and np.ptp(swapped[dated]) <= np.ptp(as_written[dated]):
+            raise InputError(
+                f"Excel may have swapped day and month in {self._cell(moved)}, since it left "
+                f"{self._cell(~np.isnan(left_as_text))} as text. Import the export as it was before Excel opened it."
+            )
+        return as_written
+
+    def _read(self, *formats: str) -> Floats:
+        days = [pd.to_datetime(self.digits, format=each, errors="coerce").as_unit("s") for each in formats]
         return np.asarray(np.fmax.reduce([(each - pd.Timestamp(0)).total_seconds() for each in days]))
 
-    def cell(chosen: Mask) -> str:
-        return f"{texts[chosen.argmax()]!r} in row {rows[chosen.argmax()]}"
-
-    day_first, month_first = read("%d-%m-%Y", "%d-%m-%y"), read("%m-%d-%Y", "%m-%d-%y")
-    only_day_first, only_month_first = (
-        np.isnan(month_first) > np.isnan(day_first),
-        np.isnan(day_first) > np.isnan(month_first),
-    )
-    either, order = np.abs(day_first - month_first) > 0, options.date_order
-    remedy = options.how_to_set("date_order", "dmy", "mdy")
-    # In a table, a row against the usual order is only set aside, so that the feed goes on.
-    if options.plant_file_heading and not order and only_day_first.sum() != only_month_first.sum():
-        order = "dmy" if only_day_first.sum() > only_month_first.sum() else "mdy"
-    if options.plant_file_heading and order:
-        return np.fmax(day_first if order == "dmy" else month_first, read("%Y-%m-%d"))
-    if order and (against := only_month_first if order == "dmy" else only_day_first).any():
-        raise InputError(f"{where}: {cell(against)} does not fit {options.how_to_set('date_order', order)}.")
-    if only_day_first.any() and only_month_first.any():
-        raise InputError(
-            f"{where}: {cell(only_day_first)} has the day first, but {cell(only_month_first)} the month. "
-            "Write all dates one way."
-        )
-    # Nobody writes the month first with dots.
-    if not order and either.any() and not ((only_day_first | only_month_first).any() or "." in texts[either.argmax()]):
-        raise InputError(
-            f"{where}: {cell(either)} could have the day or the month first, and no other row tells. "
-            f"Say which with {remedy}."
-        )
-    chosen = month_first if order == "mdy" or only_month_first.any() else day_first
-    year_first = read("%y-%m-%d")
-    if not order and (short := np.abs(chosen - year_first) > 0).any():
-        rivals = year_first[~np.isnan(chosen)]
-        if not np.isnan(rivals).any() and np.ptp(rivals) <= np.nanmax(chosen) - np.nanmin(chosen):
-            raise InputError(
-                f"{where}: {cell(short)} could have the year first or last. Write years with four digits, or if "
-                f"the year is last, say so with {remedy}."
-            )
-    as_written, swapped = np.fmax(chosen, read("%Y-%m-%d")), np.fmax(chosen, read("%Y-%d-%m"))
-    # Excel in another locale makes dates of days 1 to 12, with the day for the month, and leaves the rest as text.
-    moved, dated = np.abs(as_written - swapped) > 0, ~np.isnan(as_written)
-    if either.any() or np.isnan(chosen).all() or not moved.any() or np.isnan(swapped[dated]).any():
-        return as_written
-    if np.abs(np.diff(swapped[dated])).sum() < np.abs(np.diff(as_written[dated])).sum():
-        notes.say(f"Excel had swapped day and month in dates such as {cell(moved)}; they are swapped back")
-        return swapped
-    if moved.sum() > 2 and np.ptp(swapped[dated]) <= np.ptp(as_written[dated]):
-        raise InputError(
-            f"{where}: Excel may have swapped day and month in {cell(moved)}, since it left {cell(~np.isnan(chosen))} "
-            "as text. Import the export as it was before Excel opened it."
-        )
-    return as_written
+    def _cell(self, chosen: Mask) -> str:
+        return f"{self.texts[chosen.argmax()]!r} in row {self.rows[np.argmax(self.places == chosen.argmax())]}"
 
 
 def looks_swapped(clock: Times) -> bool:

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
@@ -20,8 +20,7 @@ from plant.sources.limits import MAX_COLUMNS, count_lines, refuse_past
 
 _SEPARATORS = "\t;|,"
 _HEAD_CHARACTERS = 1 << 20
-# Large enough that a column's text, once let go, frees whole pages of memory.
-_BLOCK_BYTES = 1 << 24
+_BLOCK_BYTES = 1 << 20
 
 
 def open_delimited(path: Path, encoding: str) -> Grid:
@@ -29,19 +28,26 @@ def open_delimited(path: Path, encoding: str) -> Grid:
     lines = count_lines(path)
     with _explained(path, encoding), path.open(encoding=encoding, newline="") as stream:
         start = stream.read(_HEAD_CHARACTERS)
-        if "\0" in start[:4]:  # UTF-16 without a byte-order mark is valid UTF-8, but no text
-            raise UnicodeError
         file = _TextFile(path, encoding, _separator(start), start, lines)
         head = list(islice(file.records(io.StringIO(start, newline="")), HEAD_ROWS))
     refuse_past(MAX_COLUMNS, max(map(len, head), default=0), "columns", path.name, "Export fewer columns.")
     return Grid(path.name, head, file.load, decimal_point_likely=file.separator == ",")
 
 
-def only_columns(types: dict[str, pa.DataType]) -> arrow_csv.ConvertOptions:
-    """Returns the options with which Arrow reads these columns alone, and takes only an empty cell for null."""
-    return arrow_csv.ConvertOptions(
-        column_types=types, include_columns=list(types), null_values=[""], strings_can_be_null=True
+def read_columns(
+    stream: IO[bytes], encoding: str, width: int, wanted: dict[int, pa.DataType], **dialect: Any
+) -> dict[int, pa.ChunkedArray]:
+    """Returns these columns of every row, the header's too. Only an empty cell is null."""
+    types, names = {str(at): kind for at, kind in wanted.items()}, list(map(str, range(width)))
+    table = arrow_csv.read_csv(
+        stream,
+        arrow_csv.ReadOptions(column_names=names, encoding=encoding, use_threads=False, block_size=_BLOCK_BYTES),
+        arrow_csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False, **dialect),
+        arrow_csv.ConvertOptions(
+            column_types=types, include_columns=[*types], null_values=[""], strings_can_be_null=True
+        ),
     )
+    return {at: table[str(at)] for at in wanted}
 
 
 @contextmanager
@@ -50,11 +56,11 @@ def _explained(path: Path, encoding: str) -> Iterator[None]:
         yield
     except UnicodeError:
         raise InputError(
-            f"{path.name} is not {encoding.removesuffix('-sig')} text. Name its encoding with --encoding, such as "
-            "cp1252, gb18030, cp1251 or utf-16, or save it as UTF-8."
+            f"{path.name} is not {encoding.removesuffix('-sig')} text. Save it as UTF-8.",
+            "Or name its encoding with --encoding, such as cp1252, gb18030, cp1251 or utf-16.",
         ) from None
     except LookupError:
-        raise InputError(f"--encoding {encoding} is unknown. Use a name such as cp1252, gb18030 or utf-16.") from None
+        raise InputError(f"The encoding {encoding} is unknown. Use a name such as cp1252, gb18030 or utf-16.") from None
     except (csv.Error, pa.ArrowInvalid) as error:
         raise InputError(f"{path.name} cannot be read as CSV; look for a quote left open ({error}).") from None
 
@@ -86,25 +92,16 @@ class _TextFile:
             return "skip"
 
         with _explained(self.path, self.encoding):
-            stream, encoding, columns = self._open(skip, width)
-            names = list(map(str, range(columns)))
+            stream, encoding, cells = self._open(skip, width)
             with stream:
-                table = arrow_csv.read_csv(
-                    stream,
-                    arrow_csv.ReadOptions(
-                        column_names=names, encoding=encoding, use_threads=False, block_size=_BLOCK_BYTES
-                    ),
-                    arrow_csv.ParseOptions(
-                        delimiter=self.separator,
-                        newlines_in_values=True,
-                        ignore_empty_lines=False,
-                        invalid_row_handler=reject,
-                    ),
-                    only_columns(dict.fromkeys(map(str, wanted), pa.string())),
+                texts = dict.fromkeys(wanted, pa.string())
+                columns = read_columns(
+                    stream, encoding, cells, texts, delimiter=self.separator, invalid_row_handler=reject
                 )
-            if table.num_rows + len(rejected) < self.lines:
+            count = len(columns[wanted[0]]) + len(rejected)
+            if count < self.lines:
                 self._refuse_swallowed_rows(width)
-        rows = np.delete(np.arange(1, table.num_rows + len(rejected) + 1), [row.number - 1 for row in rejected])
+        rows = np.delete(np.arange(1, count + 1), [row.number - 1 for row in rejected])
         above = int(np.searchsorted(rows, skip, side="right"))
         # A row with a cell too many or too few has its values under the wrong headers, and nothing says which.
         misfits = [row for row in rejected if row.number > skip and row.text.strip(f'{self.separator} "')]
@@ -114,7 +111,7 @@ class _TextFile:
                 f"has {width}, and most rows are like it. Cells that hold {self.separator!r} need quotes."
             )
         notes.count(np.array([row.number for row in misfits]), f"not the header's {width} cells", set_aside=True)
-        return Body(rows[above:], {position: Cells(table[str(position)][above:]) for position in wanted})
+        return Body(rows[above:], {at: Cells(column[above:]) for at, column in columns.items()})
 
     def _open(self, skip: int, width: int) -> tuple[IO[bytes], str, int]:
         """Returns the file in a dialect that Arrow reads, its encoding, and the number of cells in a row.

@@ -9,25 +9,28 @@ from pathlib import PurePath
 import pandas as pd
 
 from plant import clock
-from plant.catalogue import HEARTH_SIGNALS
-from plant.config import Converter, Furnace
+from plant.config import Unit
 from plant.errors import InputError
 from plant.loading import parse_plant
+from plant.records import times_of
 from plant.sources.cells import Grid, quoted
-from plant.sources.diagnosis import is_readable, lacks_permeability, refusal
+from plant.sources.diagnosis import is_readable, refusal
 from plant.sources.draft_text import UnitDraft, toml, unit_doubts, unit_lines
-from plant.sources.layout import LAB_SIGNALS, find_layout
+from plant.sources.kinds import source_kind
+from plant.sources.layout import find_layout
 from plant.sources.options import ReadOptions
 from plant.sources.proposals import Proposal, propose
 from plant.sources.reading import read_file
 from plant.sources.survey import Survey, relevant_sheets, survey
-from plant.sources.vocabulary import furnace_meaning, meaning
+from plant.sources.vocabulary import meaning
 
 _NUMBERED_UNIT = re.compile(r"(?<![a-z])(bf|bof|ld|eaf|furnace|converter)[-_ ]?(\d)(?!\d)|(\d)[号#](?:高|转)炉", re.I)
 
 
 @dataclass(frozen=True)
 class Draft:
+    """A plant file, and what its user should know about it."""
+
     text: str
     findings: list[str]
     """What was recognised, a line a unit."""
@@ -58,18 +61,15 @@ def draft_plant(grids: Mapping[str, list[Grid]], name: str, timezone: str | None
         known, own = propose(list(candidates.values()), from_lab, unit.kind)
         lines += unit_lines(unit, [*keys, *known], own, options)
         doubts += unit_doubts(unit)
-        doubts += [
-            f"{unit.name}, column {each.column!r}: {each.doubt}." for each in (*keys, *known, *own) if each.doubt
-        ]
+        doubts += [f"{unit.name}, column {each.column!r}: {each.doubt}." for each in keys + known + own if each.doubt]
         doubts += _gaps(unit, {proposal.signal for proposal in known})
         left_out = sum(proposal.left_out for proposal in own)
         findings.append(
             f"{unit.name}, a {unit.kind.kind}, from {', '.join(one.grid.source for one in unit.surveys)}: "
             f"{len(known)} known signals, {len(own) - left_out} of the plant's own, {left_out} left out."
         )
-    text = "\n".join(
-        [*lines, "", "# Who gets the reports:", "# [[email.recipients]]", '# address = "name@example.com"\n']
-    )
+    lines += ["", "# Who gets the reports:", "# [[email.recipients]]", '# address = "name@example.com"\n']
+    text = "\n".join(lines)
     plant = parse_plant(text, "The draft")
     for unit in units:
         doubts += _rehearse(unit, plant.unit(unit.name), options)
@@ -82,7 +82,7 @@ def _group(grids: Mapping[str, list[Grid]], options: ReadOptions) -> list[UnitDr
     surveys = [(origin, survey(grid, options)) for origin, sheets in grids.items() for grid in relevant_sheets(sheets)]
     units: dict[str, UnitDraft] = {}
     for origin, found in sorted(surveys, key=lambda pair: _only_adds(pair[1])):
-        prefix = "BF" if found.kind is Furnace else "BOF"
+        prefix = source_kind(found.kind).DRAFT.prefix
         same_kind = [name for name, unit in units.items() if unit.kind is found.kind]
         if numbered := _NUMBERED_UNIT.search(PurePath(origin).name):
             name = f"{prefix}{numbered[2] or numbered[3]}"
@@ -100,11 +100,10 @@ def _group(grids: Mapping[str, list[Grid]], options: ReadOptions) -> list[UnitDr
 
 def _only_adds(found: Survey) -> bool:
     """Returns whether a grid holds only what a lab adds to another: a heat's result, or a furnace's hot metal."""
-    if found.kind is Furnace:
-        known = {furnace_meaning(candidate.name) for candidate in found.candidates} & found.kind.catalogue.keys()
-        return bool(known) and known <= {*HEARTH_SIGNALS}
-    known = {meaning(candidate.name) for candidate in found.candidates} & found.kind.catalogue.keys()
-    return "p_pct" in known and known <= LAB_SIGNALS and meaning(found.keys.get("tapped_at", "")) != "tapped_at"
+    rules = source_kind(found.kind).DRAFT
+    known = {rules.meaning(candidate.name) for candidate in found.candidates} & found.kind.catalogue.keys()
+    has_result = rules.target in known if rules.target in rules.lab_signals else bool(known)
+    return has_result and known <= {*rules.lab_signals} and meaning(found.keys.get("tapped_at", "")) != "tapped_at"
 
 
 def _keys(unit: UnitDraft) -> list[Proposal]:
@@ -120,19 +119,14 @@ def _keys(unit: UnitDraft) -> list[Proposal]:
 
 
 def _gaps(unit: UnitDraft, known: set[str]) -> Iterator[str]:
-    if unit.kind is Furnace and lacks_permeability(known):
-        yield (
-            f"{unit.name}: no column was recognised as the permeability index, or as the flow and pressures that give "
-            "it. Rename its line to `permeability`."
-        )
-    if unit.kind is Converter and "p_pct" not in known:
-        yield f"{unit.name}: no column was recognised as end-point P. Rename its line `p_pct`, or add the lab's file."
+    if not (rules := source_kind(unit.kind).DRAFT).gives_target(known):
+        yield f"{unit.name}: no column was recognised as {rules.no_target}"
     for found in unit.surveys:
         if found.repeated:
             yield f"{found.grid.source} has a repeated header, {quoted(found.repeated)}; those columns are left out."
 
 
-def _rehearse(draft: UnitDraft, unit: Furnace | Converter, options: ReadOptions) -> Iterator[str]:
+def _rehearse(draft: UnitDraft, unit: Unit, options: ReadOptions) -> Iterator[str]:
     """Reads each grid as an import would. No edit of the draft can make up for missing times, so that is an error."""
     layouts = [(found.grid, find_layout(found.grid, unit)) for found in draft.surveys]
     for key in unit.key_columns[:2]:
@@ -144,8 +138,7 @@ def _rehearse(draft: UnitDraft, unit: Furnace | Converter, options: ReadOptions)
             if is_readable(layout, unit):
                 part = read_file(grid.source, [(grid, layout)], unit, options, clock.now())
                 yield from (f"{grid.source}: {remark.reason}" for remark in part.remarks if remark.column_set_aside)
-                times = part.rows.index if isinstance(unit, Furnace) else part.rows["tapped_at"].dropna()
-                if len(times) and not any(found.grid is grid for found in draft.labs):
+                if len(times := times_of(part.rows)) and not any(found.grid is grid for found in draft.labs):
                     draft.last_times.append(pd.to_datetime(times, utc=True).max())
         except InputError as error:
             yield str(error)

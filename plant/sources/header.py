@@ -40,10 +40,8 @@ class Header:
     def time_columns(self) -> list[int]:
         """The columns that hold dates, with or without a time of day, or Unix times under a name that says so."""
         dates = self.holding(lambda text: looks_like_moment(text) or looks_like_day(text))
-        counts = [
-            at for at in self.holding(_UNIX_TIME.fullmatch) if re.search("time|epoch|unix|stamp", self.names[at], re.I)
-        ]
-        return dates or counts
+        counts = self.holding(_UNIX_TIME.fullmatch)
+        return dates or [at for at in counts if re.search("time|epoch|unix|stamp", self.names[at], re.I)]
 
     def holds(self, position: int, kind: Callable[[str], object]) -> bool:
         """Returns whether most of the column's first cells are of the kind."""

@@ -34,7 +34,8 @@ def find_tall(header: Header, unit: Unit, taken: set[int], is_tag: Callable[[str
     """Returns the columns of tags and values, by their names or else by their cells, or None if there are none."""
     times = {*header.time_columns, *header.holding(looks_like_clock), *header.meaning("time", "date")}
     free = [at for at, name in enumerate(header.names) if name and at not in taken | times]
-    texts = [at for at in free if header.holds(at, is_word) and not header.holds(at, is_unit)]
+    unit_columns = [at for at in free if header.holds(at, is_unit)]
+    texts = [at for at in free if header.holds(at, is_word) and at not in unit_columns]
     tags = (
         header.named(unit.tag_column)
         or [at for at in texts if any(map(is_tag, set(header.samples[at])))]
@@ -43,11 +44,7 @@ def find_tall(header: Header, unit: Unit, taken: set[int], is_tag: Callable[[str
     others = [at for at in free if at not in tags[:1]]
     certain = [at for at in header.named(unit.value_column) or header.meaning("value") if at in others][:1]
     values = [*certain, *(at for at in others if at not in certain and _VALUE_NAME.search(plain(header.names[at])))]
-    numbers = [
-        at
-        for at in others
-        if at not in texts and not header.holds(at, is_unit) and not _BOOKKEEPING.search(header.names[at])
-    ]
+    numbers = [at for at in others if at not in texts + unit_columns and not _BOOKKEEPING.search(header.names[at])]
     if not tags:
         # Under unknown names, a lone text column holds tags if it looks so, or if the same time comes again.
         stamps = [[row[at] for at in sorted(times)] for row in header.below[:2]]
@@ -71,10 +68,8 @@ def _holds_codes(cells: list[str]) -> bool:
 
 def own_time_columns(header: Header) -> dict[int, int]:
     """Returns the time column of each other column, where every tag has its own, and otherwise nothing."""
-    found = {
-        *header.holding(looks_like_moment),
-        *(at for at in header.meaning("time") if not header.holds(at, looks_like_clock)),
-    }
+    named = [at for at in header.meaning("time") if not header.holds(at, looks_like_clock)]
+    found = {*header.holding(looks_like_moment), *named}
     times = sorted(at for at in found if not _BOOKKEEPING.search(header.names[at]))
     others = [at for at, name in enumerate(header.names) if name and at not in found]
     if len(times) < 2 or not others:

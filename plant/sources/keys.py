@@ -13,37 +13,19 @@ import pyarrow.compute as pc
 
 from plant.config import Unit
 from plant.errors import InputError
-from plant.identity import DATED, folded, tidy_name
-from plant.sources.cells import Body, Cells, Grid, Integers, Mask, Notes, Texts, as_mask, distinct, quoted
-from plant.sources.dates import Times, WrittenTimes, looks_swapped, read_times
-from plant.sources.layout import Layout
-from plant.sources.options import ReadOptions
+from plant.identity import DATED
+from plant.sources.cells import Body, Grid, Integers, Mask, Notes, Texts, as_mask, quoted
+from plant.sources.dates import Times, UnclearOrder, WrittenTimes, looks_swapped, read_times
+from plant.sources.layout import ZONE, Layout
+from plant.sources.options import ReadOptions, by_key, by_option
 from plant.sources.vocabulary import meaning, plain
 from plant.sources.zones import both_readings, foreign_abbreviation, stated_zone, titled_zone, to_utc
 
-_NO_TEXT = {"null", "nan", "none", "n/a", "#n/a", "-", "#ref!", "#value!"}
+_OFFSET = re.compile(r"(UTC)?[-+]\d")
 _FILE_AHEAD = timedelta(hours=1)
 """A historian stamps the running hour with its end."""
 _TABLE_AHEAD = timedelta(days=2)
 """A table may list planned heats, which wait without remark."""
-
-
-def read_texts(cells: Cells) -> Texts:
-    """Returns heat numbers, grades or categories, the same whether a spreadsheet made numbers of them or not."""
-
-    def tidy(text: str) -> str | None:
-        text = re.sub(r"^(\d+)[.,]0+$", r"\1", tidy_name(text.replace("\0", "")))
-        return text if text and text.casefold() not in _NO_TEXT else None
-
-    texts, places = distinct(cells.as_text())
-    return np.array([tidy(text) for text in texts], dtype=np.object_).take(places)
-
-
-def read_tags(cells: Cells) -> tuple[list[str], Integers]:
-    """Returns the different tags, whatever their case and spacing, and each cell's place among them."""
-    written, places = distinct(cells.as_text())
-    numbers = pd.factorize(np.array([folded(tag) for tag in written], object))[0]
-    return [written[first] for first in np.unique(numbers, return_index=True)[1]], numbers[places]
 
 
 def _only_dates(written: WrittenTimes) -> bool:
@@ -74,7 +56,7 @@ class KeyReader:
     def heat_ids(self) -> Texts:
         """Returns each row's heat number as written."""
         position = self.layout.keys["heat_id"]
-        heat_ids = read_texts(self.body.columns[position])
+        heat_ids = self.body.columns[position].names()
         self.set_aside(pd.isna(heat_ids), "no heat number")
         header = plain(self.layout.header.names[position])
         words = {text for text in heat_ids[self.kept] if not re.search(r"\d", text)}
@@ -121,7 +103,7 @@ class KeyReader:
         return instants.utc
 
     def lab_times(self) -> dict[str, Times]:
-        """Returns `lab_at`, and as `dated` any other time that tells which year's heat a result belongs to."""
+        """Returns `lab_at`, and as `DATED` any other time that tells which year's heat a result belongs to."""
         times = {}
         if DATED in self.layout.keys:
             with suppress(InputError):  # it is only a hint, in a column that nobody asked for
@@ -152,8 +134,8 @@ class KeyReader:
         said = " ".join(
             f"{header.names[at]} ({header.units[at]})" for at in (position, self.layout.days.get(position, position))
         )
-        if "zone" in self.layout.keys:
-            said += f" ({''.join(header.samples[self.layout.keys['zone']][:1])})"
+        if ZONE in self.layout.keys:
+            said += f" ({''.join(header.samples[self.layout.keys[ZONE]][:1])})"
         if zone := stated_zone(said, plant_zone):
             return zone
         if self.unit.source_timezone:
@@ -161,8 +143,7 @@ class KeyReader:
         if abbreviation := foreign_abbreviation(said, plant_zone):
             raise InputError(
                 f"{self._where(position)} is in {abbreviation}, which the clocks of {plant_zone} do not show. Name "
-                f"that "
-                f'zone under [{self.unit.kind}s.{self.unit.name}], as in source_timezone = "America/New_York".'
+                f'that zone under [{self.unit.heading}], as in source_timezone = "America/New_York".'
             )
         return titled_zone(header.titles, plant_zone) or plant_zone
 
@@ -174,14 +155,16 @@ class KeyReader:
             days = pc.replace_substring_regex(days, r"[ T]0?0:00(:00)?$", "")
             text = pc.replace_substring_regex(text, r"^(\d\d?)$", r"\1:00")  # a column of bare hours
             text = pc.binary_join_element_wise(days, text, " ")
-        zones = self.layout.keys.get("zone")
-        if (
-            zones is not None
-            and not cells.is_utc
-            and self.layout.header.holds(zones, re.compile(r"(UTC)?[-+]\d").match)
-        ):
+        zones = self.layout.keys.get(ZONE)
+        if zones is not None and not cells.is_utc and self.layout.header.holds(zones, _OFFSET.match):
             text = pc.binary_join_element_wise(text, pc.fill_null(self.body.columns[zones].as_text(), ""), "")
-        written = read_times(text, self.body.rows, self.options, self._where(position), self.notes)
+        try:
+            written = read_times(text, self.body.rows, self.options.date_order, self.grid.is_table, self.notes)
+        except UnclearOrder as error:
+            shell = "" if self.grid.is_table else by_option("date_order")
+            raise InputError(f"{self._where(position)}: {error} {by_key('date_order', self.unit)}", shell) from None
+        except InputError as error:
+            raise InputError(f"{self._where(position)}: {error}") from None
         if cells.is_utc:
             written.offset_s[:] = 0
         return text, written

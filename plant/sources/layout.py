@@ -4,19 +4,17 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from plant.config import Converter, Furnace, Unit
-from plant.identity import DATED
+from plant.config import Unit
 from plant.sources.cells import Grid, quoted
 from plant.sources.dates import looks_like_clock, looks_like_day
 from plant.sources.header import Header, find_header
 from plant.sources.historians import Tall, find_tall, own_time_columns
-from plant.sources.quality import declared_marks, is_code, is_verdict, quality_columns
-from plant.sources.samples import sample_candidates
+from plant.sources.kinds import source_kind
+from plant.sources.quality import declared_marks, is_verdict, quality_columns
 from plant.sources.vocabulary import meaning, plain, split_unit
 from plant.sources.zones import names_utc
 
-LAB_SIGNALS = {"p_pct", "end_carbon_pct", "oxygen_activity_ppm", "end_temp_c"}
-"""What a file of lab results may hold."""
+ZONE = "(zone)"
 _VESSEL = re.compile(r"(bof|ld|kv|conv[a-z]*|konv[a-z]*|vessel)[-_ #]*\d|\d[#号]转?炉", re.IGNORECASE)
 """What plants call their vessels."""
 
@@ -27,7 +25,7 @@ class Layout:
 
     header: Header
     keys: dict[str, int] = field(default_factory=dict)
-    """The unit's keys and categories; also `zone`, and `dated` for any time that dates a lab result."""
+    """The unit's keys and categories; also `ZONE`, and `DATED` for any time that dates a lab result."""
     days: dict[int, int] = field(default_factory=dict)
     """The date column of each column that holds only the time of day."""
     signals: dict[str, int] = field(default_factory=dict)
@@ -38,6 +36,8 @@ class Layout:
     """Each quality column, with the column that it judges, or with None for the whole row."""
     samples: list[int] = field(default_factory=list)
     """The columns of which one may name each row's lab sample. Only the whole of them tells."""
+    named_samples: list[int] = field(default_factory=list)
+    """Those of them whose name, or the plant file, says so."""
     ignored: list[int] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
 
@@ -58,8 +58,19 @@ class Layout:
     @property
     def unread(self) -> list[str]:
         """The names of the columns that have no purpose."""
-        taken = self.taken - {*self.samples}
+        taken = self.taken - {*self.samples} | {*self.named_samples}
         return [name for position, name in enumerate(self.header.names) if name and position not in taken]
+
+    def assume(self, key: str, positions: list[int]) -> None:
+        """Takes a column for a key that has none, if it is the only one that could be it."""
+        if len(free := set(positions) - self.taken) == 1:
+            self.keys.setdefault(key, free.pop())
+
+    def assume_time(self, key: str, positions: list[int]) -> None:
+        """Does as `assume`, and prefers a time in UTC to another, and either to a bare date."""
+        clocks = [at for at in positions if not self.header.holds(at, looks_like_day)]
+        self.assume(key, [at for at in clocks if names_utc(self.header.names[at])])
+        self.assume(key, clocks or positions)
 
 
 def source_names(unit: Unit) -> dict[str, str]:
@@ -98,14 +109,10 @@ def find_layout(grid: Grid, unit: Unit) -> Layout:
     tall_names = [unit.tag_column, unit.value_column] if unit.tag_column else []
     header = find_header(grid, [*source_names(unit).values(), *tall_names])
     layout = Layout(header, ignored=header.named(*unit.ignored_columns))
-    layout.own_times = own_time_columns(header) if isinstance(unit, Furnace) else {}
+    layout.own_times = own_time_columns(header) if "time" in unit.key_columns else {}
     for name, positions in match_names(header.names, unit).items():
         (layout.signals if name in unit.measured else layout.keys)[name] = positions[0]
-        if (
-            len(positions) > 1
-            and name == "time"
-            and (in_utc := [at for at in positions if names_utc(header.names[at])])
-        ):
+        if name == "time" and (in_utc := [at for at in positions if names_utc(header.names[at])]):
             layout.keys[name] = in_utc[0]
         elif len(positions) > 1 and positions[0] not in layout.own_times.values():
             columns = " and ".join(str(position + 1) for position in positions)
@@ -114,76 +121,33 @@ def find_layout(grid: Grid, unit: Unit) -> Layout:
                 f"either could be {name}. Rename or delete one."
             )
     # The lab and the shop seldom use the same headers, and each of these changes what the other columns mean.
-    for key in ("heat_id", "vessel", "zone"):
-        if key in ("zone", *unit.key_columns, *unit.categories):
-            _assume(layout, key, header.meaning(key) or (vessel_columns(header) if key == "vessel" else []))
+    usual = {
+        "heat_id": header.meaning("heat_id"),
+        "vessel": header.meaning("vessel") or header.holding(_VESSEL.fullmatch),
+    }
+    for key in [key for key in usual if key in (*unit.key_columns, *unit.categories)]:
+        layout.assume(key, usual[key])
+    layout.assume(ZONE, header.meaning("zone"))
     layout.quality = quality_columns(header, unit, layout.taken)
     if not layout.signals and "tapped_at" not in layout.keys:
         _find_tall(layout, unit)
     for at in () if layout.tall or declared_marks("state", unit) else header.named("state"):
         if layout.quality.get(at, at) is None:  # alone in a wide table, it is the state of the plant
             del layout.quality[at]
-    if isinstance(unit, Converter):
-        _complete_converter(layout, unit)
-    elif layout.own_times:
-        layout.keys.setdefault("time", min(layout.own_times.values()))
-    else:
-        _assume_time(layout, "time", header.meaning("time", "date") or header.time_columns)
+    source_kind(unit).complete_layout(layout, unit)
     for key in layout.keys.keys() & {"time", "tapped_at", "lab_at"}:
         _pair_day_and_clock(layout, key)
     return layout
 
 
-def vessel_columns(header: Header) -> list[int]:
-    """Returns the columns whose cells are named like vessels, such as LD1 and LD2."""
-    return header.holding(_VESSEL.fullmatch)
-
-
-def _assume(layout: Layout, key: str, positions: list[int]) -> None:
-    """Takes a column for a key that has none, if it is the only one that could be it."""
-    if len(free := set(positions) - layout.taken) == 1:
-        layout.keys.setdefault(key, free.pop())
-
-
-def _assume_time(layout: Layout, key: str, positions: list[int]) -> None:
-    header = layout.header
-    clocks = [at for at in positions if not header.holds(at, looks_like_day)]
-    for choice in ([at for at in clocks if names_utc(header.names[at])], clocks or positions):
-        _assume(layout, key, choice)
-
-
 def _find_tall(layout: Layout, unit: Unit) -> None:
-    header, columns = (
-        layout.header,
-        {plain(column) for name, column in source_names(unit).items() if name in unit.measured},
-    )
+    header, tags = layout.header, {plain(tag) for name, tag in source_names(unit).items() if name in unit.measured}
     layout.tall = find_tall(
-        header, unit, layout.taken, lambda tag: plain(tag) in columns or meaning(tag) in unit.catalogue
+        header, unit, layout.taken, lambda tag: plain(tag) in tags or meaning(tag) in unit.catalogue
     )
     if layout.tall:
         verdicts = [at for at in header.holding(is_verdict) if at not in layout.taken]
         layout.own_times, layout.quality = {}, dict.fromkeys([*layout.quality, *verdicts])
-
-
-def _complete_converter(layout: Layout, unit: Converter) -> None:
-    header = layout.header
-    # The lone time in a file of lab results is not the tap's, so it is never assumed there.
-    if layout.signals.keys() - LAB_SIGNALS:
-        _assume_time(layout, "tapped_at", header.meaning("tapped_at", "time", "date"))
-    if "heat_id" in layout.keys and ("p_pct" in layout.signals or layout.tall):
-        layout.samples = sample_candidates(header, unit, layout.taken)
-    # Beside heats, "quality" is often the grade and "status" a stage of the work.
-    only_results = "tapped_at" not in layout.keys and layout.signals.keys() <= LAB_SIGNALS
-    layout.quality = {
-        at: judged
-        for at, judged in layout.quality.items()
-        if "valid" in (name := plain(header.names[at]))
-        or declared_marks(header.names[at], unit)
-        or (only_results and ("qualit" not in name or header.holds(at, lambda cell: is_code(cell) or is_verdict(cell))))
-    }
-    if not layout.keys.keys() & {"tapped_at", "lab_at"}:
-        times = [at for at in header.time_columns if at not in layout.taken]
-        _assume(layout, DATED, [at for at in header.meaning("lab_at", "tapped_at") if at in times][:1] or times[:1])
 
 
 def _pair_day_and_clock(layout: Layout, key: str) -> None:

@@ -7,6 +7,8 @@ from functools import partial
 from pathlib import Path
 from typing import IO
 
+import numpy as np
+
 from plant.errors import InputError
 
 MAX_ROWS = 20_000_000
@@ -40,7 +42,7 @@ def count_lines(path: Path) -> int:
     lines = 0
     with path.open("rb") as stream:
         for block in _blocks(stream):
-            lines += block.count(b"\n") or block.count(b"\r")
+            lines += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n"))) or block.count(b"\r")
             refuse_past(MAX_ROWS, lines, "rows", path.name)
     return lines
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from plant.catalogue import Signal
+from plant.catalogue import PER_TONNE, Signal
 from plant.config import Unit
 from plant.sources.cells import Floats, Integers, Mask, Notes
 from plant.sources.numbers import OTHER_MARK
@@ -15,16 +15,7 @@ from plant.units import Conversion, conversion, declared_conversion, fitting_uni
 
 GAUGES = ("blast_flow_nm3_min", "blast_pressure_kpa", "pressure_drop_kpa", "top_pressure_kpa")
 """They all fall to nothing when a furnace stops, and so look like readings in a larger unit."""
-_OPTIONAL_ADDITIONS = (
-    "limestone_kg",
-    "dolomite_kg",
-    "raw_dolomite_kg",
-    "ore_kg",
-    "dust_kg",
-    "al_charge_kg",
-    "c_charge_kg",
-    "fesi_charge_kg",
-)
+_OPTIONAL_ADDITIONS = {name for name in PER_TONNE if name.endswith("_kg")} - {"lime_kg", "slag_kg"}
 _IDLE_SCALE_KG = 10
 _MOST_END_POINT_P_PCT = 0.05
 """Steel standards allow 0.045% at most, while hot metal has 0.06% or more."""
@@ -43,10 +34,6 @@ class Measured:
     above: Mask
 
 
-def _within(values: Floats, limits: tuple[float, float]) -> Mask:
-    return (values >= limits[0]) & (values <= limits[1])
-
-
 def usual_value(values: Floats) -> float:
     """Returns the median, leaving out zeros, which look the same in any unit."""
     given = values[(values != 0) & ~np.isnan(values)]
@@ -61,13 +48,8 @@ def unit_phrase(unit: str) -> str:
 def mark_by_size(digits: str, name: str, column: str, unit: Unit) -> str | None:
     """Returns the decimal mark that a number's size proves: a temperature of 1,315 makes no sense as 1.315."""
     signal, to, small = unit.catalogue[name], _declared(unit, name, column), float(digits.replace(",", "."))
-    if (
-        _is_typical(small * 1000, to, signal)
-        and not _is_typical(small, to, signal)
-        and not fitting_units(small, signal)
-    ):
-        return OTHER_MARK[digits[-4]]
-    return None
+    only_large = _is_typical(small * 1000, to, signal) and not _is_typical(small, to, signal)
+    return OTHER_MARK[digits[-4]] if only_large and not fitting_units(small, signal) else None
 
 
 def convert_and_check(
@@ -93,25 +75,18 @@ def convert_and_check(
             values = values[values > signal.typical[0]]
         if excerpt and len(pd.unique(values[~np.isnan(values)])) < 3:
             values = values[:0]
-        if _is_idle_scale(values, signal, declared[name]) and conversion(measured.stated_unit, signal) in (
-            None,
-            Conversion(),
-        ):
+        usual, column = usual_value(values), measured.column
+        in_stored_unit = {declared[name], conversion(measured.stated_unit, signal)} <= {None, Conversion()}
+        if in_stored_unit and _is_idle_scale(values, signal):
             _keep_or_blank_idle(measured, signal, unit, notes)
-        elif problem := _wrong_unit(measured, usual_value(values), signal, declared[name], unit):
+        elif problem := _wrong_unit(measured, usual, signal, declared[name], unit):
             problems[name] = problem
-        elif (
-            name == "p_pct"
-            and not _is_listed(unit, name, measured.column)
-            and is_hot_metal_p(measured.column, usual_value(values))
-        ):
+        elif name == "p_pct" and not _is_listed(unit, name, column) and is_hot_metal_p(column, usual):
             problems[name] = (
-                f"Column {measured.column!r} has the level of the hot metal's P (median "
-                f"{usual_value(values):.3g}%). Under "
-                f'[converters.{unit.name}.signals], write hot_metal_p_pct = "{measured.column}", or p_pct if it is '
-                f"end-point P."
+                f"Column {column!r} has the level of the hot metal's P (median {usual:.3g}%). Under "
+                f'[{unit.heading}.signals], write hot_metal_p_pct = "{column}", or p_pct if it is end-point P.'
             )
-    for name in signals.keys() - problems.keys():
+    for name in [name for name in signals if name not in problems]:
         _blank_impossible(signals[name], unit.measured[name], running, notes)
     return problems
 
@@ -124,12 +99,11 @@ def is_hot_metal_p(column: str, usual_pct: float) -> bool:
 def reads_nothing(values: Floats, signal: Signal) -> bool:
     """Returns whether an addition's scale only flickers between 0 and a few whole kilograms, as an unused one does."""
     given = values[~np.isnan(values)]
-    return _is_idle_scale(given, signal, Conversion()) and bool((given == given.round()).all())
+    return _is_idle_scale(given, signal) and bool((given == given.round()).all())
 
 
-def _is_idle_scale(values: Floats, signal: Signal, declared: Conversion) -> bool:
-    given = values[~np.isnan(values)]
-    if declared != Conversion() or signal.name not in _OPTIONAL_ADDITIONS or not given.any():
+def _is_idle_scale(values: Floats, signal: Signal) -> bool:
+    if signal.name not in _OPTIONAL_ADDITIONS or not (given := values[~np.isnan(values)]).any():
         return False
     return bool(np.quantile(given, 0.9) <= _IDLE_SCALE_KG and given.min() <= max(np.quantile(given, 0.9) / 4, 0))
 
@@ -160,10 +134,10 @@ def _running(signals: dict[str, Measured], size: int, unit: Unit) -> Mask:
     votes = np.zeros(size, np.int8)
     for name in signals.keys() & GAUGES:
         gauge, typical = signals[name], np.full(size, np.nan)
-        typical[gauge.places] = _within(gauge.values, unit.catalogue[name].typical)
+        low, high = unit.catalogue[name].typical
+        typical[gauge.places] = (gauge.values >= low) & (gauge.values <= high)
         # Between a tag's own times, it counts only where it is typical both before and after.
-        states = pd.Series(typical)
-        before, after = states.ffill().to_numpy(), states.bfill().to_numpy()
+        before, after = pd.Series(typical).ffill().to_numpy(), pd.Series(typical).bfill().to_numpy()
         votes[np.fmin(before, after) == 1] += 2 if name == GAUGES[0] else 1
     return votes >= 2
 
@@ -186,11 +160,10 @@ def _wrong_unit(measured: Measured, usual: float, signal: Signal, declared: Conv
     if is_per_tonne(stated, signal) and not (source and source.unit):
         return (
             f"Column {measured.column!r} is in {stated} by its own account, and {signal.name} is in {signal.unit}. "
-            f"Under [{unit.kind}s.{unit.name}.signals], list the column under a name of the plant's own."
+            f"Under [{unit.heading}.signals], list the column under a name of the plant's own."
         )
-    if conversion(stated, signal) not in (None, declared) and (
-        np.isnan(usual) or _is_typical(as_written, conversion(stated, signal), signal)
-    ):
+    by_header = conversion(stated, signal)
+    if by_header not in (None, declared) and (np.isnan(usual) or _is_typical(as_written, by_header, signal)):
         likely, evidence = [stated], "by its own account"
     elif np.isnan(usual) or _is_typical(usual, Conversion(), signal):
         return None
@@ -202,26 +175,21 @@ def _wrong_unit(measured: Measured, usual: float, signal: Signal, declared: Conv
     others = f" It could also be {' or '.join(likely[1:])}." if likely[1:] else ""
     return (
         f"Column {measured.column!r} holds {'P' if signal.name == 'p_pct' else signal.name} {unit_phrase(likely[0])} "
-        f"{evidence}, not {unit_phrase(expected)}.{others} Under [{unit.kind}s.{unit.name}.signals], write "
+        f"{evidence}, not {unit_phrase(expected)}.{others} Under [{unit.heading}.signals], write "
         f'{signal.name} = {{ column = "{measured.column}", unit = "{likely[0]}" }}'
     )
 
 
 def _is_typical(value: float, to: Conversion | None, signal: Signal) -> bool:
-    return to is not None and signal.typical[0] <= value * to.factor + to.offset <= signal.typical[1]
+    return to is not None and signal.typical[0] <= to(value) <= signal.typical[1]
 
 
 def _blank_impossible(measured: Measured, signal: Signal, running: Mask, notes: Notes) -> None:
     values, rows = measured.values, measured.rows
     low, high = signal.possible
     impossible = (values < low) | ((values > high) & ~measured.above)
-    limits = (
-        f"below {low:g}"
-        if np.isinf(high)
-        else f"above {high:g}"
-        if np.isinf(low)
-        else f"outside {low:g} to {high:g} {signal.unit}".strip()
-    )
+    limits = f"below {low:g}" if np.isinf(high) else f"outside {low:g} to {high:g} {signal.unit}".strip()
+    limits = f"above {high:g}" if np.isinf(low) else limits
     notes.count(rows[impossible], f"impossible reading, {limits}", signal.name)
     if signal.name in GAUGES[1:3]:
         # No wind gets through a burden on a few kPa: this is a stretch in MPa or bar, or a dead transmitter.

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -27,23 +26,11 @@ _EITHER_WAY = r"^[^\d.,]*[1-9]\d{0,2}[.,]\d{3}($|[^\d.,eE])"
 """Matches 1.234, which is a little over one in some countries and over a thousand in others."""
 
 
-@dataclass(frozen=True)
-class Numbers:
-    """A column of numbers, NaN where there is none."""
-
-    values: Floats
-    above: Mask
-    """The cells such as >0.05, whose value is only a lower bound."""
-    cell_unit: str = ""
-    """The unit written in most cells, if it is not the one expected."""
-
-
 def proven_mark(cells: Cells) -> str | None:
     """Returns the decimal mark that the column's own cells show, if they show one."""
     for text in (cells.text[:1000], cells.text):  # the first cells are nearly always enough
-        points, commas = (
-            as_mask(pc.match_substring_regex(pc.unique(text), _only_as_decimal(mark))).sum() for mark in ".,"
-        )
+        texts = pc.unique(text)
+        points, commas = (as_mask(pc.match_substring_regex(texts, _only_as_decimal(mark))).sum() for mark in ".,")
         if points != commas:
             return "." if points > commas else ","
     return None
@@ -67,8 +54,11 @@ def undecided_cell(cells: Cells) -> tuple[int, str] | None:
 
 def read_numbers(
     cells: Cells, rows: Integers, mark: str, notes: Notes, signal: str, units: Collection[str], flags: bool = False
-) -> Numbers:
-    """Returns a column's numbers. `units` may follow a number in its cell. With `flags`, yes and no are 1 and 0."""
+) -> tuple[Floats, Mask, str]:
+    """Returns a column's numbers, which are only lower bounds as >0.05 is, and any unexpected unit in most cells.
+
+    `units` may follow a number in its cell. With `flags`, yes and no are 1 and 0.
+    """
     values, odd = _plain_numbers(cells.text, mark)
     above, cell_unit = np.zeros(len(values), bool), ""
     if len(odd):
@@ -90,7 +80,7 @@ def read_numbers(
     if len(codes := suspects[np.isin(values[suspects], SENTINELS) | (np.abs(values[suspects]) >= _OVERFLOW)]):
         notes.count(rows[codes], f"a code for no reading, such as {values[codes[0]]:g}", signal)
         values[codes] = np.nan
-    return Numbers(values, above, cell_unit)
+    return values, above, cell_unit
 
 
 def _plain_numbers(text: pa.ChunkedArray, mark: str) -> tuple[Floats, Integers]:
@@ -114,9 +104,8 @@ def _decorated(texts: pd.Series[str], mark: str, units: set[str], flags: bool) -
         digits = digits.mask(fits, parts["digits"].str.replace(rf"[^\d{decimal}]", "", regex=True))
     size = (digits.str.replace(",", ".") + parts["exponent"]).astype(float)
     value = size.mask(parts["sign"].isin(["-", "−"]) | (parts["closing"] != ""), -size)
-    value = value.where(
-        ((parts["sign"] == "(") == (parts["closing"] == ")")) & parts["unit"].map(spelling).isin({"", *units})
-    )
+    is_closed = (parts["sign"] == "(") == (parts["closing"] == ")")
+    value = value.where(is_closed & parts["unit"].map(spelling).isin({"", *units}))
     if "s" in units:
         value = value.fillna(pd.to_timedelta(texts.where(texts.str.fullmatch(r"\d+:\d\d:\d\d"))).dt.total_seconds())
     return parts.assign(text=texts, value=value.fillna(texts.str.casefold().map(_FLAGS if flags else {}).astype(float)))

@@ -5,8 +5,7 @@ from typing import Literal
 
 from plant.config import Unit
 
-DateOrder = Literal["dmy", "mdy"]
-DecimalMark = Literal[".", ","]
+_CHOICES = {"date_order": ("dmy", "mdy"), "decimal": (".", ",")}
 
 
 @dataclass(frozen=True)
@@ -15,17 +14,19 @@ class ReadOptions:
 
     encoding: str = "utf-8-sig"
     sheet: str | None = None
-    date_order: DateOrder | None = None
-    decimal: DecimalMark | None = None
-    plant_file_heading: str = ""
-    """Set for a pull, which has no command line, so that its errors advise keys of the plant file."""
+    date_order: Literal["dmy", "mdy"] | None = None
+    decimal: Literal[".", ","] | None = None
 
     def completed_by(self, unit: Unit) -> ReadOptions:
         """Returns the options with the plant file's keys in place of those that were not given."""
         return replace(self, date_order=self.date_order or unit.date_order, decimal=self.decimal or unit.decimal)
 
-    def how_to_set(self, name: str, *values: str) -> str:
-        """Returns what the user must write to give an option one of these values."""
-        if self.plant_file_heading:
-            return " or ".join(f'{name} = "{value}"' for value in values) + f" under [{self.plant_file_heading}]"
-        return " or ".join(f"--{name.replace('_', '-')} {value}" for value in values)
+
+def by_key(name: str, unit: Unit) -> str:
+    """Returns the sentence on how the plant file settles an option."""
+    return f"Say which with {' or '.join(f'{name} = "{each}"' for each in _CHOICES[name])} under [{unit.heading}]."
+
+
+def by_option(name: str) -> str:
+    """Returns the sentence on how a command settles it, for a reader who has a shell."""
+    return f"Or give {' or '.join(f'--{name.replace("_", "-")} {each}' for each in _CHOICES[name])} to the command."

@@ -6,17 +6,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from plant.catalogue import CONVERTER_CATEGORIES, Signal
-from plant.config import Converter, Furnace
+from plant.catalogue import CONVERTER_CATEGORIES, CONVERTER_SIGNALS, Signal
+from plant.config import Unit
 from plant.loading import TAKEN_SIGNAL_NAMES
 from plant.sources.cells import quoted
-from plant.sources.magnitudes import is_hot_metal_p, reads_nothing, unit_phrase, usual_value
+from plant.sources.kinds import source_kind
+from plant.sources.magnitudes import is_hot_metal_p, reads_nothing, unit_phrase
 from plant.sources.survey import Candidate
-from plant.sources.vocabulary import furnace_meaning, meaning, plain, split_unit, words
+from plant.sources.vocabulary import meaning, plain, split_unit, words
 from plant.units import Conversion, conversion, fitting_units, is_per_tonne, is_unit
 
-# Rank correlations. No input of a blow explains P this well, while a furnace's own indices do follow its permeability.
-SUSPICIOUS = {"p_pct": 0.8, "permeability": 0.97}
 _FEWEST_PAIRS = 20
 _MOST_GROUPS = 30
 """A text column with more different values is a note or a number, and no category."""
@@ -28,6 +27,8 @@ _NAMES_P = re.compile(r"\bp\b|phos|磷|(?<!tem)(?<!scra)(?<!ta)p$")
 
 @dataclass(frozen=True)
 class Proposal:
+    """A line under `signals`."""
+
     signal: str
     column: str
     unit: str = ""
@@ -39,68 +40,67 @@ class Proposal:
     category: bool = False
 
 
-def propose(
-    candidates: list[Candidate], from_lab: set[str], kind: type[Furnace] | type[Converter]
-) -> tuple[list[Proposal], list[Proposal]]:
+def propose(candidates: list[Candidate], from_lab: set[str], kind: type[Unit]) -> tuple[list[Proposal], list[Proposal]]:
     """Returns the known signals, and the plant's own. `from_lab` names the columns of files of lab results."""
+    rules, known, own = source_kind(kind).DRAFT, _known(candidates, kind), []
+    by_column = {candidate.name: candidate for candidate in candidates}
+    target = by_column[known[rules.target].column] if rules.target in known else None
+    taken = {*kind.key_columns, *kind.catalogue, *CONVERTER_CATEGORIES, *TAKEN_SIGNAL_NAMES, "shift", "regime"}
+    for candidate in _unused(candidates, known):
+        proposal = _as_own(candidate, taken, kind)
+        taken.add(proposal.signal)
+        is_late = candidate.name in from_lab or ("tapped_at" in kind.key_columns and _after_tap(candidate))
+        if is_late and not proposal.left_out:
+            proposal = replace(proposal, left_out=True, note=rules.lab_note)
+        if target and not proposal.category and (tracking := _tracking(candidate, target, kind)) >= rules.suspicious:
+            doubt = (
+                f"it tracks {rules.target} suspiciously well (rank correlation {tracking:.2f}), as a later lab "
+                "result or a copy would, and is left out"
+            )
+            proposal = replace(proposal, left_out=True, note="", doubt=doubt)
+        own.append(proposal)
+    return [known[name] for name in (*CONVERTER_CATEGORIES, *kind.catalogue) if name in known], own
+
+
+def _known(candidates: list[Candidate], kind: type[Unit]) -> dict[str, Proposal]:
     known: dict[str, Proposal] = {}
     # Among rivals for a signal: the one with its very name, then the fullest, then the first.
     for candidate in sorted(candidates, key=lambda each: (each.name != meaning(each.name), each.values.isna().all())):
-        name = meaning(candidate.name) if kind is Converter else furnace_meaning(candidate.name)
+        name = source_kind(kind).DRAFT.meaning(candidate.name)
         if name in known:
             known[name] = _doubted(known[name], f"column {candidate.name!r} could be {name} instead")
         elif name in kind.catalogue and (proposal := _as_known(candidate, kind.catalogue[name])):
             known[name] = proposal
         elif name in CONVERTER_CATEGORIES and candidate.labels and not (candidate.values % 1 > 0).any():
-            known[name] = Proposal(name, candidate.name, note=_groups(candidate))
-    if kind is Converter and "p_pct" not in known:
-        known |= _guess_p([each for each in candidates if each.name not in {one.column for one in known.values()}])
-    by_column = {candidate.name: candidate for candidate in candidates}
-    target_name = "p_pct" if kind is Converter else "permeability"
-    target = by_column[known[target_name].column] if target_name in known else None
-    taken = {*kind.key_columns, *kind.catalogue, *CONVERTER_CATEGORIES, *TAKEN_SIGNAL_NAMES, "shift", "regime"}
-    own = []
-    for candidate in candidates:
-        if all(candidate.name != proposal.column for proposal in known.values()):
-            proposal = _as_own(candidate, taken, kind)
-            taken.add(proposal.signal)
-            if not proposal.left_out and kind is Furnace and candidate.name in from_lab:
-                proposal = replace(proposal, left_out=True, note="sampled at each cast, and not logged all the time")
-            elif not proposal.left_out and kind is Converter and (candidate.name in from_lab or _after_tap(candidate)):
-                proposal = replace(proposal, left_out=True, note="may be known only with or after the lab's P")
-            if (
-                target
-                and not proposal.category
-                and (tracking := _tracking(candidate, target, kind)) >= SUSPICIOUS[target_name]
-            ):
-                doubt = (
-                    f"it tracks {target_name} suspiciously well (rank correlation {tracking:.2f}), as a later lab "
-                    "result or a copy would, and is left out"
-                )
-                proposal = replace(proposal, left_out=True, note="", doubt=doubt)
-            own.append(proposal)
-    return [known[name] for name in (*CONVERTER_CATEGORIES, *kind.catalogue) if name in known], own
+            known[name] = Proposal(name, candidate.name, note=quoted(sorted(candidate.labels)))
+    for candidate in sorted(_unused(candidates, known), key=_after_tap):
+        may_be_p = "p_pct" in kind.catalogue.keys() - known and _names_p(candidate) and candidate.values.notna().any()
+        if may_be_p and (proposal := _as_known(candidate, kind.catalogue["p_pct"])):
+            known["p_pct"] = _doubted(proposal, "taken for end-point P from its name's ending and its values")
+    return known
+
+
+def _unused(candidates: list[Candidate], known: dict[str, Proposal]) -> list[Candidate]:
+    return [each for each in candidates if all(each.name != proposal.column for proposal in known.values())]
 
 
 def _doubted(proposal: Proposal, doubt: str) -> Proposal:
     return replace(proposal, doubt="; ".join(filter(None, [proposal.doubt, doubt])))
 
 
-def _groups(candidate: Candidate) -> str:
-    return quoted(sorted(candidate.labels))
+def _names_p(candidate: Candidate) -> bool:
+    return bool(_NAMES_P.search(" ".join(words(split_unit(candidate.name)[0]))))
+
+
+def _after_tap(candidate: Candidate) -> bool:
+    return bool(_AFTER_TAP.search(" ".join(words(candidate.name))))
 
 
 def _has_hot_metal_level(candidate: Candidate) -> bool:
-    signal = Converter.catalogue["p_pct"]
-    proposal = (
-        _in_fitting_unit(candidate, signal)
-        if _NAMES_P.search(" ".join(words(split_unit(candidate.name)[0]))) or meaning(candidate.name) == "p_pct"
-        else None
-    )
-    if proposal is None:
-        return False
-    usual, to = usual_value(np.asarray(candidate.values, np.float64)), conversion(proposal.unit or "%", signal)
-    return is_hot_metal_p(candidate.name, usual * to.factor if to else usual)
+    signal, is_named = CONVERTER_SIGNALS["p_pct"], _names_p(candidate) or meaning(candidate.name) == "p_pct"
+    proposal = _in_fitting_unit(candidate, signal) if is_named else None
+    to = conversion(proposal.unit or "%", signal) if proposal else None
+    return to is not None and is_hot_metal_p(candidate.name, to(candidate.usual))
 
 
 def _as_known(candidate: Candidate, signal: Signal) -> Proposal | None:
@@ -109,11 +109,10 @@ def _as_known(candidate: Candidate, signal: Signal) -> Proposal | None:
 
 
 def _in_fitting_unit(candidate: Candidate, signal: Signal) -> Proposal | None:
-    proposal = Proposal(signal.name, candidate.name)
-    usual = usual_value(np.asarray(candidate.values, np.float64))
+    proposal, usual = Proposal(signal.name, candidate.name), candidate.usual
     stated = conversion(candidate.stated_unit, signal)
     low, high = max(signal.typical[0], signal.possible[0]), min(signal.typical[1], signal.possible[1])
-    if stated and (np.isnan(usual) or low <= usual * stated.factor + stated.offset <= high):
+    if stated and (np.isnan(usual) or low <= stated(usual) <= high):
         return proposal if stated == Conversion() else replace(proposal, unit=candidate.stated_unit)
     is_other_quantity = stated is None and signal.unit and is_unit(candidate.stated_unit)
     if is_other_quantity or is_per_tonne(candidate.stated_unit, signal):
@@ -129,40 +128,18 @@ def _in_fitting_unit(candidate: Candidate, signal: Signal) -> Proposal | None:
     return _doubted(proposal, f"the unit could also be {' or '.join(likely[1:])}") if likely[1:] else proposal
 
 
-def _after_tap(candidate: Candidate) -> bool:
-    return bool(_AFTER_TAP.search(" ".join(words(candidate.name))))
-
-
-def _guess_p(candidates: list[Candidate]) -> dict[str, Proposal]:
-    for candidate in sorted(candidates, key=_after_tap):
-        named = _NAMES_P.search(" ".join(words(split_unit(candidate.name)[0]))) and candidate.values.notna().any()
-        if named and (proposal := _as_known(candidate, Converter.catalogue["p_pct"])):
-            return {"p_pct": _doubted(proposal, "taken for end-point P from its name's ending and its values")}
-    return {}
-
-
-def _as_own(candidate: Candidate, taken: set[str], kind: type[Furnace] | type[Converter]) -> Proposal:
+def _as_own(candidate: Candidate, taken: set[str], kind: type[Unit]) -> Proposal:
     name = "_".join(words(candidate.name)) or "column"
     while name in taken:
         name += "_own"
     unit = candidate.stated_unit if re.search(r"[^-\d\s]", candidate.stated_unit) else ""
     proposal = Proposal(name, candidate.name, unit if is_unit(unit) or "/" in unit else "", candidate.name)
     values = candidate.values.dropna().to_numpy()
-    if len(values) < candidate.labels.total() / 2 and 1 < len(candidate.labels) <= min(
-        _MOST_GROUPS, candidate.labels.total() / 3
-    ):
-        return replace(
-            proposal,
-            left_out=True,
-            category=True,
-            note=f"{_groups(candidate)}; use it only if it is known before the tap",
-        )
-    if (
-        kind is Converter
-        and len(values)
-        and _has_hot_metal_level(candidate)
-        and meaning(candidate.name) != "hot_metal_p_pct"
-    ):
+    cells, groups = candidate.labels.total(), sorted(candidate.labels)
+    if len(values) < cells / 2 and 1 < len(groups) <= min(_MOST_GROUPS, cells / 3):
+        note = f"{quoted(groups)}; use it only if it is known before the tap"
+        return replace(proposal, left_out=True, category=True, note=note)
+    if "p_pct" in kind.catalogue and meaning(candidate.name) != "hot_metal_p_pct" and _has_hot_metal_level(candidate):
         doubt = "it is as high as the hot metal's P, and is left out; list it as hot_metal_p_pct, or else as p_pct"
         return replace(proposal, left_out=True, doubt=doubt)
     if not len(values):
@@ -176,15 +153,15 @@ def _as_own(candidate: Candidate, taken: set[str], kind: type[Furnace] | type[Co
     return proposal
 
 
-def _tracking(candidate: Candidate, target: Candidate, kind: type[Furnace] | type[Converter]) -> float:
+def _tracking(candidate: Candidate, target: Candidate, kind: type[Unit]) -> float:
     """How closely a column follows the target; in a furnace, also the target of the next or previous row."""
     column, truth = (each.values.iloc[:50_000].dropna() for each in (candidate, target))
     pairs = pd.concat(
-        [each[~each.index.duplicated() & each.index.notna()] for each in (column, truth)], axis=1
-    ).dropna()
+        [each[~each.index.duplicated() & each.index.notna()] for each in (column, truth)], axis=1, join="inner"
+    )
     if len(pairs) < _FEWEST_PAIRS or (pairs.nunique() < 2).any():
         return 0.0
     ranks = pairs.rank()
     with np.errstate(invalid="ignore", divide="ignore"):
-        shifts = (0, 1, -1) if kind is Furnace else (0,)
+        shifts = (0, 1, -1) if "time" in kind.key_columns else (0,)
         return max(abs(ranks.iloc[:, 0].corr(ranks.iloc[:, 1].shift(shift))) for shift in shifts)

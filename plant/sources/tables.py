@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
+from string.templatelib import Template
 from typing import LiteralString
 
 import numpy as np
@@ -13,19 +14,17 @@ import pyarrow as pa
 from psycopg import sql
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.rows import TupleRow
-from pyarrow import csv as arrow_csv
 
 from plant.errors import InputError
 from plant.loading import suggestion
 from plant.sources.cells import HEAD_ROWS, Body, Cells, Grid, Notes
-from plant.sources.delimited import only_columns
+from plant.sources.delimited import read_columns
 from plant.sources.limits import MAX_ROWS, refuse_past
 from plant.urls import HOW_TO_WRITE, is_malformed, libpq_url
 
 CONNECT_TIMEOUT_S = 10
 LOCK_TIMEOUT_S = 20
 STATEMENT_TIMEOUT_S = 300
-_EVERY_ROW = sql.SQL("true")
 _DECIMAL_TYPES = ("real", "double precision", "numeric")
 _INSTANT = "timestamp with time zone"
 _CASTS: dict[str, LiteralString] = {_INSTANT: "{} at time zone 'UTC'", "boolean": "{}::int"}
@@ -71,14 +70,11 @@ def open_source(url: str) -> Iterator[Source]:
             connection.execute(query, [list(settings), list(settings.values())])
             yield connection
     except psycopg.errors.InsufficientPrivilege as error:
-        raise InputError(
-            f"The plant's database refused to be read: {_first_line(error)}. Grant the role USAGE on the schema and "
-            "SELECT on the table; see docs/connecting-a-plant.md."
-        ) from None
+        remedy = "Grant the role USAGE on the schema and SELECT on the table; see docs/connecting-a-plant.md."
+        raise InputError(f"The plant's database refused to be read: {_first_line(error)}. {remedy}") from None
     except psycopg.errors.QueryCanceled as error:
-        raise InputError(
-            f"The plant's database took too long: {_first_line(error)}. Index the table's time column."
-        ) from None
+        remedy = "Index the table's time column."
+        raise InputError(f"The plant's database took too long: {_first_line(error)}. {remedy}") from None
     except psycopg.Error as error:
         raise InputError(f"The plant's database could not be read: {_first_line(error)}.") from None
 
@@ -103,49 +99,42 @@ class SourceTable:
 
     @cached_property
     def _head(self) -> list[list[str]]:
-        cells = sql.SQL(", ").join(
-            sql.SQL("coalesce({}::text, '')").format(sql.Identifier(name)) for name in self.types
-        )
-        query = sql.SQL("select {} from {} limit {}").format(cells, self.identifier, HEAD_ROWS)
+        cells = sql.SQL(", ").join([t"coalesce({name:i}::text, '')" for name in self.types])
+        query = t"select {cells:q} from {self.identifier:i} limit {HEAD_ROWS:l}"
         return [list(self.types), *map(list, self.connection.execute(query))]
 
-    def grid(self, where: sql.Composable = _EVERY_ROW, first_rows: int | None = None) -> Grid:
+    def grid(self, where: Template = t"true", first_rows: int | None = None) -> Grid:
         """Returns the table as a grid whose body is the rows that meet the condition."""
-        return Grid(
-            self.name, self._head, partial(self._load, where, first_rows), decimal_point_likely=True, is_table=True
-        )
+        load = partial(self._load, where, first_rows)
+        return Grid(self.name, self._head, load, decimal_point_likely=True, is_table=True)
 
     def _load(
-        self, where: sql.Composable, first_rows: int | None, skip: int, width: int, wanted: Sequence[int], notes: Notes
+        self, where: Template, first_rows: int | None, skip: int, width: int, wanted: Sequence[int], notes: Notes
     ) -> Body:
         types = list(self.types.values())
-        columns = [sql.SQL(_CASTS.get(types[at], "{}")).format(self.column(at)) for at in wanted]
-        query = sql.SQL("copy (select {} from {} where {} {} limit {}) to stdout (format csv, header)").format(
-            sql.SQL(", ").join(columns),
-            self.identifier,
-            where,
-            sql.SQL("order by {}").format(sql.Identifier(self.serial)) if self.serial else sql.SQL(""),
-            first_rows or MAX_ROWS + 1,
-        )
+        columns = sql.SQL(", ").join(sql.SQL(_CASTS.get(types[at], "{}")).format(self.column(at)) for at in wanted)
+        order = t"order by {self.serial:i}" if self.serial else t""
+        limit = first_rows or MAX_ROWS + 1
+        rows = t"select {columns:q} from {self.identifier:i} where {where:q} {order:q} limit {limit:l}"
+        # A first row of empty cells lets Arrow read a result that has no rows.
         text = io.BytesIO()
-        with self.connection.cursor().copy(query) as copy:
+        text.write(b"," * (len(wanted) - 1) + b"\n")
+        with self.connection.cursor().copy(t"copy ({rows:q}) to stdout (format csv)") as copy:
             text.writelines(copy)
         text.seek(0)
-        decimal = {position: types[position] in _DECIMAL_TYPES for position in wanted}
-        table = arrow_csv.read_csv(
-            text,
-            arrow_csv.ReadOptions(column_names=list(map(str, wanted)), skip_rows_after_names=1, use_threads=False),
-            arrow_csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False),
-            only_columns({str(at): pa.float64() if decimal[at] else pa.string() for at in wanted}),
-        )
+        kinds = {place: pa.float64() if types[at] in _DECIMAL_TYPES else pa.string() for place, at in enumerate(wanted)}
+        read = dict(zip(wanted, read_columns(text, "utf8", len(wanted), kinds).values(), strict=True))
+        count = len(read[wanted[0]]) - 1
         remedy = "Point `table` at a view of its recent years, or of its hourly averages."
-        refuse_past(MAX_ROWS, table.num_rows, "rows to pull", self.name, remedy)
-        no_text = pa.chunked_array([pa.nulls(table.num_rows, pa.string())])
+        refuse_past(MAX_ROWS, count, "rows to pull", self.name, remedy)
+        no_text = pa.chunked_array([pa.nulls(count, pa.string())])
         cells = {
-            at: Cells(no_text, column.to_numpy()) if decimal[at] else Cells(column, is_utc=types[at] == _INSTANT)
-            for at, column in zip(wanted, table.columns, strict=True)
+            at: Cells(no_text, column[1:].to_numpy())
+            if types[at] in _DECIMAL_TYPES
+            else Cells(column[1:], is_utc=types[at] == _INSTANT)
+            for at, column in read.items()
         }
-        return Body(np.arange(table.num_rows) + 1, cells)
+        return Body(np.arange(count) + 1, cells)
 
 
 def find_table(connection: Source, name: str) -> SourceTable:

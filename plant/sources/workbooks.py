@@ -45,7 +45,7 @@ def _sheet_names(workbook: CalamineWorkbook, only_sheet: str | None, source: str
     names = [sheet.name for sheet in sheets]
     if named := [name for name in names if name.strip().casefold() == only_sheet.strip().casefold()]:
         return named[:1]
-    raise InputError(f"{source} has no sheet {only_sheet!r}. Give --sheet one of {quoted(names, 20)}.")
+    raise InputError(f"{source} has no sheet {only_sheet!r}. Its sheets are {quoted(names, 20)}.")
 
 
 def _rows(sheet: CalamineSheet, data_from: int | None = None) -> Iterator[Sequence[object]]:

@@ -50,10 +50,8 @@ def titled_zone(titles: list[str], plant_zone: ZoneInfo) -> tzinfo | None:
     said = " ".join(title for title in titles if re.search(r"zone|times|时区", title, re.IGNORECASE))
     zone = stated_zone(said, plant_zone)
     # Windows calls a zone with summer time "(UTC+01:00) Amsterdam, Berlin" all year.
-    is_plants = isinstance(zone, timezone) and zone.utcoffset(None) in [
-        each.utcoffset() for each in _seasons(plant_zone)
-    ]
-    return plant_zone if is_plants else zone
+    offsets = [each.utcoffset() for each in _seasons(plant_zone)]
+    return plant_zone if isinstance(zone, timezone) and zone.utcoffset(None) in offsets else zone
 
 
 def foreign_abbreviation(text: str, plant_zone: ZoneInfo) -> str | None:
@@ -76,10 +74,8 @@ def in_stored_pass(
     """
     times = pd.DatetimeIndex(rows.index)
     clock = times.tz_convert(zone).tz_localize(None).to_numpy()
-    first, second = (
-        pd.DatetimeIndex(each, tz="UTC")
-        for each in both_readings(WrittenTimes(clock, np.full(len(clock), np.nan)), zone)
-    )
+    passes = both_readings(WrittenTimes(clock, np.full(len(clock), np.nan)), zone)
+    first, second = (pd.DatetimeIndex(each, tz="UTC") for each in passes)
     if not (repeated := first < second).any():
         return rows
     stored, other = stored_times(first[repeated].min(), second[repeated].max()), first.where(first != times, second)

@@ -1,5 +1,6 @@
 """The same two readings, saved in the ways that plants save them."""
 
+import re
 import zipfile
 from datetime import date, datetime, time
 
@@ -82,6 +83,8 @@ REFUSED = {
     "not UTF-8": (("Température," + HEADER).encode("cp1252"), "--encoding"),
     "not UTF-8 far down": ((HEADER + FIRST * 60_000).encode() + b"\xe9,1,2\n", "--encoding"),
     "UTF-16": (PLAIN.encode("utf-16"), "--encoding"),
+    "day or month": (HEADER + "01/02/2024 10:00,17,5200\n", "date_order = .*--date-order"),
+    "decimal mark": ("time;permeability\n2024-01-31 13:00;1.234\n", "decimal = .*--decimal"),
     "no time": ("permeability,a\n1,2\n", "no column 'time'"),
     "no signal": ("time,a\n2024-01-31 13:00,2\n", "None of its columns"),
     "no known tag": ("time,tag,value\n2024-01-31 13:00,FI-101,2\n", "None of its tags.*FI-101"),
@@ -96,8 +99,9 @@ REFUSED = {
 
 @pytest.mark.parametrize(("content", "message"), REFUSED.values(), ids=REFUSED)
 def test_refuses_with_the_cause(read, content, message):
-    with pytest.raises(InputError, match=message):
+    with pytest.raises(InputError, match=message) as error:
         read(content)
+    assert not re.search("--|`tuyere", error.value.reason)  # a browser shows this part, and has no shell
 
 
 @pytest.mark.parametrize("encoding", ["gb18030", "utf-16"])

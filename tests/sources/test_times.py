@@ -22,6 +22,7 @@ def readings(*times):
         "2024/1/31 下午2:00",
         "20240131140000",
         "2024013114",
+        "2024-01-31T14",
         "45322.5833",
         "45322,583333",
         "2024-01-31T13:00:00Z",
@@ -55,7 +56,7 @@ def test_dates(read, times, options, first):
 UNCLEAR = {
     "day or month": (["01/02/2024 10:00", "02/02/2024 10:00"], {}, "'01/02/2024' in row 2.*--date-order"),
     "both orders": (["13/02/2024 10:00", "02/14/2024 10:00"], {}, "row 2 has the day first.*row 3 the month"),
-    "against the option": (["13/02/2024 10:00"], {"date_order": "mdy"}, "does not fit --date-order mdy"),
+    "against the option": (["13/02/2024 10:00"], {"date_order": "mdy"}, "does not fit the date order mdy"),
     "year first or last": (["23/02/09 10:00", "23/02/10 10:00"], {}, "year first or last"),
     "no times at all": (["week 5", "week 6"], {}, "'week 5' in row 2 is not a time"),
 }

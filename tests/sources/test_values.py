@@ -6,7 +6,7 @@ import pytest
 
 from plant.catalogue import CONVERTER_SIGNALS, FURNACE_SIGNALS
 from plant.errors import InputError, PlantFileError
-from plant.units import check_units, conversion
+from plant.units import conversion
 
 
 def hourly(**columns):
@@ -102,7 +102,7 @@ def test_a_plants_own_signal_is_not_converted_or_limited(read):
 @pytest.mark.parametrize("unit", ["furlongs", "kg", "0 kPa"])
 def test_an_inconvertible_unit_names_its_key(make_unit, unit):
     with pytest.raises(PlantFileError, match=r"furnaces\.U1\.signals\.top_pressure_kpa\.unit.*kPa, MPa"):
-        check_units(make_unit(signals=f'top_pressure_kpa = {{ column = "a", unit = "{unit}" }}'))
+        make_unit(signals=f'top_pressure_kpa = {{ column = "a", unit = "{unit}" }}')
 
 
 def test_every_catalogue_unit_can_be_declared():
