@@ -11,7 +11,7 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
+lazy from scipy.special import stdtrit
 
 FEWEST_RECENT_ROWS = 24
 FEWEST_EARLIER_ROWS = 100

@@ -57,7 +57,7 @@ def fit_relevance(design: Floats, target: Floats, priors: Priors, rounds: int) -
         weights[live] = root @ (moment[live] @ root) / noise
         determined = np.bincount(group[live], 1 - np.sum(root**2, axis=1) / prior[group[live]], len(prior))
         prior = np.maximum(floors, np.bincount(group, weights**2, len(prior)) / (priors.sparsity * determined + 1e-9))
-        squares = float(np.sum((target - design @ weights) ** 2))
+        squares = float(target @ target - weights @ (2 * moment - gram @ weights))
         noise = max(squares / max(len(target) - determined.sum(), 1), MIN_NOISE_VARIANCE)
     covariance = np.zeros(gram.shape)
     covariance[np.ix_(live, live)] = root @ root.T

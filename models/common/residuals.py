@@ -35,7 +35,7 @@ class Residuals(Stored):
     def take(self, chosen: Mask) -> Self:
         """Returns the chosen residuals."""
         order = np.argsort(self.known_at_s[chosen], kind="stable")
-        return self.model_copy(update={name: values[chosen][order] for name, values in self})
+        return self.but(**{name: values[chosen][order] for name, values in self})
 
     def latest(self) -> Self:
         """Returns those that later intervals can still use: the last MEMORY of each segment."""

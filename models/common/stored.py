@@ -31,6 +31,10 @@ class Stored(BaseModel):
             first = error.errors()[0]
             raise UnloadableModel(f"{cls.__name__}.{'.'.join(map(str, first['loc']))}: {first['msg']}") from error
 
+    def but(self, **changes: object) -> Self:
+        """Returns a copy with other values in these fields."""
+        return self.model_copy(update=changes)
+
     def dump(self) -> Json:
         """Returns the record that `load` reads."""
         return self.model_dump(mode="json")

@@ -8,7 +8,8 @@ MIN_SHARE = 0.02
 
 EXPECTED = {
     # CaO binds P in the slag.
-    **dict.fromkeys(["lime_kg_t", "lime_kg", "limestone_kg_t", "limestone_kg", "cao_kg_t", "cao_pct", "basicity"], -1),
+    **dict.fromkeys(["lime_kg_t", "lime_kg", "limestone_kg_t", "limestone_kg", "cao_kg_t", "cao_pct"], -1),
+    **dict.fromkeys(["basicity", "binary_basicity"], -1),
     # FeO oxidises P.
     **dict.fromkeys(["o2_total_nm3_t", "o2_main_nm3_t", "oxygen_activity_ppm", "ore_kg_t"], -1),
     # Stirring brings metal and slag together, and more slag carries more P away.

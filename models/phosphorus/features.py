@@ -33,7 +33,8 @@ METALLIC_YIELD = 0.92
 """Tonnes of steel from a tonne of hot metal and scrap, for heats whose steel was not weighed."""
 
 MAIN_FLUXES = ("lime_kg_t", "limestone_kg_t", "dolomite_kg_t")
-BALANCE_FEATURES = (*(f"{oxide}_{unit}" for oxide in OXIDES for unit in ("kg_t", "pct")), "basicity", "lime_share")
+RATIOS = ("basicity", "binary_basicity", "lime_share")
+BALANCE_FEATURES = (*(f"{oxide}_{unit}" for oxide in OXIDES for unit in ("kg_t", "pct")), *RATIOS)
 
 CONTRIBUTION_NAMES = ("base", "regime", "lab_correction", "recent_heats")
 """Contributions that are not features. A plant's own signal of such a name gets the suffix `_signal`."""
@@ -43,6 +44,7 @@ _DERIVED = [
     *(Signal(f"{oxide}_kg_t", f"{label} charged", "kg/t") for oxide, label in OXIDES.items()),
     *(Signal(f"{oxide}_pct", f"{label} in slag", "%") for oxide, label in OXIDES.items()),
     Signal("basicity", "Basicity", "", control=True, cost="flux cost, slag volume and undissolved lime"),
+    Signal("binary_basicity", "CaO/SiO₂", ""),
     Signal("lime_share", "Lime share of lime and limestone", "", control=True, cost="flux cost and the heat balance"),
 ]
 
@@ -146,6 +148,8 @@ def slag_balance(raw: Columns, unit: Converter) -> Columns:
     balance |= {f"{oxide}_pct": 100 * mass_kg / slag_kg for oxide, mass_kg in masses_kg.items()}
     # The slag's weight cancels out of equation 9, so basicity does not need it.
     balance["basicity"] = (masses_kg["cao"] + masses_kg["mgo"]) / masses_kg["sio2"]
+    # Not in the paper. MgO binds little P, so the ratio without it often tells more.
+    balance["binary_basicity"] = masses_kg["cao"] / masses_kg["sio2"]
     return {name: values for name, values in balance.items() if not np.isnan(values).all()}
 
 

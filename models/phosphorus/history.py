@@ -70,10 +70,11 @@ class History:
 
     def cases(self, rows: Positions) -> Cases:
         """Returns the heats as a model takes them."""
-        return Cases(self.features.iloc[rows], self._categories.iloc[rows], self.clocks[rows])
+        return Cases(self.features.iloc[rows], self.categories.iloc[rows], self.clocks[rows])
 
     @cached_property
-    def _categories(self) -> pd.DataFrame:
+    def categories(self) -> pd.DataFrame:
+        """Returns the keys of every heat's grade and categories."""
         return category_keys(self.records(np.arange(len(self))), self.unit)
 
     def p_ppm(self, before: pd.Timestamp | None = None) -> Floats:

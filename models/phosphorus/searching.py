@@ -1,9 +1,10 @@
 """The search: regimes, the paper's steps for each, then all candidates on the same forward folds."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from sklearn import config_context
 
 from models.common.contracts import Findings, Json, Positions, Progress
 from models.common.folds import forward_blocks
@@ -12,12 +13,13 @@ from models.phosphorus.findings import ChoiceOfK, FeatureOutcome, FeatureSelecti
 from models.phosphorus.history import History
 from models.phosphorus.labels import labels
 from models.phosphorus.paper.selection import Selection, select
-from models.phosphorus.recipe import MOVING_AVERAGE, Choice, Recipe, forced, usable_features
+from models.phosphorus.recipe import MOVING_AVERAGE, Choice, Recipe, forced
 from models.phosphorus.regimes.clustering import choose_partition
 from models.phosphorus.regimes.partition import Partition
 from models.phosphorus.scores import hit_tolerance_ppm, metrics_table
-from models.phosphorus.serving.fitting import MIN_BOOSTER_HEATS, MIN_MODEL_HEATS, RecipeFitter, analysed_rows
+from models.phosphorus.serving.fitting import MIN_BOOSTER_HEATS, MIN_MODEL_HEATS, RecipeFitter, analysed
 from plant.config import Converter
+from plant.records import Heats
 
 FOLDS = 3
 TEST_SHARE = 0.36
@@ -36,14 +38,15 @@ class RecipeSearch:
     findings: Findings
 
 
-def search(history: History, incumbent: Recipe | None, progress: Progress) -> RecipeSearch:
-    """Returns the winning recipe, with every candidate's scores and the record of the paper's steps."""
-    unit, targets_ppm = history.unit, history.targets()
-    rows = analysed_rows(history, targets_ppm)
+def search(heats: Heats, unit: Converter, record: Json | None, progress: Progress) -> RecipeSearch:
+    """Returns the recipe that did best on forward folds, with every candidate's scores and the paper's steps.
+
+    The incumbent, whose `record` is given, stays unless it is beaten.
+    """
+    history, incumbent = History(heats, unit), Recipe.load(record) if record else None
+    rows, cases, p_ppm = analysed(history, history.targets())
     progress("Finding regimes")
-    cases = history.cases(rows)
-    cases = replace(cases, features=usable_features(cases.features, unit))
-    partition, choice_of_k = choose_partition(cases, targets_ppm[rows], incumbent.partition if incumbent else None)
+    partition, choice_of_k = choose_partition(cases, p_ppm, incumbent.partition if incumbent else None)
     folds = history.testable(forward_blocks(rows, FOLDS, round(TEST_SHARE * len(rows))))
     fitters = [RecipeFitter(history, history.targets(block[0]), partition) for block in folds]
 
@@ -51,7 +54,9 @@ def search(history: History, incumbent: Recipe | None, progress: Progress) -> Re
     selections = {}
     for segment, sample in (fitters[0].samples if fitters else {}).items():
         progress(f"Selecting features and models: {segment}")
-        selections[segment] = select(sample, forced(unit, "force_in"), hit_tolerance_ppm(segment, unit))
+        # Checking the same clean arrays and parameters again for each of some hundred small fits only takes time.
+        with config_context(assume_finite=True, skip_parameter_validation=True):
+            selections[segment] = select(sample, forced(unit, "force_in"), hit_tolerance_ppm(segment, unit))
     choices = {segment: selection.choice for segment, selection in selections.items()}
 
     progress("Comparing candidates on later heats")
@@ -69,16 +74,14 @@ def search(history: History, incumbent: Recipe | None, progress: Progress) -> Re
 
 def _candidates(partition: Partition, choices: dict[str, Choice], heats: int) -> list[Recipe]:
     average = Recipe(core=MOVING_AVERAGE, partition=partition, choices=choices)
-    variants: list[dict[str, object]] = []
-    if heats >= MIN_MODEL_HEATS:
-        variants += [{"core": "pooled splines", "corrected": True}, {"core": "pooled splines"}]
+    splines = average.but(core="pooled splines")
+    recipes = [average, *([splines.but(corrected=True), splines] if heats >= MIN_MODEL_HEATS else [])]
     if heats * (1 - TEST_SHARE) >= MIN_BOOSTER_HEATS:
-        variants += [{"core": "pooled splines", "corrected": True, "boosted": True}]
+        recipes.append(splines.but(corrected=True, boosted=True))
     if choices:
-        variants += [{"core": "paper, global"}]
-        variants += [{"core": "paper, by regime"}] * (len(choices) > 1)
-        variants += [variants[-1] | {"corrected": True}]
-    return [average, *(average.model_copy(update=variant) for variant in variants)]
+        papers = [average.but(core=core) for core in ("paper, global", "paper, by regime")[: len(choices)]]
+        recipes += [*papers, papers[-1].but(corrected=True)]
+    return recipes
 
 
 def _enter_incumbent(candidates: dict[str, Recipe], incumbent: Recipe | None, partition: Partition) -> str | None:
@@ -89,7 +92,7 @@ def _enter_incumbent(candidates: dict[str, Recipe], incumbent: Recipe | None, pa
     if twin and (not incumbent.core.startswith("paper") or twin.choices == incumbent.choices):
         return incumbent.name
     name = f"{incumbent.name} (incumbent)"
-    candidates[name] = incumbent.model_copy(update={"partition": partition})
+    candidates[name] = incumbent.but(partition=partition)
     return name
 
 

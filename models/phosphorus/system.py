@@ -5,10 +5,8 @@ from datetime import datetime
 import numpy as np
 import pandas as pd
 
-from models.common.contracts import Findings, Json, Model, Predictions, Progress, Training
-from models.phosphorus import training
-from models.phosphorus.features import heat_features
-from models.phosphorus.history import RECENT_PERIOD, Cases, History, category_keys
+from models.common.contracts import Model, Predictions
+from models.phosphorus.history import RECENT_PERIOD
 from models.phosphorus.recipe import Recipe
 from models.phosphorus.serving.predictor import Predictor
 from models.phosphorus.serving.state import RESIDUAL_PERIOD, State
@@ -17,26 +15,11 @@ from models.phosphorus.upgrading import upgrade as upgrade
 from models.phosphorus.upgrading import upgrade_recipe as upgrade_recipe
 from plant.config import Converter
 from plant.records import Heats
-lazy from models.phosphorus import searching
-lazy from models.phosphorus.paper import protocol
-lazy from models.phosphorus.searching import RecipeSearch
+lazy from models.phosphorus.paper.protocol import study as study
+lazy from models.phosphorus.searching import search as search
+lazy from models.phosphorus.training import train as train
 
 LOOKBACK = RESIDUAL_PERIOD + RECENT_PERIOD
-
-
-def search(history: Heats, unit: Converter, incumbent: Json | None, progress: Progress) -> RecipeSearch:
-    """Returns the recipe that did best on forward folds. The incumbent stays unless it is beaten."""
-    return searching.search(History(history, unit), Recipe.load(incumbent) if incumbent else None, progress)
-
-
-def train(history: Heats, unit: Converter, recipe: Json, progress: Progress) -> Training:
-    """Returns the recipe fitted on all heats, with its validation on the latest."""
-    return training.train(History(history, unit), Recipe.load(recipe), progress)
-
-
-def study(history: Heats, unit: Converter, recipe: Json, progress: Progress) -> Findings:
-    """Returns the results of the paper's own protocol, and the map of the regimes."""
-    return protocol.study(History(history, unit), Recipe.load(recipe), progress)
 
 
 def check(model: Model) -> None:
@@ -56,12 +39,11 @@ def predict(model: Model, history: Heats, unit: Converter, since: datetime) -> P
     if len(before := np.flatnonzero(unseen & (taps < since) & (taps >= since - RESIDUAL_PERIOD))):
         residuals += residuals_of(heats, before, predictor.estimate_rows(heats, before))
     residuals += residuals_of(heats, rows, estimates, unseen[rows])
-    return state.model_copy(update={"residuals": residuals}).predictions(predictor, heats, rows, estimates)
+    return state.but(residuals=residuals).predictions(predictor, heats, rows, estimates)
 
 
 def regimes(model: Model, inputs: pd.DataFrame, unit: Converter) -> pd.Series[str]:
     """Returns the name of each heat's regime, on the index of `inputs`."""
     state = State.load(model.state)
-    features = heat_features(inputs.reindex(columns=state.practice.signals), unit)
-    regime = state.learned.partition.assign(Cases(features, category_keys(inputs, unit), np.empty(0)))
-    return pd.Series(np.array(state.learned.partition.names)[regime], inputs.index, dtype=str, name="regime")
+    names = np.array(state.learned.partition.names)[state.placed(inputs, unit)[1]]
+    return pd.Series(names, inputs.index, dtype=str, name="regime")

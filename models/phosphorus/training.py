@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from models.common import explanations
-from models.common.contracts import Findings, Json, Model, Positions, Predictions, Progress, Training
+from models.common.contracts import Findings, Json, Mask, Model, Positions, Predictions, Progress, Training
 from models.common.findings import Correlation, ShapSample
 from models.common.folds import forward_blocks
 from models.phosphorus import chemistry
@@ -17,13 +17,15 @@ from models.phosphorus.labels import labels
 from models.phosphorus.recipe import MOVING_AVERAGE, Recipe
 from models.phosphorus.regimes.partition import ALL
 from models.phosphorus.scores import hit_tolerance_ppm, metrics_table
-from models.phosphorus.serving.fitting import RecipeFitter, analysed_rows
+from models.phosphorus.serving.fitting import RecipeFitter
 from models.phosphorus.serving.planner import Planner
 from models.phosphorus.serving.plans import Practice
 from models.phosphorus.serving.predictor import Predictor
 from models.phosphorus.serving.reasons import CAUSES
 from models.phosphorus.serving.state import State
 from models.phosphorus.serving.uncertainty import HeatResiduals, residuals_of
+from plant.config import Converter
+from plant.records import Heats
 
 FOLDS = 3
 VALIDATION_SHARE = 0.3
@@ -37,47 +39,45 @@ COUPLED_SIGNALS = ["lime_kg_t", "limestone_kg_t", "slag_kg_t", "o2_main_nm3_t", 
 """Those of the paper's coupling plots."""
 
 
-def train(history: History, recipe: Recipe, progress: Progress) -> Training:
+def train(heats: Heats, unit: Converter, record: Json, progress: Progress) -> Training:
     """Returns the recipe fitted on all heats, with its validation on the latest."""
+    history, recipe = History(heats, unit), Recipe.load(record)
     progress("Fitting on all heats")
-    learned_from = analysed_rows(history, history.targets())
-    final = _fit_before(history, recipe, None)
+    final, fitter = _fit_before(history, recipe, None)
     progress("Validating on later heats")
     rows, validation, known = _validate(history, recipe, final)
-    residuals = {name: each.latest() for name, each in known.items()}
     model = Model(
         recipe=recipe.dump(),
-        state=final.state.model_copy(update=residuals).dump(),
+        state=final.state.but(**{name: each.latest() for name, each in known.items()}).dump(),
         estimators=final.predictor.estimators,
-        trained_from=history.tapped_at[learned_from[0]].to_pydatetime(),
-        trained_until=history.tapped_at[learned_from[-1]].to_pydatetime(),
-        training_rows=len(learned_from),
+        trained_from=history.tapped_at[fitter.rows[0]].to_pydatetime(),
+        trained_until=history.tapped_at[fitter.rows[-1]].to_pydatetime(),
+        training_rows=len(fitter.rows),
     )
     baseline = validation.rows[["segment"]].assign(predicted=validation.rows["baseline"])
     candidates = {recipe.name: validation.rows} | ({} if recipe.name == MOVING_AVERAGE else {MOVING_AVERAGE: baseline})
-    metrics = metrics_table(candidates, recipe.name, history.p_ppm()[rows], recipe.partition.names, history.unit)
+    metrics = metrics_table(candidates, recipe.name, history.p_ppm()[rows], recipe.partition.names, unit)
     progress("Explaining the model")
-    return Training(model, validation, metrics, *_explain(history, learned_from, final.predictor))
+    return Training(model, validation, metrics, *_explain(fitter, final.predictor))
 
 
 def planner_before(history: History, recipe: Json, first_unseen: int) -> Planner:
     """Returns a planner that has learned only what was known before the tap of the heat at `first_unseen`."""
     parsed, residuals = Recipe.load(recipe), HeatResiduals()
     for block in history.testable(forward_blocks(np.arange(first_unseen), 1, min(WARM_UP_HEATS, first_unseen // 3))):
-        residuals = _fit_before(history, parsed, block[0]).residuals_as_planned(block)
-    planner = _fit_before(history, parsed, first_unseen)
-    return replace(planner, state=planner.state.model_copy(update={"plan_residuals": residuals}))
+        residuals = _fit_before(history, parsed, block[0])[0].residuals_as_planned(block)
+    planner, _ = _fit_before(history, parsed, first_unseen)
+    return replace(planner, state=planner.state.but(plan_residuals=residuals))
 
 
-def _fit_before(history: History, recipe: Recipe, first_unseen: int | None) -> Planner:
+def _fit_before(history: History, recipe: Recipe, first_unseen: int | None) -> tuple[Planner, RecipeFitter]:
     """A fit that knows no residuals yet."""
     fitter = RecipeFitter(history, history.targets(first_unseen), recipe.partition)
     predictor = fitter.fit(recipe)
     practice = Practice.fit(history.inputs[:first_unseen][history.trainable[:first_unseen]], history.unit)
-    state = State(
-        learned=predictor.learned, practice=practice, residuals=HeatResiduals(), plan_residuals=HeatResiduals()
-    )
-    return Planner(state, predictor, history, history.tapped_at[fitter.rows[-1]])
+    none = HeatResiduals()
+    state = State(learned=predictor.learned, practice=practice, residuals=none, plan_residuals=none)
+    return Planner(state, predictor, history, history.tapped_at[fitter.rows[-1]]), fitter
 
 
 def _validate(
@@ -89,12 +89,12 @@ def _validate(
     every, none = np.arange(len(history)), np.arange(0)
     known, rows, parts = {"residuals": HeatResiduals(), "plan_residuals": HeatResiduals()}, none, []
     for block in history.testable(forward_blocks(every, FOLDS, count, count // FOLDS)):
-        fold, reported = _fit_before(history, recipe, block[0]), block[0] >= len(history) - count
+        (fold, _), reported = _fit_before(history, recipe, block[0]), block[0] >= len(history) - count
         estimates = fold.predictor.estimate_rows(history, block, explain=reported)
         known["residuals"] += residuals_of(history, block, estimates)
         known["plan_residuals"] += fold.residuals_as_planned(block)
         if reported:
-            parts.append(fold.state.model_copy(update=known).predictions(fold.predictor, history, block, estimates))
+            parts.append(fold.state.but(**known).predictions(fold.predictor, history, block, estimates))
             rows = np.r_[rows, block]
     if not parts:
         estimates = final.predictor.estimate_rows(history, none, explain=True)
@@ -103,12 +103,12 @@ def _validate(
     return rows, Predictions(table, pd.concat([part.shap for part in parts], ignore_index=True).fillna(0)), known
 
 
-def _explain(history: History, rows: Positions, predictor: Predictor) -> tuple[pd.DataFrame, Findings]:
+def _explain(fitter: RecipeFitter, predictor: Predictor) -> tuple[pd.DataFrame, Findings]:
+    history, rows, heats = fitter.history, fitter.rows, fitter.heats
     names, features = predictor.learned.partition.names, predictor.learned.cleaner.features
-    heats = predictor.prepare(history.cases(rows))
     regime = pd.Series(np.array(names)[heats.kernel_inputs.regime])
     # Values that the cleaning blanked would stretch every chart's axis.
-    values = history.features.iloc[rows][features].reset_index(drop=True).mask(heats.cleaned.blank)
+    values = heats.cases.features.reset_index(drop=True).mask(heats.cleaned.blank)
     latest = regime.groupby(regime).tail(EXPLAINED_HEATS).index
     shap = predictor.estimate_rows(history, rows[latest], explain=True).shap.set_axis(latest)
     segments = {ALL: latest[-EXPLAINED_HEATS:]} | {name: latest[regime[latest] == name] for name in names}
@@ -122,27 +122,17 @@ def _explain(history: History, rows: Positions, predictor: Predictor) -> tuple[p
             coupled = [name for name in COUPLED_SIGNALS if name in features]
             couplings.append(explanations.sample(segment, by_cause.loc[chosen], values, coupled))
             samples.append(explanations.sample(segment, shap.loc[chosen], values, top))
-    p_ppm = history.p_ppm()[rows]
+    correlation = values.assign(p_pct=fitter.p_ppm).corr().stack()
     return pd.concat(summaries, ignore_index=True), {
-        Regimes: _regimes(history, rows, regime, names),
+        Regimes: Regimes.table([_regime(fitter, name, regime.to_numpy() == name) for name in names]),
         ShapSample: pd.concat(samples, ignore_index=True),
         Coupling: pd.concat(couplings, ignore_index=True),
-        Correlation: _correlation(values.assign(p_pct=p_ppm)),
+        Correlation: correlation.reset_index().set_axis(Correlation.columns(), axis=1),
     }
 
 
-def _correlation(values: pd.DataFrame) -> pd.DataFrame:
-    names = values.columns.to_numpy()
-    pairs = {"first": np.repeat(names, len(names)), "second": np.tile(names, len(names))}
-    return pd.DataFrame(pairs | {"correlation": values.corr().to_numpy().ravel()})
-
-
-def _regimes(history: History, rows: Positions, regime: pd.Series[str], names: list[str]) -> pd.DataFrame:
-    heats = history.inputs.iloc[rows][["grade"]].assign(p_ppm=history.p_ppm()[rows])
-    table = []
-    for name in names:
-        own = heats[regime.to_numpy() == name]
-        shares = own["grade"].value_counts(normalize=True).drop("", errors="ignore")
-        grades = ", ".join(shares.index[shares >= 0.05])
-        table.append(Regimes(name, len(own), own["p_ppm"].mean(), grades, hit_tolerance_ppm(name, history.unit)))
-    return Regimes.table(table)
+def _regime(fitter: RecipeFitter, name: str, own: Mask) -> Regimes:
+    history, p_ppm = fitter.history, pd.Series(fitter.p_ppm[own])
+    shares = history.inputs["grade"].iloc[fitter.rows[own]].value_counts(normalize=True).drop("", errors="ignore")
+    grades = ", ".join(shares.index[shares >= 0.05])
+    return Regimes(name, len(p_ppm), p_ppm.mean(), grades, hit_tolerance_ppm(name, history.unit))

@@ -29,6 +29,7 @@ def features(unit=UNIT, without=(), **changes):
         **{"lime_kg_t": 40, "scrap_kg_t": 200, "o2_total_nm3_t": 50, "slag_kg_t": 125, "lime_share": 0.8},
         **{"cao_kg_t": 51.1, "mgo_kg_t": 7.25, "al2o3_kg_t": 1.4347, "sio2_kg_t": 13.2565},
         **{"cao_pct": 40.88, "mgo_pct": 5.8, "al2o3_pct": 1.1478, "sio2_pct": 10.6052, "basicity": 4.4016},
+        "binary_basicity": 3.8547,
     }.items(),
 )
 def test_slag_balance_matches_the_worked_heat(name, expected):

@@ -184,10 +184,27 @@ def changed_shop(shop):
     return predictions.rows.merge(later), predictions.shap
 
 
-def test_intervals_hold_on_a_route_that_is_new_to_the_model(changed_shop):
-    rows = changed_shop[0].query("grade == 'X7Ni9' and actual > 0")
-    # With some seventy heats, two standard errors of the share are seven points.
-    assert 0.83 <= rows["actual"].between(rows["lower"], rows["upper"]).mean() <= 0.97
+def test_intervals_hold_on_a_route_that_is_new_to_the_model(shop, changed_shop):
+    inputs = shop.heats.inputs.assign(actual=shop.heats.latest_p_ppm())
+    plain = inputs["grade"].str.startswith("S")
+    heats = replace(shop.heats, inputs=shop.heats.inputs[~plain | (inputs["tapped_at"] >= shop.cut)])
+    new_mp = system.predict(fitted_before_the_cut(shop, heats), heats, shop.unit, shop.cut).rows
+    new_mp = new_mp.merge(inputs.loc[plain, ["heat_id", "actual"]]).head(100)
+    rows = pd.concat([changed_shop[0].query("grade == 'X7Ni9'"), new_mp]).query("actual > 0")
+    # With some 170 heats of the two routes, two standard errors of the share are five points.
+    assert 0.85 <= rows["actual"].between(rows["lower"], rows["upper"]).mean() <= 0.95
+
+
+def test_a_new_grade_s_first_result_counts_for_more_than_a_known_grade_s(shop):
+    def rise(grade):
+        inputs, labs = shop.heats.inputs.tail(150).copy(), shop.heats.labs
+        heat = inputs[inputs["grade"] == "L450M"].iloc[[-12, -1]]
+        inputs.loc[heat.index, "grade"] = grade
+        raised = labs.assign(p_ppm=labs["p_ppm"] * np.where(labs["heat_id"] == heat["heat_id"].iloc[0], 1.3, 1))
+        before, after = (shop.predict(Heats(inputs, each), heat["tapped_at"].iloc[1]).rows for each in (labs, raised))
+        return after["predicted"][0] / before["predicted"][0]
+
+    assert rise("L450M") < 1.03 < 1.08 < rise("new")
 
 
 def test_a_crew_s_effect_is_learned_and_named(changed_shop):

@@ -1,13 +1,11 @@
 """The paper's nine model families: how each is made, tuned, stored and explained."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 lazy import shap
 lazy from lightgbm import LGBMRegressor
 lazy from sklearn import ensemble, linear_model, neighbors, neural_network, svm, tree
-lazy from sklearn.exceptions import ConvergenceWarning
 lazy from xgboost import XGBRegressor
 
 from models.common.boosters import LIBRARIES, predict_booster
@@ -19,7 +17,7 @@ FAMILIES = ("elastic net", "nearest neighbours", *TREES, *LIBRARIES, "support ve
 GRIDS: dict[str, list[Json]] = {
     # The points that tuning tries beside the family's defaults.
     "random forest": [{"max_features": 0.5}, {"min_samples_leaf": 10}, {"max_features": 0.5, "min_samples_leaf": 10}],
-    "XGBoost": [{"max_depth": 2, "learning_rate": 0.15}, {"max_depth": 3}, {"max_depth": 6, "learning_rate": 0.05}],
+    "XGBoost": [{"max_depth": 2, "learning_rate": 0.3}, {"max_depth": 3}, {"max_depth": 5, "learning_rate": 0.1}],
     "neural network": [{"alpha": 30}, {"hidden_layer_sizes": 8}, {"hidden_layer_sizes": 8, "alpha": 3}],
 }
 SHAP_PERMUTATIONS = 2
@@ -28,34 +26,31 @@ SHAP_PERMUTATIONS = 2
 
 def unfitted(family: str, rows: int) -> Any:
     """Returns the family's scikit-learn estimator for standardised features and a standardised target."""
-    boosting: Json = {"n_estimators": 120, "learning_rate": 0.08, "max_bin": 64, "random_state": SEED, "n_jobs": 1}
+    boosting: Json = {"n_estimators": 60, "learning_rate": 0.15, "max_bin": 32, "random_state": SEED, "n_jobs": 1}
     return {
         "elastic net": linear_model.ElasticNet(alpha=0.01),
         "nearest neighbours": neighbors.KNeighborsRegressor(min(10, rows), algorithm="brute"),
         "decision tree": tree.DecisionTreeRegressor(max_depth=6, min_samples_leaf=10, random_state=SEED),
         # Bounded trees keep SHAP at milliseconds a heat.
         "random forest": ensemble.RandomForestRegressor(
-            50, max_depth=10, min_samples_leaf=4, max_features=0.33, max_samples=min(rows, 1000), random_state=SEED
+            25, max_depth=10, min_samples_leaf=4, max_features=0.33, max_samples=min(rows, 1000), random_state=SEED
         ),
-        "gradient boosting": ensemble.GradientBoostingRegressor(max_features=0.33, subsample=0.5, random_state=SEED),
+        "gradient boosting": ensemble.GradientBoostingRegressor(
+            n_estimators=50, learning_rate=0.2, max_features=0.33, subsample=0.5, random_state=SEED
+        ),
         "XGBoost": XGBRegressor(max_depth=4, subsample=0.8, min_child_weight=5, **boosting),
         "LightGBM": LGBMRegressor(num_leaves=12, verbose=-1, force_col_wise=True, **boosting),
         "support vector machine": svm.SVR(epsilon=0.3, gamma="auto", tol=0.01),
+        # The loose tolerance is the early stop. An iteration limit would warn, and no filter is safe among threads.
         "neural network": neural_network.MLPRegressor(
-            hidden_layer_sizes=24, solver="lbfgs", alpha=10, max_iter=60, random_state=SEED
+            hidden_layer_sizes=24, solver="lbfgs", alpha=10, tol=0.005, max_iter=2000, random_state=SEED
         ),
     }[family]
 
 
-def stopping_early() -> warnings.catch_warnings[None]:
-    """Returns a context in which the network's iteration limit, which is its early stop, raises no warning."""
-    return warnings.catch_warnings(action="ignore", category=ConvergenceWarning)
-
-
 def fit_family(family: str, parameters: Json, scaled: Floats, target: Floats) -> Any:
     """Returns the fitted estimator in the form that is stored: a native booster, or a stock estimator."""
-    with stopping_early():
-        fitted = unfitted(family, len(target)).set_params(**parameters).fit(scaled, target)
+    fitted = unfitted(family, len(target)).set_params(**parameters).fit(scaled, target)
     return fitted.get_booster() if family == "XGBoost" else fitted.booster_ if family == "LightGBM" else fitted
 
 

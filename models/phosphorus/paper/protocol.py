@@ -5,7 +5,7 @@ import pandas as pd
 from scipy import stats
 from sklearn.decomposition import PCA
 
-from models.common.contracts import SEED, Findings, Mask, Progress
+from models.common.contracts import SEED, Findings, Json, Mask, Progress
 from models.common.findings import PaperProtocol
 from models.common.metrics import Scores, score
 from models.phosphorus.findings import RegimeMap, Stability
@@ -17,6 +17,7 @@ from models.phosphorus.regimes.partition import ALL
 from models.phosphorus.scores import hit_tolerance_ppm
 from models.phosphorus.serving.fitting import RecipeFitter
 from plant.config import Converter
+from plant.records import Heats
 
 PROTOCOL = "paper: cleaned, then split 80/20 at random"
 SPLITS = 30
@@ -25,21 +26,17 @@ STABILITY_HEATS = 2400
 MAP_HEATS = 3000
 
 
-def study(history: History, recipe: Recipe, progress: Progress) -> Findings:
+def study(heats: Heats, unit: Converter, record: Json, progress: Progress) -> Findings:
     """Returns the scores of one random split, their stability over many, and the map of the regimes."""
+    history, recipe = History(heats, unit), Recipe.load(record)
     fitter = RecipeFitter(history, history.targets(), recipe.partition)
     cleaned = {name: each.without_outliers() for name, each in fitter.samples.items() if name in recipe.choices}
     regimes = {name: each for name, each in cleaned.items() if name != GLOBAL} or cleaned
     progress("Running the paper's protocol")
-    protocol = _protocol(regimes, recipe.choices, history.unit)
+    protocol = _protocol(regimes, recipe.choices, unit)
     progress(f"Repeating it over {SPLITS} splits")
-    stability = [
-        row
-        for name, sample in regimes.items()
-        for row in _stability(
-            name, sample.take(slice(-STABILITY_HEATS // len(regimes), None)), recipe.choices[name], history.unit
-        )
-    ]
+    latest = {name: sample.take(slice(-STABILITY_HEATS // len(regimes), None)) for name, sample in regimes.items()}
+    stability = [row for name in regimes for row in _stability(name, latest[name], recipe.choices[name], unit)]
     return {
         RegimeMap: _regime_map(fitter, recipe.partition.names),
         PaperProtocol: PaperProtocol.table(protocol),
@@ -53,22 +50,12 @@ def _protocol(regimes: dict[str, Sample], choices: dict[str, Choice], unit: Conv
     training = {name: sample.take(~held[name]) for name, sample in regimes.items()}
     rows = []
     for name, sample in regimes.items():
-        chosen = choices[name]
-        others = [
-            Choice(family=family, parameters={}, features=chosen.features)
-            for family in GRIDS
-            if family != chosen.family
-        ]
-        runs = {
-            f"{choice.family}{' (chosen)' * (choice is chosen)}": (choice, training[name])
-            for choice in (chosen, *others)
-        }
+        chosen, own = choices[name], training[name]
+        runs = {f"{chosen.family} (chosen)": (chosen, own)}
+        runs |= {family: (chosen.but(family=family, parameters={}), own) for family in GRIDS if family != chosen.family}
         if name != GLOBAL:
-            pooled = Sample(
-                pd.concat([each.values for each in training.values()]),
-                np.concatenate([each.p_ppm for each in training.values()]),
-            )
-            runs[f"global {choices[GLOBAL].family}"] = (choices[GLOBAL], pooled)
+            values, p_ppm = zip(*((each.values, each.p_ppm) for each in training.values()), strict=True)
+            runs[f"global {choices[GLOBAL].family}"] = (choices[GLOBAL], Sample(pd.concat(values), np.hstack(p_ppm)))
         for candidate, (choice, learned) in runs.items():
             scores = _score(choice, learned, sample.take(held[name]), name, unit)
             figures = scores.rows, scores.rmse, scores.mae, scores.r2, scores.hit_rate
@@ -90,9 +77,8 @@ def _stability(name: str, sample: Sample, choice: Choice, unit: Converter) -> li
 
 def _score(choice: Choice, training: Sample, test: Sample, regime: str, unit: Converter) -> Scores:
     segment, fitted = fit_segment(choice, training, forced(unit, "force_in"))
-    return score(
-        test.p_ppm, segment.predict_ppm(fitted, test.values), tolerance=hit_tolerance_ppm(_segment(regime), unit)
-    )
+    predicted_ppm = segment.predict_ppm(fitted, test.values)
+    return score(test.p_ppm, predicted_ppm, tolerance=hit_tolerance_ppm(_segment(regime), unit))
 
 
 def _held_out(count: int, seed: int) -> Mask:

@@ -36,7 +36,7 @@ class Sample:
     def without_outliers(self) -> Sample:
         """Returns the heats that Isolation Forest keeps, with P winsorized."""
         values = self.values.to_numpy()
-        normality = IsolationForest(n_estimators=40, random_state=SEED).fit(values).score_samples(values)
+        normality = IsolationForest(n_estimators=20, random_state=SEED).fit(values).score_samples(values)
         kept = self.take(normality >= np.quantile(normality, CONTAMINATION))
         return Sample(kept.values, np.clip(kept.p_ppm, *np.quantile(kept.p_ppm, [TARGET_TAIL, 1 - TARGET_TAIL])))
 

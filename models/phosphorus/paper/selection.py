@@ -11,17 +11,16 @@ from sklearn.model_selection import GridSearchCV, KFold, cross_val_predict
 from models.common.contracts import SEED, Floats, Json
 from models.common.metrics import Scores, score
 from models.common.pruning import prune
-from models.phosphorus.paper.families import FAMILIES, GRIDS, stopping_early, unfitted
+from models.phosphorus.paper.families import FAMILIES, GRIDS, unfitted
 from models.phosphorus.paper.segments import Sample
 from models.phosphorus.recipe import Choice
 from models.phosphorus.scaling import Scaler
 
 MAX_CORRELATION = 0.8
 """The paper's."""
-FOLDS = KFold(4, shuffle=True, random_state=SEED)
-RACE_FOLDS = 1
+FOLDS = KFold(3, shuffle=True, random_state=SEED)
 DROPPED_EACH_STEP = 0.2
-QUICK_XGBOOST = {"n_estimators": 30, "learning_rate": 0.25, "max_bin": 32, "importance_type": "total_gain"}
+QUICK_XGBOOST = {"n_estimators": 25, "learning_rate": 0.3, "importance_type": "total_gain"}
 MAX_HEATS = 1500
 """Choices are made on the latest heats. The chosen model is then fitted on all."""
 SCORING = "neg_root_mean_squared_error"
@@ -61,13 +60,10 @@ def select(sample: Sample, forced_in: set[str], tolerance_ppm: float) -> Selecti
         return score(std_ppm * target, std_ppm * predicted, tolerance=tolerance_ppm)
 
     estimators = {family: unfitted(family, len(target) - len(target) // FOLDS.n_splits - 1) for family in FAMILIES}
-    with stopping_early():
-        screening = {(family, False): scores(estimator) for family, estimator in estimators.items()}
-        points = {family: _race(estimators[family], grid, values, target) for family, grid in GRIDS.items()}
-        for family, point in points.items():
-            screening[family, True] = (
-                scores(estimators[family].set_params(**point)) if point else screening[family, False]
-            )
+    screening = {(family, False): scores(estimator) for family, estimator in estimators.items()}
+    points = {family: _race(estimators[family], grid, values, target) for family, grid in GRIDS.items()}
+    for family, point in points.items():
+        screening[family, True] = scores(estimators[family].set_params(**point)) if point else screening[family, False]
     family, tuned = _best(screening)
     choice = Choice(family=family, parameters=points[family] if tuned else {}, features=list(kept.columns))
     return Selection(choice, pruned, eliminated, rfecv, screening)
@@ -76,7 +72,7 @@ def select(sample: Sample, forced_in: set[str], tolerance_ppm: float) -> Selecti
 def _race(estimator: Any, grid: list[Json], values: Floats, target: Floats) -> Json:
     """The point of the grid that leads on the first fold, or no parameters if the defaults do."""
     points = [{name: [value] for name, value in point.items()} for point in [{}, *grid]]
-    search = GridSearchCV(estimator, points, cv=list(FOLDS.split(values))[:RACE_FOLDS], scoring=SCORING, refit=False)
+    search = GridSearchCV(estimator, points, cv=[next(FOLDS.split(values))], scoring=SCORING, refit=False)
     return dict(search.fit(values, target).best_params_)
 
 

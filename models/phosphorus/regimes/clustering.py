@@ -24,6 +24,7 @@ PERIODS = 6
 MIN_PERIOD_HEATS = 200
 STARTS = 20
 """Enough for K-means to find the same best split when a few heats are added or dropped."""
+SILHOUETTE_HEATS = 1000
 SAME_INERTIA = 1.02
 INCUMBENT_SLACK = 1.25
 """The K in use is judged more leniently, so that a borderline regime does not come and go from week to week."""
@@ -45,7 +46,7 @@ def choose_partition(cases: Cases, p_ppm: Floats, incumbent: Partition | None) -
     scaler = regime_scaler(features, cases.grade)
     scaled = np.nan_to_num(scaler.scale(features))
     partition, rows = single_regime(), []
-    for k in range(2, min(6, len(np.unique(scaled, axis=0))) + 1):
+    for k in range(2, min(6, _distinct(scaled)) + 1):
         means = KMeans(k, n_init=STARTS, random_state=SEED).fit(scaled)
         if incumbent and len(incumbent.names) == k:
             centres = np.nan_to_num(scaler.scale(incumbent.scaler.unscale(incumbent.centres)))
@@ -53,7 +54,7 @@ def choose_partition(cases: Cases, p_ppm: Floats, incumbent: Partition | None) -
             means = kept if kept.inertia_ <= SAME_INERTIA * means.inertia_ else means
         regime = means.labels_
         stability, valley, p_gap = _stability(scaled, means), _valley(scaled, regime), _p_gap(p_ppm, regime)
-        step = max(1, len(scaled) // 1500)
+        step = -(-len(scaled) // SILHOUETTE_HEATS)
         sampled = np.union1d(np.arange(0, len(scaled), step), np.unique(regime, return_index=True)[1])
         silhouette = silhouette_score(scaled[sampled], regime[sampled])
         mixing = _mixing(regime)
@@ -71,14 +72,16 @@ def choose_partition(cases: Cases, p_ppm: Floats, incumbent: Partition | None) -
     return partition, table.assign(chosen=table["k"] == len(partition.names))
 
 
+def _distinct(scaled: Floats) -> int:
+    return len({row.tobytes() for row in scaled})
+
+
 def _stability(scaled: Floats, means: KMeans) -> float:
     """Mean agreement (adjusted Rand index) with the clusterings to which the odd and the even heats drift from it.
 
     Random halves and fresh starts would measure luck, and so change the regimes with every heat.
     """
-    halves = [
-        half if len(np.unique(half, axis=0)) >= means.n_clusters else scaled for half in (scaled[::2], scaled[1::2])
-    ]
+    halves = [half if _distinct(half) >= means.n_clusters else scaled for half in (scaled[::2], scaled[1::2])]
     drifted = (KMeans(means.n_clusters, init=means.cluster_centers_).fit(half) for half in halves)
     return float(np.mean([adjusted_rand_score(means.labels_, each.predict(scaled)) for each in drifted]))
 

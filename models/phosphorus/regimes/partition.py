@@ -28,7 +28,7 @@ def regime_scaler(features: pd.DataFrame, grade: pd.Series[str]) -> Scaler:
     by_grade = scaled.groupby(grade.to_numpy())
     within = ((scaled - by_grade.transform("mean")) ** 2).sum() / (scaled.count() - by_grade.ngroups).clip(lower=1)
     explained = (1 - within).clip(lower=0).to_numpy(float)
-    return scaler.model_copy(update={"std": scaler.std / np.sqrt(1 + GRADE_EMPHASIS * explained)})
+    return scaler.but(std=scaler.std / np.sqrt(1 + GRADE_EMPHASIS * explained))
 
 
 class Partition(Stored):
@@ -67,13 +67,9 @@ class Partition(Stored):
             nearest = _nearest(scaled, centres)
         counts = pd.Series(nearest).groupby(cases.grade.to_numpy()).value_counts().unstack(fill_value=0)
         routes = counts[(counts.sum(axis=1) >= MIN_GRADE_HEATS) & (counts.index != "")].idxmax(axis=1)
-        return Partition(
-            names=self.names,
-            scaler=scaler,
-            centres=centres,
-            commonest=int(np.bincount(nearest).argmax()),
-            grade_routes={str(grade): int(regime) for grade, regime in routes.items()},
-        )
+        grade_routes = {str(grade): int(regime) for grade, regime in routes.items()}
+        commonest = int(np.bincount(nearest).argmax())
+        return self.but(scaler=scaler, centres=centres, commonest=commonest, grade_routes=grade_routes)
 
 
 def single_regime() -> Partition:

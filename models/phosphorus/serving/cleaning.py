@@ -10,11 +10,11 @@ lazy from sklearn.covariance import ShrunkCovariance
 from models.common.contracts import Floats, Mask, Positions
 from models.common.stored import Array, Stored
 from models.phosphorus.features import BALANCE_FEATURES, MAIN_FLUXES, Columns
-from models.phosphorus.scaling import Scaler
+from models.phosphorus.scaling import Scaler, column_quantiles
 
 MIN_REGIME_HEATS = 40
 """A thinner regime is cleaned as the whole shop is."""
-WINSOR_TAIL = 0.002
+WINSOR_TAIL = 0.001
 MIN_SHRINKAGE = 0.01
 GROSS_WIDTHS = 2
 """A value is a gross error this many widths outside the range that holds 96% of the regime's heats."""
@@ -50,11 +50,9 @@ class RegimeCleaner(Stored):
     def fit(cls, features: pd.DataFrame) -> Self:
         """Returns the ranges and covariance of one regime's heats."""
         values = features.to_numpy(float)
-        low, high = np.nanquantile(values, [0.02, 0.98], axis=0).reshape(2, -1)
+        least, low, tenth, ninth, high, most = column_quantiles(values, [0, 0.02, 0.1, 0.9, 0.98, 1])
         # An addition that is seldom made has no usual range to judge by, so all that was seen is allowed.
-        seldom = np.nanquantile(values, 0.9, axis=0) == np.nanquantile(values, 0.1, axis=0)
-        low = np.where(seldom, np.nanmin(values, axis=0), low)
-        high = np.where(seldom, np.nanmax(values, axis=0), high)
+        low, high = np.where(tenth == ninth, [least, most], [low, high])
         gross_low, gross_high = low - GROSS_WIDTHS * (high - low), high + GROSS_WIDTHS * (high - low)
         # A new lining is younger than any that a short history has seen.
         gross_low = np.where(features.columns == "age", 0, gross_low)

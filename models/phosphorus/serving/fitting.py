@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,7 +9,7 @@ lazy from sklearn.linear_model import Ridge
 
 from models.common.boosters import fit_booster
 from models.common.contracts import Floats, Positions
-from models.phosphorus.history import History
+from models.phosphorus.history import Cases, History
 from models.phosphorus.labels import GRADE
 from models.phosphorus.paper.segments import MIN_SEGMENT_HEATS, Sample, fit_segment
 from models.phosphorus.recipe import GLOBAL, MOVING_AVERAGE, Recipe, forced, usable_features
@@ -18,18 +17,18 @@ from models.phosphorus.regimes.partition import Partition
 from models.phosphorus.scaling import Scaler
 from models.phosphorus.serving.booster import BOOSTER_PARAMETERS, BOOSTER_ROUNDS
 from models.phosphorus.serving.cleaning import Cleaner
-from models.phosphorus.serving.kriging import MIN_VARIANCE, ResidualCovariance
+from models.phosphorus.serving.kriging import MIN_VARIANCE
 from models.phosphorus.serving.predictor import BOOSTER, Learned, Predictor
-from models.phosphorus.serving.splines import Splines
+from models.phosphorus.serving.splines import Pilot, Splines
 from plant.errors import NotEnoughData
 
 MIN_MODEL_HEATS = 30
 """With fewer, any recipe is fitted as the moving average."""
-MAX_HEATS = 20_000
-"""A fit takes the latest, which bounds its memory."""
+MAX_HEATS = 12_000
+"""A fit takes the latest, which bounds its time and memory. Older heats would add next to nothing."""
 MIN_BOOSTER_HEATS = 300
 BOOSTER_HEATS = 4000
-CALIBRATION_HEATS = 600
+CALIBRATION_HEATS = 1600
 SLOPE_PENALTY = 0.01
 """For each heat. It keeps nearly collinear flux features from cancelling."""
 AVERAGE_DECAYS = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98)
@@ -40,12 +39,9 @@ class RecipeFitter:
 
     def __init__(self, history: History, targets_ppm: Floats, partition: Partition) -> None:
         self.history = history
-        self.rows = analysed_rows(history, targets_ppm)
-        self.p_ppm = targets_ppm[self.rows]
+        self.rows, self._cases, self.p_ppm = analysed(history, targets_ppm)
         self._forced_in = forced(history.unit, "force_in")
         self._fitted: dict[str, Predictor] = {}
-        cases = history.cases(self.rows)
-        self._cases = replace(cases, features=usable_features(cases.features, history.unit))
         self._average = self._fit_average(partition.refit(self._cases))
         self.heats = self._average.prepare(self._cases)
 
@@ -68,9 +64,9 @@ class RecipeFitter:
         if recipe.core == MOVING_AVERAGE or len(self.rows) < MIN_MODEL_HEATS:
             return self._average
         if recipe.boosted:
-            return self._boost(self.fit(recipe.model_copy(update={"boosted": False})))
+            return self._boost(self.fit(recipe.but(boosted=False)))
         if recipe.corrected:
-            return self._correct(self.fit(recipe.model_copy(update={"corrected": False})))
+            return self._correct(self.fit(recipe.but(corrected=False)))
         core = self._fit_splines() if recipe.core == "pooled splines" else self._fit_paper(recipe)
         log_core = np.log(core.core_ppm(self.heats))
         variance = max(float(np.var(np.log(self.p_ppm) - log_core)), MIN_VARIANCE)
@@ -79,10 +75,10 @@ class RecipeFitter:
     def _fit_average(self, partition: Partition) -> Predictor:
         features, regime = self._cases.features, partition.assign(self._cases)
         by_regime = pd.Series(self.p_ppm).groupby(regime)
+        runs = [run for _, run in by_regime]
 
         def average_error(decay: float) -> float:
-            averages = by_regime.transform(lambda p_ppm: p_ppm.ewm(alpha=1 - decay).mean().shift())
-            return float(np.nansum(np.abs(averages - self.p_ppm)))
+            return float(sum((run.ewm(alpha=1 - decay).mean().shift() - run).abs().sum() for run in runs))
 
         cleaner = Cleaner.fit(features, regime, len(partition.names))
         learned = Learned(
@@ -100,42 +96,43 @@ class RecipeFitter:
         )
         return Predictor(learned, {})
 
+    @cached_property
+    def _categories(self) -> pd.DataFrame:
+        categories = self._cases.categories
+        return categories.loc[:, (categories.nunique() > 1) | (categories.columns == GRADE)]
+
+    @cached_property
+    def _pilot(self) -> Pilot:
+        return Pilot.fit(self.heats.kernel_inputs, self._categories, np.log(self.p_ppm))
+
     def _fit_splines(self) -> Predictor:
-        heats, regime_count = self.heats, len(self._average.learned.partition.names)
-        is_forced = self._cases.features.columns.isin(self._forced_in)
-        log_p, categories = np.log(self.p_ppm), heats.cases.categories
-        offered = categories.loc[:, (categories.nunique() > 1) | (categories.columns == GRADE)]
-        splines = Splines.fit(heats.cleaned.values, offered, heats.kernel_inputs, log_p, regime_count, is_forced)
+        values, inputs = self.heats.cleaned.values, self.heats.kernel_inputs
+        regimes, is_forced = self._average.learned.partition.names, self._cases.features.columns.isin(self._forced_in)
+        splines = Splines.fit(values, self._categories, inputs, self._pilot, len(regimes), is_forced)
         return _with(self._average, splines=splines)
 
     def _fit_paper(self, recipe: Recipe) -> Predictor:
         if GLOBAL not in self.samples:
             return self._average
         names = self._average.learned.partition.names
-        own = [
-            name
-            for name in names
-            if recipe.core == "paper, by regime" and name in recipe.choices and name in self.samples
-        ]
-        fitted = {
-            name: fit_segment(recipe.choices[name], self.samples[name].without_outliers(), self._forced_in)
-            for name in (own if own == names else [*own, GLOBAL])
-        }
-        learned = self._average.learned.model_copy(
-            update={"segments": {name: each[0] for name, each in fitted.items()}}
-        )
-        return Predictor(learned, {name: each[1] for name, each in fitted.items()})
+        own = [name for name in names if name in recipe.choices and name in self.samples]
+        own = own if recipe.core == "paper, by regime" else []
+        segments, estimators = {}, {}
+        for name in own if own == names else [*own, GLOBAL]:
+            sample = self.samples[name].without_outliers()
+            segments[name], estimators[name] = fit_segment(recipe.choices[name], sample, self._forced_in)
+        return Predictor(self._average.learned.but(segments=segments), estimators)
 
     def _correct(self, core: Predictor) -> Predictor:
         residuals = np.log(self.p_ppm / core.core_ppm(self.heats))
-        limit = 4 * float(residuals.std())
-        corrected = _with(
-            core, covariance=ResidualCovariance.fit(self.heats.kernel_inputs, np.clip(residuals, -limit, limit))
+        inputs, limit = self.heats.kernel_inputs, 4 * float(residuals.std())
+        residuals = np.clip(residuals, -limit, limit)
+        covariance = self._pilot.covariance.refined(inputs, residuals)
+        latest = np.arange(len(residuals))[-CALIBRATION_HEATS:]
+        left, std = covariance.whiten(inputs[latest], residuals[latest])
+        return _with(
+            core, covariance=covariance, offset=float(np.median(left * std)), variance=float(np.median(std)) ** 2
         )
-        latest = slice(-CALIBRATION_HEATS, None)
-        estimates = corrected.estimate_rows(self.history, self.rows[latest])
-        offset = float(np.median(np.log(self.p_ppm[latest] / estimates.p_ppm)))
-        return _with(corrected, offset=offset, variance=core.learned.variance * float(np.median(estimates.scale**2)))
 
     def _boost(self, corrected: Predictor) -> Predictor:
         if len(self.rows) < MIN_BOOSTER_HEATS:
@@ -156,13 +153,14 @@ class RecipeFitter:
         return np.asarray(ridge.coef_ / self._average.learned.scaler.std)
 
 
-def analysed_rows(history: History, targets_ppm: Floats) -> Positions:
-    """Returns the latest heats that have a target, and raises `NotEnoughData` if none has."""
-    rows = np.flatnonzero(np.isfinite(targets_ppm))
+def analysed(history: History, targets_ppm: Floats) -> tuple[Positions, Cases, Floats]:
+    """Returns the latest heats that have a target: their rows, usable features and P. With none, it is an error."""
+    rows = np.flatnonzero(np.isfinite(targets_ppm))[-MAX_HEATS:]
     if not len(rows):
         raise NotEnoughData(f"{history.unit.name} has no heat with a lab result for P to learn from.")
-    return rows[-MAX_HEATS:]
+    cases = history.cases(rows)
+    return rows, replace(cases, features=usable_features(cases.features, history.unit)), targets_ppm[rows]
 
 
-def _with(predictor: Predictor, **learned: Any) -> Predictor:
-    return Predictor(predictor.learned.model_copy(update=learned), predictor.estimators)
+def _with(predictor: Predictor, **learned: object) -> Predictor:
+    return Predictor(predictor.learned.but(**learned), predictor.estimators)

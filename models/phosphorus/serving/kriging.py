@@ -1,30 +1,44 @@
 """The lab correction: what the residuals of recently analysed heats say about this heat's.
 
 Residuals r of log P are taken as a Gaussian process along the run of heats, with covariance K = Σ_p v_p R_p over the
-correlations R_p of `_correlations`. With k the covariance between this heat and the known ones, simple kriging gives
+correlations R_p of the PARTS. With k the covariance between this heat and the known ones, simple kriging gives
 
     expected residual = kᵀ K⁻¹ r        its variance = k(this, this) − kᵀ K⁻¹ k
 
 See Rasmussen and Williams, "Gaussian Processes for Machine Learning" (2006), chapter 2. The variances v_p are fitted by
 maximum likelihood, so the fit learns how much of a residual fades within a few heats, how much drifts for weeks, and
-how much only like heats share. A shop without drift gets next to no correction.
+how much only like heats share. A shop without drift gets little correction.
 """
 
 from dataclasses import dataclass
+from functools import cache, cached_property
 from typing import Self
 
 import numpy as np
 lazy from scipy.linalg import solve_triangular
 lazy from scipy.optimize import nnls
 
-from models.common.contracts import Floats, Positions
+from models.common.contracts import Floats, Mask, Positions
 from models.common.stored import Array, Stored
 
 FADING_TICKS = (1.5, 6, 30, 200, 1500)
 """Correlation times in steps of the clock, from the next heat to a campaign."""
+PARTS = [
+    (0, "none"),
+    *((ticks, "all") for ticks in FADING_TICKS),
+    *((ticks, "like heats") for ticks in FADING_TICKS[1:4]),
+    (FADING_TICKS[3], "slopes"),
+    (FADING_TICKS[3], "regime"),
+]
+"""Of a residual: how long each lasts, and what shares it. The first is the heat's own noise."""
 BLOCK_HEATS = 100
 FIT_BLOCKS = 30
-CLOCK_BLOCKS = 10
+ROUGH_BLOCKS = 6
+INFORMATION_BLOCKS = 3
+SCORING_STEPS = 2
+UNSEEN_DRIFT = np.array([0, 0, 0, 0, 0.02, 0.1, 0, 0, 0, 0, 0])
+"""Added to each part, as a share of the heat's own noise. A fit takes slow drift for an effect of the lining's age or
+of the ore, so its own residuals show less drift than later ones will. Chosen on simulated shops."""
 MIN_NOISE_SHARE = 0.05
 MIN_VARIANCE = 1e-6
 NEW_ROUTE_VARIANCE = 0.15**2
@@ -43,44 +57,60 @@ class KernelInputs:
     """Standardised features."""
     regime: Positions
     novelty: Floats
-    """From 0 for a usual heat to 1 for one on a route that the fit has not seen."""
+    """From 0 for a usual heat to 1 for one of a grade or route that the fit has not seen."""
 
     def __getitem__(self, rows: Positions) -> KernelInputs:
         return KernelInputs(self.clocks[rows], self.scaled[rows], self.regime[rows], self.novelty[rows])
 
 
 class ResidualCovariance(Stored):
-    """The variance of each part of a residual, in the order of `_correlations`. The first is the heat's own noise."""
+    """The variance of each of the PARTS of a residual."""
 
     variances: Array
     clock: int
     """Which of the history's clocks tells best how far apart two heats are."""
 
     @classmethod
-    def fit(cls, inputs: KernelInputs, residuals: Floats) -> Self:
-        """Returns the likeliest variances over blocks of consecutive heats, taken as independent."""
-        size = min(BLOCK_HEATS, len(residuals))
-        blocks = np.arange(len(residuals))[-size * min(FIT_BLOCKS, len(residuals) // size) :].reshape(-1, size)
+    def rough(cls, inputs: KernelInputs, residuals: Floats) -> Self:
+        """Returns the likeliest clock and its variances, judged on a few blocks of heats."""
+        blocks = _blocks(len(residuals), ROUGH_BLOCKS)
+        start = max(float(np.mean(residuals**2)), MIN_VARIANCE) * np.r_[0.5, np.full(len(PARTS) - 1, 0.05)]
+        fits = []
+        for clock in range(inputs.clocks.shape[1]):
+            parts = _parts(inputs, blocks, clock)
+            variances = _fisher_scoring(parts, residuals[blocks], start)
+            covariance = np.tensordot(variances, parts, 1)
+            misfit = np.sum(residuals[blocks] * np.linalg.solve(covariance, residuals[blocks, None])[..., 0])
+            fits.append((misfit + np.linalg.slogdet(covariance)[1].sum(), clock, variances))
+        _, clock, variances = min(fits)
+        return cls(variances=variances + variances[0] * UNSEEN_DRIFT, clock=clock)
 
-        def on_clock(clock: int, blocks: Positions, rounds: int) -> tuple[float, Floats]:
-            parts = np.stack([_correlations(inputs[block], inputs[block], clock) for block in blocks], axis=1)
-            return _fisher_scoring(parts, residuals[blocks], rounds)
-
-        clock = max(range(inputs.clocks.shape[1]), key=lambda clock: on_clock(clock, blocks[-CLOCK_BLOCKS:], 2)[0])
-        return cls(variances=on_clock(clock, blocks, 3)[1], clock=clock)
+    def refined(self, inputs: KernelInputs, residuals: Floats) -> Self:
+        """Returns the likeliest variances of these residuals, sought from the present ones."""
+        blocks = _blocks(len(residuals), FIT_BLOCKS)
+        variances = _fisher_scoring(_parts(inputs, blocks, self.clock), residuals[blocks], self.variances)
+        return self.but(variances=variances + variances[0] * UNSEEN_DRIFT)
 
     def between(self, first: KernelInputs, second: KernelInputs) -> Floats:
         """Returns the covariance of each pair of heats."""
-        fitted = np.tensordot(self.variances, _correlations(first, second, self.clock), 1)
-        return fitted + NEW_ROUTE_VARIANCE * np.outer(first.novelty, second.novelty)
+        covariance = np.outer(NEW_ROUTE_VARIANCE * first.novelty, second.novelty)
+        pairs = _Pairs(first, second, self.clock)
+        for variance, part in zip(self.variances, PARTS, strict=True):
+            if variance:
+                covariance += variance * pairs.correlation(*part)
+        return covariance
 
-    def whiten(self, inputs: KernelInputs, columns: Floats) -> Floats:
-        """Returns the rows recombined to have independent residuals, which keeps drift out of a regression."""
-        blocks = np.array_split(np.arange(len(columns)), max(1, len(columns) // (2 * BLOCK_HEATS)))
-        roots = (np.linalg.cholesky(self.between(inputs[block], inputs[block])) for block in blocks)
-        return np.vstack(
-            [solve_triangular(root, columns[block], lower=True) for root, block in zip(roots, blocks, strict=True)]
-        )
+    def whiten(self, inputs: KernelInputs, columns: Floats) -> tuple[Floats, Floats]:
+        """Returns each row less what the rows before it foretell, in standard deviations, and those deviations.
+
+        Such rows have independent residuals, which keeps drift out of a regression.
+        """
+        whitened, std = np.empty(columns.shape), np.empty(len(columns))
+        for block in np.array_split(np.arange(len(columns)), max(1, len(columns) // (2 * BLOCK_HEATS))):
+            root = np.linalg.cholesky(self.between(inputs[block], inputs[block]))
+            whitened[block] = solve_triangular(root, columns[block], lower=True, check_finite=False)
+            std[block] = root.diagonal()
+        return whitened, std
 
     def krige(
         self, inputs: KernelInputs, earlier: KernelInputs, which: Positions, residuals: Floats
@@ -102,46 +132,73 @@ class ResidualCovariance(Stored):
             variance[rows] = self.between(inputs[rows], inputs[rows]).diagonal()
             for row, picks, link in zip(rows, local, towards, strict=True):
                 known = picks[: counts[row]]
-                weights = np.linalg.solve(among[known][:, known], link[known])
+                weights = np.linalg.solve(among.take(known, 0).take(known, 1), link[known])
                 expected[row] = weights @ residuals[row, : counts[row]]
                 variance[row] -= weights @ link[known]
         return expected, variance
 
 
-def _fisher_scoring(parts: Floats, residuals: Floats, rounds: int) -> tuple[float, Floats]:
-    """The log-likelihood, and the variance of each part. `parts` is by part, block, heat and heat."""
-    count = len(parts)
-    total = max(float(np.mean(residuals**2)), MIN_VARIANCE)
-    variances = total * np.r_[0.5, np.full(count - 1, 0.5 / (count - 1))]
-    for _ in range(rounds):
+def _blocks(heats: int, most: int) -> Positions:
+    """Runs of consecutive heats, a row each, spread over the history. The likelihood takes them as independent."""
+    size = min(BLOCK_HEATS, heats)
+    return np.linspace(heats - size, 0, min(most, heats // size)).astype(int)[:, None] + np.arange(size)
+
+
+def _parts(inputs: KernelInputs, blocks: Positions, clock: int) -> Floats:
+    """Correlations by part, block, heat and heat."""
+    parts = np.empty((len(PARTS), *blocks.shape, blocks.shape[1]))
+    for at, block in enumerate(blocks):
+        pairs = _Pairs(inputs[block], inputs[block], clock)
+        parts[:, at] = [pairs.correlation(*part) for part in PARTS]
+    return parts
+
+
+def _fisher_scoring(parts: Floats, residuals: Floats, variances: Floats) -> Floats:
+    """The variances after some steps toward the greatest likelihood, none of them negative."""
+    count, least_noise = len(parts), MIN_NOISE_SHARE * max(float(np.mean(residuals**2)), MIN_VARIANCE)
+    # The information differs little between blocks and only sets the length of a step, so a few blocks give it.
+    few = slice(None, None, -(-len(residuals) // INFORMATION_BLOCKS))
+    for _ in range(SCORING_STEPS):
         inverse = np.linalg.inv(np.tensordot(variances, parts, 1))
         weighted = inverse @ residuals[..., None]
-        observed = parts.reshape(count, -1) @ (weighted * weighted.swapaxes(1, 2)).ravel()
-        products = inverse @ parts
+        score = parts.reshape(count, -1) @ (weighted * weighted.swapaxes(1, 2) - inverse).ravel()
+        products = inverse[few] @ parts[:, few]
         information = products.reshape(count, -1) @ products.swapaxes(2, 3).reshape(count, -1).T
+        information *= len(residuals) / len(residuals[few])
         root = np.linalg.cholesky(information + 1e-6 * np.diag(information.diagonal() + 1))
-        variances = nnls(root.T, np.linalg.solve(root, observed))[0]
-        variances[0] = max(variances[0], MIN_NOISE_SHARE * total)
-    covariance = np.tensordot(variances, parts, 1)
-    misfit = np.sum(residuals * np.linalg.solve(covariance, residuals[..., None])[..., 0])
-    return -0.5 * float(misfit + np.linalg.slogdet(covariance)[1].sum()), variances
+        variances = nnls(root.T, np.linalg.solve(root, information @ variances + score))[0]
+        variances[0] = max(variances[0], least_noise)
+    return variances
 
 
-def _correlations(first: KernelInputs, second: KernelInputs, clock: int) -> Floats:
-    """For each part of the residual, its correlation between each pair of heats."""
-    lag = np.abs(first.clocks[:, [clock]] - second.clocks[:, clock])
-    width = max(1, first.scaled.shape[1])
-    product = first.scaled @ second.scaled.T / width
-    lengths = np.sum(first.scaled**2, axis=1)[:, None] / width + np.sum(second.scaled**2, axis=1) / width
-    likeness = np.exp(-np.sqrt(np.maximum(lengths - 2 * product, 0)))
-    # The floor keeps out subnormal numbers, on which linear algebra crawls.
-    brief, short, medium, long, lasting = (np.exp(-np.minimum(lag / ticks, 30)) for ticks in FADING_TICKS)
-    return np.stack(
-        [
-            first.clocks[:, [0]] == second.clocks[:, 0],
-            *(brief, short, medium, long, lasting),
-            *(short * likeness, medium * likeness, long * likeness),
-            long * product,
-            long * (first.regime[:, None] == second.regime),
-        ]
-    )
+class _Pairs:
+    """Each of some heats beside each of some others."""
+
+    def __init__(self, first: KernelInputs, second: KernelInputs, clock: int) -> None:
+        self._first, self._second = first, second
+        lag = np.abs(first.clocks[:, [clock]] - second.clocks[:, clock])
+        # The floor keeps out subnormal numbers, on which linear algebra crawls.
+        self._fading = cache(lambda ticks: np.exp(np.maximum(lag / -ticks, -30)))
+
+    def correlation(self, ticks: float, shared_by: str) -> Floats | Mask:
+        """Returns the correlation of one of PARTS."""
+        first, second = self._first, self._second
+        match shared_by:
+            case "none":
+                return np.equal.outer(first.clocks[:, 0], second.clocks[:, 0])
+            case "like heats":
+                return np.asarray(self._fading(ticks) * self._likeness)
+            case "slopes":
+                return np.asarray(self._fading(ticks) * self._product)
+            case "regime":
+                return np.asarray(self._fading(ticks) * np.equal.outer(first.regime, second.regime))
+        return np.asarray(self._fading(ticks))
+
+    @cached_property
+    def _product(self) -> Floats:
+        return np.asarray(self._first.scaled @ self._second.scaled.T / max(1, self._first.scaled.shape[1]))
+
+    @cached_property
+    def _likeness(self) -> Floats:
+        lengths = [np.sum(each.scaled**2, 1) / max(1, each.scaled.shape[1]) for each in (self._first, self._second)]
+        return np.asarray(np.exp(-np.sqrt(np.maximum(np.add.outer(*lengths) - 2 * self._product, 0))))

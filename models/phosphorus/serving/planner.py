@@ -202,18 +202,16 @@ class Planner:
 
     def _todays_age(self, plans: pd.DataFrame) -> Columns:
         """Of the plan's vessel, or else of the latest heat's."""
-        ages = self._ages
+        ages, unit = self._ages, self.history.unit
         vessels = (
-            category_keys(plans, self.history.unit).get("vessel", [])
-            if "vessel" in plans and "vessel" in self.history.unit.categories
-            else [""] * len(plans)
+            category_keys(plans, unit).get("vessel", [""] * len(plans)) if "vessel" in plans else [""] * len(plans)
         )
-        return {"age": np.array([ages.get(folded(vessel), ages[""]) for vessel in vessels])} if ages else {}
+        return {"age": np.array([ages.get(vessel, ages[""]) for vessel in vessels])} if ages else {}
 
     @cached_property
     def _ages(self) -> dict[str, float]:
         if "age" not in self.history.inputs:
             return {}
-        vessels = self.history.cases(np.arange(len(self.history))).categories.get("vessel", [""] * len(self.history))
+        vessels = self.history.categories.get("vessel", [""] * len(self.history))
         aged = [(vessel, age) for vessel, age in zip(vessels, self.history.inputs["age"], strict=True) if age >= 0]
         return dict(aged) | {"": aged[-1][1]} if aged else {}

@@ -1,6 +1,5 @@
 """Planned heats: how the shop usually makes each grade, which completes what a plan leaves out."""
 
-from collections.abc import Iterable
 from typing import Self
 
 import numpy as np
@@ -14,13 +13,13 @@ from models.phosphorus.features import (
     BALANCE_FEATURES,
     OXIDES,
     Columns,
-    columns_of,
     features_of,
     metallic_charge_t,
     oxide_masses_kg,
     recorded_signals,
 )
 from models.phosphorus.regimes.partition import MIN_GRADE_HEATS
+from models.phosphorus.scaling import column_quantiles
 from plant.config import Converter
 from plant.identity import folded
 
@@ -58,14 +57,16 @@ class Practice(Stored):
             if len(heats) >= MIN_GRADE_HEATS
         }
         practice = cls(signals=signals, typical=typical | {"": overall.to_numpy(float)}, slag_per_oxide=np.zeros(2))
-        made, usual = columns_of(inputs, signals), practice.usual(inputs["grade"])
-        slopes = {"slag_per_oxide": _slag_per_oxide(made, usual, unit), "responses": _responses(made, usual)}
-        return practice.model_copy(update=slopes)
+        latest = inputs.tail(RESPONSE_HEATS)
+        usual = practice.usual(latest["grade"])
+        made = {name: latest[name].to_numpy(float) for name in signals}
+        return practice.but(slag_per_oxide=_slag_per_oxide(made, usual, unit), responses=_responses(made, usual))
 
-    def usual(self, grade: Iterable[str]) -> Columns:
+    def usual(self, grade: pd.Series[str]) -> Columns:
         """Returns the usual signals of each of these grades."""
-        medians = [self.typical.get(folded(name), self.typical[""]) for name in grade]
-        return dict(zip(self.signals, np.reshape(medians, (len(medians), len(self.signals))).T, strict=True))
+        which, names = pd.factorize(np.array(grade, object), use_na_sentinel=False)
+        medians = [self.typical.get(folded(name), self.typical[""]) for name in names]
+        return dict(zip(self.signals, np.reshape(medians, (len(names), len(self.signals)))[which].T, strict=True))
 
     @np.errstate(divide="ignore", invalid="ignore")
     def complete(self, given: Columns, usual: Columns, unit: Converter) -> Columns:
@@ -120,16 +121,16 @@ def _slag_per_oxide(made: Columns, usual: Columns, unit: Converter) -> Floats:
 
 def _responses(made: Columns, usual: Columns) -> Columns:
     """A Bayesian ridge for each, which gives no slope where the plan tells nothing of the outcome."""
-    departures = pd.DataFrame({name: made[name] - usual[name] for name in made}).tail(RESPONSE_HEATS)
-    planned = ~departures.columns.isin([*AFTER_BLOW, "age"])
-    outcomes = [name for name in RESPONDING if name in made and departures[name].count() >= MIN_RESPONSE_HEATS]
-    if not outcomes or not planned.any():
+    known = {name: np.isfinite(made[name]) for name in RESPONDING if name in made}
+    known = {name: rows for name, rows in known.items() if rows.sum() >= MIN_RESPONSE_HEATS}
+    planned = ~np.isin(list(made), [*AFTER_BLOW, "age"])
+    if not known or not planned.any():
         return {}
-    departures = departures.clip(departures.quantile(0.005), departures.quantile(0.995), axis=1)
+    raw = np.column_stack([made[name] - usual[name] for name in made])
+    departures = pd.DataFrame(raw.clip(*column_quantiles(raw, [0.005, 0.995])), columns=list(made))
     std = departures.std().replace(0, 1).fillna(1).to_numpy()
     scaled = np.nan_to_num(departures.to_numpy() / std) * planned
-    known = departures.notna()
-    return {name: BayesianRidge().fit(scaled[known[name]], departures[name].dropna()).coef_ / std for name in outcomes}
+    return {name: BayesianRidge().fit(scaled[rows], departures[name][rows]).coef_ / std for name, rows in known.items()}
 
 
 def _more_oxides_kg(signals: Columns, usual: Columns, unit: Converter) -> Floats:

@@ -1,5 +1,6 @@
 """A fitted model at work: the core's estimate, then the lab correction, then the booster, each explained in ppm."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -103,17 +104,6 @@ class Estimates:
 
 
 @dataclass(frozen=True)
-class _FromLab:
-    """What the recent lab results give for each heat."""
-
-    baseline_ppm: Floats
-    correction: Floats
-    """Added to the core's log P."""
-    variance: Floats
-    booster_inputs: Floats
-
-
-@dataclass(frozen=True)
 class Predictor:
     learned: Learned
     estimators: dict[str, Any]
@@ -130,8 +120,11 @@ class Predictor:
     def placed(self, cases: Cases, cleaned: Cleaned, regime: Positions) -> Prepared:
         """Returns the cleaned heats with their places among the others."""
         scaled = np.clip(self.learned.scaler.scale(cleaned.values), -MAX_DEVIATIONS, MAX_DEVIATIONS)
-        novelty = np.interp(cleaned.far_count, NEW_ROUTE_FEATURES, (0, 1)) * self.learned.adaptive
-        return Prepared(cases, cleaned, KernelInputs(cases.clocks, scaled, regime, novelty))
+        novelty = np.maximum(np.interp(cleaned.far_count, NEW_ROUTE_FEATURES, (0, 1)), self._new_grade(cases))
+        return Prepared(cases, cleaned, KernelInputs(cases.clocks, scaled, regime, novelty * self.learned.adaptive))
+
+    def _new_grade(self, cases: Cases) -> Mask:
+        return ~np.isin(cases.grade.to_numpy(str), [*self.learned.grades, ""])
 
     def recall(self, history: History, recent: Recent) -> LabResults:
         """Returns the recent lab results with what the model makes of their heats."""
@@ -147,58 +140,47 @@ class Predictor:
 
     def estimate(self, heats: Prepared, results: LabResults, *, explain: bool = False) -> Estimates:
         """Returns the estimates of any heats, given the lab results that each may use."""
-        learned, regime = self.learned, heats.kernel_inputs.regime
+        learned, own, regime = self.learned, heats.kernel_inputs, heats.kernel_inputs.regime
         core_ppm = self.core_ppm(heats)
-        lab = self._consult_lab(heats, core_ppm, results)
-        booster = self.estimators.get(BOOSTER) if len(regime) else None
-        boost = predict_booster(booster, lab.booster_inputs) if booster else 0
-        variance = lab.variance + learned.cleaner.blank_variance(heats.cleaned.blank, regime, learned.slopes)
-        far = np.clip(heats.cleaned.far_count - 1, 0, MAX_FAR_FEATURES) * learned.adaptive
-        return Estimates(
-            heats=heats,
-            results=results,
-            p_ppm=core_ppm * np.exp(lab.correction + boost),
-            baseline_ppm=lab.baseline_ppm,
-            scale=np.minimum(np.sqrt(variance / learned.variance), MAX_SCALE) * np.sqrt(1 + FAR_VARIANCE * far),
-            unfamiliar=heats.cleaned.unfamiliar | ~np.isin(heats.cases.grade.to_numpy(str), [*learned.grades, ""]),
-            booster_inputs=lab.booster_inputs,
-            shap=self._explain(heats, core_ppm, lab, booster) if explain else pd.DataFrame(),
-        )
-
-    def _consult_lab(self, heats: Prepared, core_ppm: Floats, results: LabResults) -> _FromLab:
-        learned, own = self.learned, heats.kernel_inputs
-        regime = own.regime
         # The naive guess: an exponentially weighted mean of the regime's known results.
         alike_ppm = np.where(results.by_result(results.heats.regime) == regime[:, None], results.p_ppm, np.nan)
         average_ppm = weighted_mean(alike_ppm, learned.average_decay)
         baseline_ppm = np.where(np.isfinite(alike_ppm).any(axis=1), average_ppm, learned.levels_ppm[regime])
-        if not learned.covariance:
-            correction = (
-                np.zeros(len(regime)) if learned.splines or learned.segments else np.log(baseline_ppm / core_ppm)
-            )
-            return _FromLab(
-                baseline_ppm, correction, np.full(len(regime), learned.variance), np.empty((len(regime), 0))
-            )
+        correction = np.log(baseline_ppm / core_ppm) * (not learned.splines and not learned.segments)
+        variance, inputs = np.full(len(regime), learned.variance, float), np.empty((len(regime), 0))
+        if covariance := learned.covariance:
+            residuals = np.log(results.p_ppm / results.by_result(results.core_ppm))
+            # With no result known, the heats stand in as neighbours that are never picked.
+            neighbours = results.heats if len(results.core_ppm) else own
+            expected, variance = covariance.krige(own, neighbours, np.maximum(results.which, 0), residuals)
+            lags = own.clocks[:, [covariance.clock]] - results.by_result(results.heats.clocks[:, covariance.clock])
+            runs = run_inputs(np.log(results.p_ppm), residuals, lags, np.log(core_ppm) + expected, expected)
+            correction, inputs = expected + learned.offset, np.column_stack([heats.cleaned.values, regime, runs])
+        booster = self.estimators.get(BOOSTER) if len(regime) else None
+        variance += learned.cleaner.blank_variance(heats.cleaned.blank, regime, learned.slopes)
+        far = np.clip(heats.cleaned.far_count - 1, 0, MAX_FAR_FEATURES) * learned.adaptive
+        return Estimates(
+            heats=heats,
+            results=results,
+            p_ppm=core_ppm * np.exp(correction + (predict_booster(booster, inputs) if booster else 0)),
+            baseline_ppm=baseline_ppm,
+            scale=np.minimum(np.sqrt(variance / learned.variance), MAX_SCALE) * np.sqrt(1 + FAR_VARIANCE * far),
+            unfamiliar=heats.cleaned.unfamiliar | self._new_grade(heats.cases),
+            booster_inputs=inputs,
+            shap=self._explain(heats, core_ppm, correction, booster, inputs) if explain else pd.DataFrame(),
+        )
 
-        residuals = np.log(results.p_ppm / results.by_result(results.core_ppm))
-        # With no result known, the heats stand in as neighbours that are never picked.
-        neighbours = results.heats if len(results.core_ppm) else own
-        correction, variance = learned.covariance.krige(own, neighbours, np.maximum(results.which, 0), residuals)
-        clock = learned.covariance.clock
-        lags = own.clocks[:, [clock]] - results.by_result(results.heats.clocks[:, clock])
-        runs = run_inputs(np.log(results.p_ppm), residuals, lags, np.log(core_ppm) + correction, correction)
-        inputs = np.column_stack([heats.cleaned.values, regime, runs])
-        return _FromLab(baseline_ppm, correction + learned.offset, variance, inputs)
-
-    def _explain(self, heats: Prepared, core_ppm: Floats, lab: _FromLab, booster: Any) -> pd.DataFrame:
+    def _explain(
+        self, heats: Prepared, core_ppm: Floats, correction: Floats, booster: Any, inputs: Floats
+    ) -> pd.DataFrame:
         """From the typical heat to its regime's level, on to the core's estimate, and on to the prediction."""
         features, splines = self.learned.cleaner.features, self.learned.splines
         categories = sorted(splines.offsets) if splines else [GRADE]
         width = len(features) + len(categories)
         steps = np.zeros((len(core_ppm), width + 3))
-        steps[:, -2] = lab.correction
+        steps[:, -2] = correction
         if booster:
-            parts = booster_shap(booster, lab.booster_inputs)
+            parts = booster_shap(booster, inputs)
             steps[:, [*range(len(features)), width]] = parts[:, : len(features) + 1]
             steps[:, -1] = parts[:, len(features) + 1 :].sum(axis=1)
         shap, core = from_log(core_ppm, steps), self._core_shap(heats)
@@ -215,8 +197,8 @@ class Predictor:
             effects = splines.effects(values, heats.cases.categories, regime)
             return np.asarray(np.exp(splines.levels[regime] + effects.sum(axis=1)))
         p_ppm = self.learned.levels_ppm[regime]
-        for name, rows in self._segment_rows(regime):
-            p_ppm[rows] = self.learned.segments[name].predict_ppm(self.estimators[name], self._frame(values[rows]))
+        for name, rows, table in self._by_segment(heats):
+            p_ppm[rows] = self.learned.segments[name].predict_ppm(self.estimators[name], table)
         return np.asarray(np.maximum(p_ppm, self.learned.floor_ppm))
 
     def _core_shap(self, heats: Prepared) -> Floats:
@@ -225,17 +207,14 @@ class Predictor:
         if splines := self.learned.splines:
             return from_log(np.exp(splines.levels[regime]), splines.effects(values, heats.cases.categories, regime))
         shap = np.zeros((len(values), values.shape[1] + 1))
-        for name, rows in self._segment_rows(regime):
-            shap[rows, :-1] = self.learned.segments[name].shap_ppm(self.estimators[name], self._frame(values[rows]))
+        for name, rows, table in self._by_segment(heats):
+            shap[rows, :-1] = self.learned.segments[name].shap_ppm(self.estimators[name], table)
         return shap
 
-    def _segment_rows(self, regime: Positions) -> list[tuple[str, Mask]]:
-        if not self.learned.segments:
-            return []
-        serving = np.array(
-            [name if name in self.learned.segments else GLOBAL for name in self.learned.partition.names]
-        )[regime]
-        return [(str(name), serving == name) for name in np.unique(serving)]
-
-    def _frame(self, values: Floats) -> pd.DataFrame:
-        return pd.DataFrame(values, columns=self.learned.cleaner.features)
+    def _by_segment(self, heats: Prepared) -> Iterator[tuple[str, Mask, pd.DataFrame]]:
+        """Each of the paper's models that serves some of the heats, with their rows and features."""
+        segments, names = self.learned.segments, self.learned.partition.names
+        serving = np.array([name if name in segments else GLOBAL for name in names])[heats.kernel_inputs.regime]
+        for name in segments:
+            if (rows := serving == name).any():
+                yield name, rows, pd.DataFrame(heats.cleaned.values[rows], columns=self.learned.cleaner.features)

@@ -43,10 +43,8 @@ class Reach:
 
     def beyond(self, given: Columns, derived: Columns, regime: Positions) -> list[list[OutOfReach]]:
         """Returns for each plan its given values that are out of reach or, if there are none, its derived ones."""
-        return [
-            own or following
-            for own, following in zip(*(self._outside(each, regime) for each in (given, derived)), strict=True)
-        ]
+        own, following = self._outside(given, regime), self._outside(derived, regime)
+        return [first or second for first, second in zip(own, following, strict=True)]
 
     def _outside(self, values: Columns, regime: Positions) -> list[list[OutOfReach]]:
         found: list[list[OutOfReach]] = [[] for _ in regime]

@@ -6,7 +6,7 @@ import numpy as np
 
 from models.common.contracts import Floats
 from models.phosphorus.chemistry import EXPECTED
-from models.phosphorus.features import BALANCE_FEATURES
+from models.phosphorus.features import BALANCE_FEATURES, RATIOS
 from models.phosphorus.labels import GRADE, LAB_CORRECTION, RECENT_HEATS
 from models.phosphorus.serving.predictor import Estimates, Learned
 
@@ -17,7 +17,7 @@ MIN_SHARE_OF_LARGEST = 0.15
 MIN_DEPARTURE = 0.5
 """In the regime's standard deviations. A value nearer than this to the usual one is neither high nor low."""
 CAUSES = {
-    **dict.fromkeys(["lime_kg_t", "lime_kg", "cao_kg_t", "cao_pct", "basicity", "lime_share"], "lime"),
+    **dict.fromkeys(["lime_kg_t", "lime_kg", "cao_kg_t", "cao_pct", *RATIOS], "lime"),
     **dict.fromkeys(["hot_metal_si_pct", "sio2_kg_t", "sio2_pct"], "silicon"),
     **dict.fromkeys(["dolomite_kg_t", "dolomite_kg", "mgo_kg_t", "mgo_pct"], "dolomite"),
     **dict.fromkeys(["al_charge_kg_t", "al_charge_kg", "al2o3_kg_t", "al2o3_pct"], "aluminium"),

@@ -8,8 +8,8 @@ import pandas as pd
 
 from models.common.contracts import Positions, Predictions
 from models.common.stored import Stored
-from models.phosphorus.features import columns_of, feature_columns
-from models.phosphorus.history import History
+from models.phosphorus.features import columns_of, feature_columns, heat_features
+from models.phosphorus.history import Cases, History, category_keys
 from models.phosphorus.limits import limits_ppm
 from models.phosphorus.serving.plans import Practice
 from models.phosphorus.serving.predictor import Estimates, Learned, Predictor
@@ -34,6 +34,11 @@ class State(Stored):
         """Returns the heats without the signals that arrived after the fit, which would change their features."""
         columns = heats.inputs.columns.isin([*CONVERTER_KEYS, *self.practice.signals])
         return History(replace(heats, inputs=heats.inputs.loc[:, columns]), unit)
+
+    def placed(self, inputs: pd.DataFrame, unit: Converter) -> tuple[pd.DataFrame, Positions]:
+        """Returns the features of any heats, and their regimes."""
+        features = heat_features(inputs.reindex(columns=self.practice.signals), unit)
+        return features, self.learned.partition.assign(Cases(features, category_keys(inputs, unit), np.empty(0)))
 
     def reasons(self, estimates: Estimates, unit: Converter) -> list[list[Reason]]:
         """Returns the reasons of explained estimates, of finished or of planned heats."""

@@ -1,11 +1,9 @@
 """The recorded values that the cleaning takes for gross errors, so that the reports can name them."""
 
-import numpy as np
 import pandas as pd
 
 from models.common.contracts import Json, Mask
 from models.phosphorus.features import features_of, heat_features, recorded_signals
-from models.phosphorus.history import Cases, category_keys
 from models.phosphorus.recipe import usable_features
 from models.phosphorus.serving.cleaning import Cleaner
 from models.phosphorus.serving.state import State
@@ -26,9 +24,7 @@ def suspect_values(inputs: pd.DataFrame, unit: Converter, state: Json | None = N
         cleaner = Cleaner.fit(features, group, len(grades))
     else:
         stored = State.load(state)
-        features = heat_features(inputs.reindex(columns=stored.practice.signals), unit)
-        group = stored.learned.partition.assign(Cases(features, category_keys(inputs, unit), np.empty(0)))
-        cleaner = stored.learned.cleaner
+        (features, group), cleaner = stored.placed(inputs, unit), stored.learned.cleaner
     return as_recorded(cleaner.clean(features, group).gross, inputs, features.reindex(columns=cleaner.features), unit)
 
 
