@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from cli.main import tune_process
-lazy from benchmarks import accuracy
+lazy from benchmarks import accuracy, noise_floor
 lazy from benchmarks.charges import compare as compare_charges
 lazy from benchmarks.commands import time_commands
 lazy from benchmarks.importing import compare as compare_imports
@@ -26,8 +26,15 @@ def _all_by_default(context: typer.Context) -> None:
 
 
 @app.command()
+def floor(seeds: int = 2) -> None:
+    """P beside the noise floor, and its intervals by route, on simulated shops whose truth is known."""
+    _show(noise_floor.compare(seeds))
+
+
+@app.command()
 def models() -> None:
-    """Accuracy and CPU time beside the papers' recipes and FLAML, on the simulator."""
+    """Accuracy and CPU time beside the noise floor, the papers' recipes and FLAML, on simulated data."""
+    floor()
     _show(accuracy.on_simulator())
 
 
