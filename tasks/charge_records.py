@@ -10,10 +10,6 @@ from sqlalchemy import Connection
 from db import charges, registry
 from db.engine import lock_until_commit
 from db.registry import ModelRecord
-from models.advice.charges.adviser import Adviser, Status
-from models.advice.charges.controls import require_enough
-from models.advice.charges.model import ChargeModel
-from models.advice.charges.pulpit import ChargeTable
 from models.common.contracts import Model
 from models.phosphorus.history import History
 from models.phosphorus.serving.planner import Planner
@@ -21,6 +17,10 @@ from plant.errors import NotEnoughData
 from tasks.history import load_history, training_history
 from tasks.serving import recipe_of, serving_model
 from tasks.site import Site, log
+lazy from models.advice.charges.adviser import Adviser, Status
+lazy from models.advice.charges.controls import require_enough
+lazy from models.advice.charges.model import ChargeModel
+lazy from models.advice.charges.pulpit import ChargeTable
 lazy from models.phosphorus.training import planner_before
 lazy from tasks.units.converter import ConverterKind
 

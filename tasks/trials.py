@@ -58,8 +58,10 @@ def require_rows(connection: Connection, site: Site, unit: Unit, found: bool, wh
         return
     if (latest := latest_time(connection, unit, site.as_of)) is None:
         raise NotEnoughData(f"{unit.name} has no data yet.", f"Run `tuyere import {unit.name} FILE…`.")
-    kind = kind_of(unit)
-    first = kind.raw_signals(kind.load(connection, datetime(1970, 1, 1, tzinfo=latest.tzinfo), latest, None)).index[0]
+    kind, early, month = kind_of(unit), latest, timedelta(days=30)
+    while earlier := latest_time(connection, unit, early - month):
+        early = earlier
+    first = kind.raw_signals(kind.load(connection, early - month, early, site.as_of)).index[0]
     period = f"{site.plant.local(first)} to {site.plant.local(latest)}"
     raise NotEnoughData(f"{unit.name} has no {what}. Its data runs from {period}.")
 

@@ -17,8 +17,8 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import nnls
-from scipy.special import ndtri, stdtr, stdtrit
+lazy from scipy.optimize import nnls
+lazy from scipy.special import ndtri, stdtr, stdtrit
 
 from models.common.contracts import Floats, Mask, Positions
 
@@ -223,12 +223,12 @@ def smooth_terms(signals: pd.DataFrame) -> dict[str, Floats]:
     return terms
 
 
-def wild(values: Floats) -> Mask:
-    """Returns which values are blank, or as far from the rest as a tenfold typing error is."""
+def wild(values: Floats, widths: float = 1.5) -> Mask:
+    """Returns which values are blank, or as far from the rest of their column as a tenfold typing error is."""
     if np.isnan(values).all():
         return np.isnan(values)
-    low, high = np.nanquantile(values, [0.03, 0.97])
-    reach = 1.5 * (high - low) or inf
+    low, high = np.nanquantile(values, [0.03, 0.97], axis=0)
+    reach = np.where(high > low, widths * (high - low), inf)
     return np.asarray(~((values >= low - reach) & (values <= high + reach)))
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from pydantic import AfterValidator
 
-from models.common.contracts import Floats
+from models.common.contracts import Floats, Positions
 from models.permeability.hours import WEEK_H, Series
 
 # Stored models name their inputs by these keys. A key may be added, but never renamed or given a new meaning.
@@ -53,6 +53,10 @@ class Design:
     def start(self) -> Series:
         """Returns the prediction before any model."""
         return pd.Series(self.anchor.to_numpy().sum(axis=1), self.anchor.index)
+
+    def predictable(self, rows: Positions) -> Positions:
+        """Returns those of the row positions that have an anchor."""
+        return rows[~np.isnan(self.start.to_numpy()[rows])]
 
     @cached_property
     def values(self) -> Floats:

@@ -32,34 +32,20 @@ class Forecasts:
     residuals: Residuals
 
 
-def explain(
-    members: WeightedMembers, estimators: Estimators, inputs: Inputs, horizon_h: int, rows: Positions
-) -> pd.DataFrame:
+def explain(members: WeightedMembers, estimators: Estimators, design: Design, rows: Positions) -> pd.DataFrame:
     """Returns the blend's contributions by signal, for those of the row positions that can be predicted."""
-    design = inputs.design(horizon_h)
-    rows = rows[design.start.notna().to_numpy()[rows]]
-    totals = contributions(members, estimators, design, rows)
-    return pd.DataFrame(np.column_stack(list(totals.values())), rows, list(totals))
-
-
-def contributions(
-    members: WeightedMembers, estimators: Estimators, design: Design, rows: Positions
-) -> dict[str, Floats]:
-    """Returns the blend's contributions by signal, at row positions that can all be predicted."""
+    rows = design.predictable(rows)
     totals = {BASE: np.zeros(len(rows))}
     for weight, member in members if len(rows) else []:
         names, terms = member.explain(design, rows, estimators)
         for name, term in zip(names, weight * terms.T, strict=True):
             totals[name] = totals.get(name, 0) + term
-    return totals
+    return pd.DataFrame(np.column_stack(list(totals.values())), rows, list(totals))
 
 
-def blended(
-    members: WeightedMembers, estimators: Estimators, inputs: Inputs, horizon_h: int, rows: Positions
-) -> Series:
+def blended(members: WeightedMembers, estimators: Estimators, design: Design, rows: Positions) -> Series:
     """Returns the sums of what `explain` gives, by row position, in a small part of its time."""
-    design = inputs.design(horizon_h)
-    rows = rows[design.start.notna().to_numpy()[rows]]
+    rows = design.predictable(rows)
     each = [weight * member.predict(design, rows, estimators) for weight, member in members if len(rows)]
     return pd.Series(sum(each), rows, float)
 

@@ -13,18 +13,18 @@ from models.common.metrics import score, scores_table
 from models.permeability import paper
 from models.permeability.alarms import RuleRecord, TradeOff, rule_scores
 from models.permeability.features import Inputs, prepare
-from models.permeability.fitting import MOST_TRAINING_ROWS, Fitter
 from models.permeability.forecasts import Forecasts, blended, explain, residuals_of, served_rows
 from models.permeability.hours import HOUR, hourly, while_running
 from models.permeability.labels import LAST_VALUE, labels
 from models.permeability.recipe import HORIZONS_H, SERVED, Candidate, Recipe, segment
-from models.permeability.selection import Selection, choose
 from models.permeability.state import Horizon, State
 from models.permeability.state import upgrade as upgrade
 from models.permeability.warnings import raise_warnings
 from plant.config import Furnace
 from plant.errors import NotEnoughData
 from plant.records import Readings
+lazy from models.permeability.fitting import MOST_TRAINING_ROWS, Fitter
+lazy from models.permeability.selection import Selection, choose
 
 LOOKBACK = timedelta(days=56)
 """The hours' own memory, and before it the residuals that size an interval."""
@@ -48,14 +48,13 @@ def train(history: Readings, unit: Furnace, recipe: Json, progress: Progress) ->
     validated, horizons = [], {}
     for horizon_h in HORIZONS_H:
         progress(f"Fitting and validating {segment(horizon_h)}")
+        blend, design = blends[horizon_h], inputs.design(horizon_h)
         shap = pd.concat(
-            explain(fitter.fit_blend(blends[horizon_h], horizon_h), fitter.estimators, inputs, horizon_h, block)
-            for fitter, block in folds
+            explain(fitter.fit_blend(blend, horizon_h), fitter.estimators, design, block) for fitter, block in folds
         ).fillna(0.0)
         residuals = residuals_of(shap.sum(axis=1), inputs, horizon_h)
         validated.append(Forecasts(horizon_h, shap, residuals))
-        members = final.fit_blend(blends[horizon_h], horizon_h)
-        horizons[horizon_h] = Horizon(members=members, residuals=residuals.latest())
+        horizons[horizon_h] = Horizon(members=final.fit_blend(blend, horizon_h), residuals=residuals.latest())
 
     validation, trade_off = _validate(inputs, unit, first, blocks, validated)
     calibration, seen = inputs.calibration.dropna(), inputs.actual(0).dropna().index[-MOST_TRAINING_ROWS:]
@@ -88,10 +87,10 @@ def forecast(model: Model, state: State, inputs: Inputs, first: int) -> list[For
     """Returns each horizon's forecasts from position `first` on, with the residuals of all that the fit did not see."""
     forecasts, every = [], np.arange(len(inputs.hours))
     for horizon_h in HORIZONS_H:
-        horizon = state.horizons[horizon_h]
+        horizon, design = state.horizons[horizon_h], inputs.design(horizon_h)
         unseen = int((inputs.times + horizon_h * HOUR <= pd.Timestamp(model.trained_until)).sum())
-        shap = explain(horizon.members, model.estimators, inputs, horizon_h, every[first:])
-        later = blended(horizon.members, model.estimators, inputs, horizon_h, every[unseen:])
+        shap = explain(horizon.members, model.estimators, design, every[first:])
+        later = blended(horizon.members, model.estimators, design, every[unseen:])
         forecasts.append(Forecasts(horizon_h, shap, horizon.residuals + residuals_of(later, inputs, horizon_h)))
     return forecasts
 

@@ -10,7 +10,7 @@ import pandas as pd
 from models.common.contracts import Floats, Model
 from models.permeability.alarms import WARNING_H
 from models.permeability.features import prepare
-from models.permeability.forecasts import contributions, interval_and_chances, scaled_quantiles, served_rows
+from models.permeability.forecasts import explain, interval_and_chances, scaled_quantiles, served_rows
 from models.permeability.hours import (
     BLAST_PRESSURE,
     DROP,
@@ -157,10 +157,7 @@ class FurnacePlanner:
         predicted, volatility, reasons = [], [], []
         for horizon_h, unchanged in self._shap.items():
             design, members = ahead if horizon_h else same_hour, self._state.horizons[horizon_h].members
-            shap = {
-                name: term.item()
-                for name, term in contributions(members, self.model.estimators, design, np.arange(1)).items()
-            }
+            shap = explain(members, self.model.estimators, design, np.arange(1)).iloc[0].to_dict()
             effects = {name: round(shap[name] - unchanged[name], 9) for name in moved if name in shap}
             predicted.append(sum(shap.values()))
             volatility.append(design.volatility.item())

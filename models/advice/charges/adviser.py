@@ -92,9 +92,8 @@ class Adviser:
     def plans_of(self, rows: Positions) -> pd.DataFrame:
         """Returns what was known of these finished heats before their blows, less moved controls and suspect values."""
         heats = self.planner.history.records(rows)
-        heats = heats.where(self.planner.suspects.iloc[rows].reindex(columns=heats.columns).isna()).reset_index(
-            drop=True
-        )
+        suspect = self.planner.suspects.iloc[rows].reindex(columns=heats.columns).notna()
+        heats = heats.mask(suspect).reset_index(drop=True)
         return heats.drop(columns=[*outcomes_of_blow(heats), *self.model.moved], errors="ignore")
 
     def charged(self, rows: Positions) -> tuple[Floats, Mask]:

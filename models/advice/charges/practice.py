@@ -12,6 +12,7 @@ import pandas as pd
 from models.advice.metallurgy import FLUXES, HOT_METAL_P, SILICON
 from models.common.contracts import SEED, Floats, Mask
 from models.common.stored import Array, Stored
+lazy from models.advice.effects import wild
 
 LIKENESS = (
     *(SILICON, HOT_METAL_P, "hot_metal_c_pct", "hot_metal_temp_c", "hot_metal_t", "scrap_t"),
@@ -26,7 +27,7 @@ records have a long tail of aborted heats and wrong entries, which is not practi
 LIKE_WITHIN = 0.75
 """Heats are alike if their usual charges differ by up to so many of the grade's standard deviations."""
 DIRECTIONS_A_CONTROL = 12
-TYPO_FACTOR = 3
+TYPO_FACTOR, TYPO_WIDTHS = 3, 2
 RIDGE_HEATS = 1.0
 
 
@@ -50,12 +51,12 @@ class GradePractice(Stored):
         likeness = [name for name in LIKENESS if name in heats and name not in controls and heats[name].notna().any()]
         amounts, width = heats[controls].to_numpy(float), len(controls)
         signals = heats[likeness].to_numpy(float)
-        sound = np.where(_gross(signals), np.nan, signals)
+        sound = np.where(wild(signals, TYPO_WIDTHS), np.nan, signals)
         typical = np.nanquantile(sound, [EDGE_SHARE, 0.5, 1 - EDGE_SHARE], axis=0).reshape(3, -1)
         design = _design(_filled(signals, typical), typical, likeness)
         penalty = np.diag(np.r_[0, RIDGE_HEATS * design[:, 1:].var(axis=0)] + 1e-9)
 
-        kept = ~_gross(amounts).any(axis=1)
+        kept = ~wild(amounts, TYPO_WIDTHS).any(axis=1)
         for _ in range(2):
             slopes = np.linalg.solve(design[kept].T @ design[kept] + penalty, design[kept].T @ amounts[kept])
             mean, lowest, highest = (summary(amounts[kept], axis=0) for summary in (np.mean, np.min, np.max))
@@ -92,9 +93,7 @@ class GradePractice(Stored):
         """Returns three columns: one, and how far hot-metal Si and P are from typical, in about standard deviations."""
         low, median, high = self.typical.reshape(3, -1)
         scores = 5.75 * (self.like_signals(heats) - median) / np.maximum(high - low, 1e-9)
-        picks = np.array([[name == wanted for wanted in (SILICON, HOT_METAL_P)] for name in self.likeness]).reshape(
-            -1, 2
-        )
+        picks = np.array(self.likeness, str)[:, None] == [SILICON, HOT_METAL_P]
         return np.column_stack([np.ones(len(heats)), scores @ picks])
 
     def usual(self, heats: pd.DataFrame) -> Floats:
@@ -128,12 +127,6 @@ def _design(signals: Floats, typical: Floats, likeness: list[str]) -> Floats:
 def _size(usual: Floats, mean: Floats) -> Floats:
     """Scatter grows with the amount, but does not vanish with it."""
     return np.asarray(np.maximum((np.abs(usual) + np.abs(mean)) / 2, 1e-9))
-
-
-def _gross(values: Floats) -> Mask:
-    low, high = np.nanquantile(values, [0.03, 0.97], axis=0).reshape(2, -1)
-    reach = np.where(high > low, 2 * (high - low), np.inf)
-    return np.asarray((values < low - reach) | (values > high + reach))
 
 
 def _mistyped(amounts: Floats, usual: Floats, departures: Floats, wide: Floats) -> Mask:
