@@ -10,13 +10,14 @@ from sqlalchemy import Connection
 from db import charges, registry
 from db.engine import lock_until_commit
 from db.registry import ModelRecord
-from models.common.contracts import Model
 from models.phosphorus.history import History
 from models.phosphorus.serving.planner import Planner
 from plant.errors import NotEnoughData
+from plant.records import Heats
 from tasks.history import load_history, training_history
 from tasks.serving import recipe_of, serving_model
 from tasks.site import Site, log
+from tasks.units.contract import Loaded
 lazy from models.advice.charges.adviser import Adviser, Status
 lazy from models.advice.charges.controls import require_enough
 lazy from models.advice.charges.model import ChargeModel
@@ -31,7 +32,7 @@ MOST_BLOCKS = 12
 """Heats of earlier models are advised in blocks, each from one fit on the heats before it."""
 
 
-def catch_up(site: Site, kind: ConverterKind, serving: tuple[ModelRecord, Model] | None) -> None:
+def catch_up(site: Site, kind: ConverterKind, loaded: Loaded[Heats] | None) -> None:
     """Stores the serving model's charge model, and the advice for each predicted heat that lacks it.
 
     That is the newest heats in an hourly run, and all of them after a backtest or a change of a price or a limit.
@@ -40,14 +41,14 @@ def catch_up(site: Site, kind: ConverterKind, serving: tuple[ModelRecord, Model]
     if not any(grade.turndown_limit_ppm for grade in unit.grades.values()):
         return
     with suppress(NotEnoughData):
-        serving = serving or serving_model(site, kind)
+        loaded = loaded or Loaded(*serving_model(site, kind))
     with site.engine.begin() as connection:
         lock_until_commit(connection, f"predictions {unit.name}")
         wanting = charges.unadvised(connection, unit, site.as_of)
-        if serving:
-            record, model = serving
+        if loaded:
+            record = loaded.record
             newest = (wanting["model_id"] == record.id) & (wanting["tapped_at"] > record.trained_until)
-            adviser = _serving_adviser(connection, site, kind, record, model, wanting["tapped_at"][newest])
+            adviser = _serving_adviser(connection, site, kind, loaded, wanting["tapped_at"][newest])
             _store(connection, kind, adviser, wanting[newest])
             wanting = wanting[~newest]
         for _, of_origin in wanting.groupby("origin"):
@@ -56,14 +57,16 @@ def catch_up(site: Site, kind: ConverterKind, serving: tuple[ModelRecord, Model]
 
 
 def _serving_adviser(
-    connection: Connection, site: Site, kind: ConverterKind, record: ModelRecord, model: Model, taps: pd.Series
+    connection: Connection, site: Site, kind: ConverterKind, loaded: Loaded[Heats], taps: pd.Series
 ) -> Adviser | None:
     """None where there is too little to learn from, or no heat to advise."""
+    record, model, heats = loaded.record, loaded.model, loaded.history
     stored = charges.load_charge_model(connection, kind.unit, record.id)
     if stored := stored or _inherit(connection, site, kind, record):
         if taps.empty:
             return None
-        heats = load_history(connection, kind, taps.min() - kind.lookback, site.as_of)
+        if heats is None or loaded.since != taps.min():
+            heats = load_history(connection, kind, taps.min() - kind.lookback, site.as_of)
         return Adviser(stored, Planner.of(model, heats, kind.unit), kind.unit)
     try:
         adviser = Adviser.fit(Planner.of(model, training_history(connection, kind, site.as_of), kind.unit), kind.unit)

@@ -11,6 +11,7 @@ from tasks.mail import note_outcome
 from tasks.serving import serving_model
 from tasks.site import Site
 from tasks.units import kind_of
+from tasks.units.contract import Loaded
 from templates.sentences import say
 
 
@@ -36,14 +37,15 @@ def score(site: Site, unit: Unit) -> Scored:
         fault = feed_fault(connection, site.plant, unit, site.as_of)
         note_outcome(connection, site, "feed", unit.name, fault.sentence if fault else None)
     record, model = serving_model(site, kind)
-    added = 0
+    added, history = 0, None
     with site.engine.begin() as connection:
         since = kind.unscored_since(connection, record, site.as_of)
         if since is not None and since <= latest:
-            predictions = kind.predict(model, load_history(connection, kind, since - kind.lookback, site.as_of), since)
+            history = load_history(connection, kind, since - kind.lookback, site.as_of)
+            predictions = kind.predict(model, history, since)
             live_from = kind.live_from(latest, site.now) if site.is_present and not fault else None
             added = kind.store_predictions(connection, predictions, record.id, live_from=live_from)
         if site.is_present:
             kind.after_scoring(connection, site, record, latest, fault)
-    kind.catch_up(site, (record, model))
+    kind.catch_up(site, Loaded(record, model, since, history))
     return Scored(added, record.id, fault)

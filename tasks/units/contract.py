@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import ClassVar, Protocol
 
@@ -37,6 +38,16 @@ class Desk(Protocol):
 
     def usual(self, grade: str | None) -> dict[str, float]:
         """Returns the value that each signal gets where a plan leaves it out."""
+
+
+@dataclass(frozen=True)
+class Loaded[History]:
+    """The model that serves and, if scoring has just read it, the history for predicting from `since` on."""
+
+    record: ModelRecord
+    model: Model
+    since: datetime | None = None
+    history: History | None = None
 
 
 class UnitKind[Config: Unit, History](ABC):
@@ -171,11 +182,8 @@ class UnitKind[Config: Unit, History](ABC):
     ) -> None:
         """Does what a run in the present owes besides predictions, such as queueing a warning."""
 
-    def catch_up(self, site: Site, serving: tuple[ModelRecord, Model] | None = None) -> None:  # noqa: B027
-        """Stores what follows from the stored rows and predictions and is still missing, such as advised charges.
-
-        `serving` is the model that serves, where the caller has opened it already.
-        """
+    def catch_up(self, site: Site, loaded: Loaded[History] | None = None) -> None:  # noqa: B027
+        """Stores what follows from the stored rows and predictions and is still missing, such as advised charges."""
 
     # Questions
 

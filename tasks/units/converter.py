@@ -21,7 +21,7 @@ from plant.records import Heats
 from tasks.answers import Answer
 from tasks.heat_words import worded
 from tasks.site import Site
-from tasks.units.contract import Desk, UnitKind
+from tasks.units.contract import Desk, Loaded, UnitKind
 from templates.sentences import say
 lazy from models.advice.observations import Observations, heat_observations
 lazy from models.advice.windows.converter import converter_windows
@@ -130,8 +130,8 @@ class ConverterKind(UnitKind[Converter, Heats]):
     def scored(self, connection: Connection, since: datetime, *, replays: bool = False) -> pd.DataFrame:
         return heat_predictions.scored(connection, self.unit, since, replays=replays)
 
-    def catch_up(self, site: Site, serving: tuple[ModelRecord, Model] | None = None) -> None:
-        catch_up(site, self, serving)
+    def catch_up(self, site: Site, loaded: Loaded[Heats] | None = None) -> None:
+        catch_up(site, self, loaded)
 
     def observations(self, history: Heats) -> Observations:
         return heat_observations(history, self.unit)
