@@ -22,7 +22,7 @@ class FrontPage:
 
     @property
     def fills_page(self) -> bool:
-        """Otherwise what follows starts on page one."""
+        """Otherwise the monthly report's next part starts on page one."""
         return not self.roomy or sum(summary.chart is not None for summary in self.summaries) > 1
 
     @property

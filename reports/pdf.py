@@ -36,12 +36,12 @@ _templates = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_templates.globals["FULL_MM"] = FULL_MM
+_templates.globals.update(FULL_MM=FULL_MM, id=id)
 _templates.filters.update(base64=lambda content: b64encode(content).decode(), clipped=clipped, shortened=shortened)
 
 
 def render_pdf(template: str, most_pages: float = inf, **content: object) -> bytes:
-    """Shortens the tables, where it must, to keep within `most_pages`."""
+    """Returns the PDF, with its tables shortened where it would otherwise have more than `most_pages`."""
     for room in (1, 0.7, 0.45, 0.2):
         document = lay_out(_templates.get_template(template).render(content, room=room))
         if len(document.pages) <= most_pages:
@@ -51,5 +51,5 @@ def render_pdf(template: str, most_pages: float = inf, **content: object) -> byt
 
 
 def lay_out(html: str) -> Document:
-    """Reads no file and no address: only what the page itself holds."""
+    """Returns the pages. It reads no file and no address, only what the HTML itself holds."""
     return HTML(string=html, url_fetcher=URLFetcher(allowed_protocols={"data"})).render()

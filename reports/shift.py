@@ -8,12 +8,11 @@ from math import inf
 from reports.accuracy import Outcomes
 from reports.charts.errors import error_distribution
 from reports.data_problems import find_problems
-from reports.document import Beside, Blocks, Report, Section, Summary, Table
+from reports.document import Beside, Blocks, Chart, Report, Section, Summary, Table
 from reports.front_page import FrontPage
 from reports.log import Log
 from reports.occasion import Occasion
 from reports.pdf import render_pdf
-from reports.widths import FULL_MM
 from reports.windows import windows_in_force
 from templates.sentences import say
 from templates.wording import clipped
@@ -38,12 +37,16 @@ class UnitShift(ABC):
     def evidence(self) -> Blocks:
         """Returns the unit's own section."""
 
+    @abstractmethod
+    def errors(self) -> Blocks:
+        """Returns the errors of a trailing period that is long enough to mean something."""
 
-def error_blocks(table: Table, outcomes: Outcomes, of_shift: Outcomes) -> Blocks:
-    """Returns the table of a trailing period's errors, with the shift's own in its note, and their distribution."""
-    if 0 < len(of_shift.rows) < len(outcomes.rows):
-        table = replace(table, note=f"{table.note} {say('shift.own_error', outcomes=of_shift)}")
-    return [table, Beside([error_distribution(outcomes, 26, FULL_MM)]) if outcomes.enough else None]
+    def _error_blocks(self, table: Table, outcomes: Outcomes, of_shift: Outcomes) -> Blocks:
+        """The table, with the shift's own error in its note, and the errors' distribution."""
+        own = say("shift.own_error", outcomes=of_shift) if 0 < len(of_shift.rows) < len(outcomes.rows) else ""
+        yield replace(table, title=f"{self.name}: {table.title}", note=f"{table.note} {own}")
+        if outcomes.enough:
+            yield error_distribution(replace(outcomes, subject=f"{self.name}, {outcomes.subject.lower()}"), 28)
 
 
 def shift_report(occasion: Occasion, shifts: Sequence[UnitShift]) -> Report:
@@ -53,6 +56,10 @@ def shift_report(occasion: Occasion, shifts: Sequence[UnitShift]) -> Report:
     for shift, summary in zip(shifts, front.summaries, strict=True):
         blocks = [block for block in (front.displaced_chart(summary), *shift.evidence()) if block]
         sections.append(Section(f"{clipped(summary.unit, 60)} in detail", blocks))
+    errors = [block for shift in shifts for block in shift.errors()]
+    charts = Beside([block for block in errors if isinstance(block, Chart)])
+    blocks = [block for block in (*errors, charts) if block and not isinstance(block, Chart)]
+    sections += [Section("How far to trust the predictions", blocks)] if blocks else []
     pdf = render_pdf(
         "shift.html",
         most_pages=1 + len(shifts) if front.roomy else inf,

@@ -14,8 +14,9 @@ from reports.charts.marks import GREY, INK, PATTERNS, Area, Line, Style, picture
 from reports.charts.panel import Axis, Panel
 from reports.document import Chart
 from reports.widths import FULL_MM, PT_PER_MM, width_em
+from templates.wording import clipped
 
-FONT, LEADING, TICK, RIGHT_MARGIN = 6.5, 8.0, 2.0, 10.0
+FONT, LEADING, TICK, RIGHT_MARGIN = 6.5, 8.0, 2.0, 12.0
 """In points, as are all places on the page."""
 
 
@@ -98,4 +99,4 @@ def _stroke(x: list[float], y: list[float]) -> str:
 
 def _text(x: float, middle: float, text: str, anchor: str = "middle", colour: str = INK) -> str:
     place = f'x="{x:.1f}" y="{middle + 0.35 * FONT:.1f}" text-anchor="{anchor}"'
-    return f'<text {place} fill="{colour}">{escape(text)}</text>' if text else ""
+    return f'<text {place} fill="{colour}">{escape(clipped(text, 120))}</text>' if text else ""

@@ -89,7 +89,7 @@ def dependence(explained: Explained, name: str) -> Chart:
     values, shap, predictand = explained.values[name], explained.shap[name], explained.predictand
     panel = Panel(f"SHAP, {predictand.unit}")
     panel.level(0, Line(GREY, 0.5))
-    panel.cloud(values, shap, Dot(BLUE, 1.4))
+    panel.cloud(values, shap, Dot(BLUE, 1.6))
     low, high = values.quantile([0.25, 0.75])
     change = shap[values >= high].mean() - shap[values <= low].mean()
     amount = f"{predictand.amount(figure(abs(change), 2))} {'higher' if change > 0 else 'lower'}"

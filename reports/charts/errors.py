@@ -16,7 +16,7 @@ from templates.wording import percent, plain
 NEAR, FAR = Dot(BLUE, 1.6), Dot(RED, 2.8, "cross")
 
 
-def error_distribution(outcomes: Outcomes, height_mm: float, width_mm: float = HALF_MM) -> Chart:
+def error_distribution(outcomes: Outcomes, height_mm: float) -> Chart:
     """Returns a histogram of the errors, with their mean and median."""
     errors, sizes = outcomes.errors, outcomes.errors.abs()
     # The end bars gather the rare large errors, which would otherwise squeeze all others into one bar.
@@ -30,7 +30,7 @@ def error_distribution(outcomes: Outcomes, height_mm: float, width_mm: float = H
     note = f"The end bars include {beyond} beyond the axis; the largest is {outcomes.amount(sizes.max())}."
     title = f"{outcomes.subject}: nine errors in ten are within ±{outcomes.amount(float(sizes.quantile(0.9)))}"
     x = Axis(f"Predicted minus measured, {outcomes.predictand.unit}")
-    return chart(title, x, panel, height_mm=height_mm, width_mm=width_mm, note=note if beyond else "")
+    return chart(title, x, panel, height_mm=height_mm, width_mm=HALF_MM, note=note if beyond else "")
 
 
 def predicted_against_measured(outcomes: Outcomes, height_mm: float) -> Chart:

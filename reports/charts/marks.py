@@ -21,7 +21,7 @@ PATTERNS = "".join(
     f'<path d="{strokes}" stroke="{GREY}" stroke-width="0.35"/></pattern>'
     for name, strokes in (("slashed", "M0 4L4 0"), ("crossed", "M0 4L4 0M0 0L4 4"))
 )
-PIXELS_PER_PT = 3.5
+PIXELS_PER_PT = 3
 
 _PLUS = [corner * 1j**turn for turn in range(4) for corner in (1.1 - 0.25j, 1.1 + 0.25j, 0.25 + 0.25j)]
 CORNERS = {

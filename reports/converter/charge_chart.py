@@ -7,7 +7,7 @@ from reports.charts.canvas import chart
 from reports.charts.marks import BLUE, DASHED, GREY, INK, RED, Line
 from reports.charts.panel import Axis, Panel
 from reports.document import Chart
-from templates.wording import clipped, with_unit
+from templates.wording import with_unit
 
 
 def chance_and_cost(
@@ -15,7 +15,7 @@ def chance_and_cost(
 ) -> Chart:
     """Returns the chart of `Adviser.curve`, with the advised and the usual amount marked."""
     chance = Panel("Chance over\nthe limit, %", low=0)
-    cost = Panel(f"Expected cost above\nthe least, {clipped(cost_unit, 12)}".rstrip(", "), low=0)
+    cost = Panel(f"Expected cost above\nthe least, {cost_unit}".rstrip(", "), low=0)
     chance.draw(curve["amount"], 100 * curve["chance_over_limit"], Line(RED, 1))
     cost.draw(curve["amount"], curve["cost"], Line(BLUE, 1))
     for panel in (chance, cost):

@@ -77,7 +77,8 @@ class ChargePages:
         table, signals, rows = self.table, self.unit.measured, []
         if table is None or not table.grades:
             return None
-        titles = [f"Si {fixed(si_pct, 2)}%" if si_pct else "Charge" for si_pct in table.silicon_pct]
+        places = 2 if all(round(si_pct, 2) == si_pct for si_pct in table.silicon_pct if si_pct) else 4
+        titles = [f"Si {fixed(si_pct, places)}%" if si_pct else "Charge" for si_pct in table.silicon_pct]
         for grade in table.grades:
             basis = say("charges.table_grade", limit_ppm=grade.limit_ppm, assumed=grade.assumed, signals=signals)
             for place, (p_pct, cells) in enumerate(zip(grade.phosphorus_pct, grade.cells, strict=True), 1):

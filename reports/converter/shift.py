@@ -14,7 +14,7 @@ from reports.data_problems import problem_block, problem_items
 from reports.document import Blocks, Concern, Item, Record, Summary, Text, Tile
 from reports.log import WEEK
 from reports.occasion import Occasion
-from reports.shift import UnitShift, error_blocks
+from reports.shift import UnitShift
 from reports.windows import departure_block, left_windows
 from templates.sentences import say
 from templates.wording import BLANK, ORIGIN, chance, clipped, listed, plain
@@ -80,17 +80,15 @@ class ConverterShift(UnitShift):
         yield self.charges.table()
         yield departure_block(self.windows, self.checks, self.log)
         yield problem_block(self.problems, most_rows=4)
-        yield from self._errors()
 
-    def _errors(self) -> Blocks:
-        """Over the shortest period up to the shift's end that has enough heats."""
+    def errors(self) -> Blocks:
         spans, end = {"in this shift": self.log}, self.log.end
         spans |= {f"over {trail.days} days": self.log.during(end - trail, end) for trail in (WEEK, LONGEST_TRAIL)}
         span = next((span for span, log in spans.items() if len(log.scored) >= ENOUGH_HEATS), list(spans)[-1])
         if (outcomes := heat_outcomes(spans[span])).rows.empty:
-            return [Text(f"No prediction of the last {LONGEST_TRAIL.days} days can be compared with a lab result.")]
+            return [Text(f"{self.name} has no prediction with a lab result in the last {LONGEST_TRAIL.days} days.")]
         table = heat_table(spans[span], outcomes.finding(span), by_regime=False)
-        return error_blocks(table, outcomes, heat_outcomes(self.log))
+        return self._error_blocks(table, outcomes, heat_outcomes(self.log))
 
     def _heat_items(self) -> list[Item]:
         urgent, few = [], len(self.log.misses) + len(self.late_misses) <= 3

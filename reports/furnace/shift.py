@@ -18,7 +18,7 @@ from reports.furnace.log import TREND, FurnaceLog, read_furnace_log
 from reports.furnace.moment import IN_BRIEF, OUTSIDE, Moment
 from reports.log import WEEK
 from reports.occasion import Occasion
-from reports.shift import UnitShift, error_blocks
+from reports.shift import UnitShift
 from reports.windows import departure_block, left_windows
 from templates.sentences import say
 from templates.wording import ORIGIN, counted, listed
@@ -74,12 +74,13 @@ class FurnaceShift(UnitShift):
             )
         yield departure_block(self.windows, self.checks, self.log) if len(self.windows) else None
         yield problem_block(self.problems, most_rows=4)
+
+    def errors(self) -> Blocks:
         week = self.log.during(self.log.end - WEEK, self.log.end)
         if (outcomes := forecast_outcomes(week)).rows.empty:
-            yield Text("No forecast of the last 7 days can be compared with a measured index.")
-        else:
-            table = forecast_table(week, outcomes.finding("over 7 days"), (1, HEADLINE_HORIZON_H))
-            yield from error_blocks(table, outcomes, forecast_outcomes(self.log))
+            return [Text(f"{self.name} has no forecast with a measured index in the last 7 days.")]
+        table = forecast_table(week, outcomes.finding("over 7 days"), (1, HEADLINE_HORIZON_H))
+        return self._error_blocks(table, outcomes, forecast_outcomes(self.log))
 
     def _phrase(self) -> str:
         phrase = "in band" if self.log.judged_h else "running"

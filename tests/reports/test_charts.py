@@ -65,7 +65,7 @@ def test_the_legend_names_only_what_is_drawn_and_its_labels_stay_text():
     panel = Panel("y")
     panel.draw([1, 2], [nan, nan], Dot(), label="Blank")
     panel.boxes([1], [2], 0, [0], Area(), "Flat")
-    panel.band([1, 2, 3], [1, 1, nan], 2, Area(), "<b>风量 & $x$")
+    panel.band([1, 2, 3], [1, 1, nan], 2, Area(), "<b>风量\x07 & $x$")
 
     texts = {text.text for text in elements(panel, "text")}
 

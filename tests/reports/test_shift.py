@@ -20,6 +20,23 @@ def test_an_empty_database_gives_a_report_that_says_so(works):
     assert len(report.pages) == 1
 
 
+def test_a_quiet_shift_takes_two_pages(works):
+    plant = works(FURNACE + CONVERTER)
+    hours = plant.hours(END)
+    plant.store("BF1", hours, AS_OF)
+    plant.forecast("BF1", plant.model("BF1", "2024-05-01"), hours.index[-40:])
+    taps = {f"H{n}": str(tap) for n, tap in enumerate(pd.date_range(end="2024-05-10 13:00", periods=30, freq="h"))}
+    plant.tap("BOF1", [(heat_id, tap, "X65", 100, None) for heat_id, tap in taps.items()], AS_OF)
+    plant.predict(
+        "BOF1", plant.model("BOF1", "2024-05-01"), [(heat_id, tap, 104, 0.01) for heat_id, tap in taps.items()]
+    )
+
+    report = plant.shift(AS_OF)
+
+    assert len(report.pages) == 2
+    assert "BOF1, all heats: nine errors in ten are within ±4.0 ppm" in report.pages[1]
+
+
 def test_the_worst_shift_keeps_to_three_pages_and_names_its_misses(works, window):
     signals = {f"tag_{number}": f"Signal {number} " + "with a very long label " * 4 for number in range(8)}
     lines = "".join(f'{name} = {{ column = "{name}", label = "{label}" }}\n' for name, label in signals.items())
