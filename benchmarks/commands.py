@@ -107,20 +107,20 @@ def _use(side: Side, exports: Exports, now: datetime) -> Iterator[Timing]:
         files = {unit: exports.write(side.home, unit, span and until - span, until) for unit in exports.rows}
         return [side.timed(f"import {unit}, {name}", "import", unit, file) for unit, file in files.items()]
 
-    yield from load("all history", 24 + 2 * REPEATS, None)
+    yield from load("all history", 25 + REPEATS, None)
     yield side.timed("init", "init", "--print", *side.home.glob("*.csv"))
     with side.serving():
         yield side.timed("run retrain, with a search", "run", "retrain")
-        load("a day", 2 * REPEATS, DAY)
+        load("a day", 1 + REPEATS, DAY)
         yield side.timed("run score, a day", "run", "score")
         yield side.timed("run retrain, nightly", "run", "retrain")
-        for hours_ago in reversed(range(REPEATS, 2 * REPEATS)):
+        for hours_ago in range(REPEATS, 0, -1):
             yield from load("two hours", hours_ago, 2 * HOUR)
             yield side.timed("run score", "run", "score")
         yield side.timed("run monthly-report, with the papers' protocols", "run", "monthly-report")
         for name, arguments in QUICK_COMMANDS.items():
             yield from (side.timed(name, *arguments) for _ in range(REPEATS))
-    load("two hours", 0, (REPEATS + 1) * HOUR)
+    load("two hours", 0, 2 * HOUR)
     yield side.timed("run score, no service", "run", "score")
 
 
