@@ -33,8 +33,9 @@ def connect(url: str) -> psycopg.Connection[Any]:
             "TUYERE_DATABASE_URL leads through a connection pooler such as PgBouncer, which cannot keep tuyere's "
             "locks and settings. Give the address of Postgres itself. TUYERE_SOURCE_URL may use the pooler."
         )
-    # Compiling costs more than it saves on these queries.
-    connection.execute(f"set search_path = {STORE}; set time zone 'UTC'; set jit = off")
+    # Compiling costs more than it saves on these queries. The default cost of a page, a spinning disk's, would have
+    # the planner read a whole table for a few weeks of it.
+    connection.execute(f"set search_path = {STORE}; set time zone 'UTC'; set jit = off; set random_page_cost = 1.1")
     connection.autocommit = False
     return connection
 

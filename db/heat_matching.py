@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from itertools import count, pairwise
 from math import isclose, isnan, nan
-from statistics import median
+from statistics import median_low
 
 import numpy as np
 import pandas as pd
@@ -123,16 +123,10 @@ class Matcher:
 
     def match_dated(self, rows: pd.DataFrame, newest_tap: datetime | None) -> list[str | Doubt]:
         """Returns for each row without a tap time the key of the heat nearest its time `when`, or why it has none."""
-        gaps = [
-            later - earlier
-            for heats in self.by_number.values()
-            for earlier, later in pairwise(sorted(heat.tapped_at for heat in heats))
-            if later - earlier > 4 * SAME_TAP_WITHIN
-        ]
-        reach = min(
-            LATEST_ANALYSIS,
-            timedelta(seconds=median(map(timedelta.total_seconds, gaps)) / 2) if gaps else timedelta.max,
-        )
+        taps = [sorted(heat.tapped_at for heat in heats) for heats in self.by_number.values()]
+        gaps = [later - earlier for each in taps for earlier, later in pairwise(each)]
+        cycles = [gap for gap in gaps if gap > 4 * SAME_TAP_WITHIN]
+        reach = min(LATEST_ANALYSIS, median_low(cycles) / 2) if cycles else LATEST_ANALYSIS
         matches: list[str | Doubt] = []
         for number, vessel, when in zip(rows["heat_id"], rows["vessel"], rows["when"], strict=True):
             heats = [heat for heat in self.bearing(number) if heat.may_be_of(vessel)]

@@ -63,9 +63,8 @@ def match_rows(
     for heat in as_heats(known.index, known, stored.signals):
         matcher.bearing(heat.key).append(heat)
 
-    facts = rows[["heat_id", "tapped_at", FILE_ORDINAL]].assign(
-        vessel=vessels(rows), p_ppm=p_ppm(rows), when=rows[DATED].fillna(rows["lab_at"])
-    )
+    facts = rows[["heat_id", "tapped_at", FILE_ORDINAL]].assign(vessel=vessels(rows), p_ppm=p_ppm(rows))
+    facts["when"] = rows[DATED].fillna(rows["lab_at"])
     tapped, matches = rows["tapped_at"].notna(), rows[HEAT_KEY].astype(object)
     incoming = as_heats(rows["heat_id"][tapped], facts[tapped], rows[tapped])
     matches[tapped] = matcher.match_taps(incoming, rows[HEAT_KEY][tapped].fillna("").tolist())

@@ -77,21 +77,20 @@ def load_heats(
 
     Inputs carry the corrections known by `known_by`, which is `until` unless given.
     """
-    keys = tapped_between(unit, since, until)
     known = (_heat.version == 1) | (_heat.known_at <= func.greatest(_heat.tapped_at, known_by or until))
-    latest = latest_versions(connection, unit, _heat.heat_id.in_(keys), known)
+    latest = latest_versions(connection, unit, _heat.heat_id.in_(tapped_between(unit, since, until)), known)
     heats = latest.heats[latest.heats["tapped_at"].between(since, until)]
     signals = latest.signals.reindex(heats.index)
     grade = heats["grade"].map({text: unit.grade_name(text) for text in set(heats["grade"])}).astype(str)
     inputs = heats[["tapped_at"]].assign(grade=grade).join(signals[modelled(signals, unit)]).reset_index()
 
-    query = select(*_lab["heat_id", "known_at", "p_ppm", "above"]).where(_lab.unit == unit.name, _lab.heat_id.in_(keys))
-    labs = read_frame(connection, query.order_by(_lab.version)).astype({"heat_id": str, "above": bool})
+    query = select(*_lab["heat_id", "known_at", "p_ppm", "above"]).filter_by(unit=unit.name).order_by(_lab.version)
+    labs = read_frame(connection, query.where(among(_lab.heat_id, heats.index))).astype({"heat_id": str, "above": bool})
     # When a tap time is corrected to a later day, its result must not seem known before the heat was blown.
     tapped_at = heats["tapped_at"].reindex(labs["heat_id"]).set_axis(labs.index)
     too_early = labs["known_at"] < tapped_at - SAME_TAP_WITHIN
     labs["known_at"] = labs["known_at"].mask(too_early, tapped_at + timedelta(minutes=unit.lab_delay_min))
-    labs = labs[tapped_at.notna() & (labs["known_at"] <= until)].sort_values(["known_at", "heat_id"], kind="stable")
+    labs = labs[labs["known_at"] <= until].sort_values(["known_at", "heat_id"], kind="stable")
     withdrawn = labs[::-1].assign(void=labs["p_ppm"].isna()).groupby("heat_id")["void"].cummax()[::-1]
     return Heats(
         inputs.sort_values(["tapped_at", "heat_id"], ignore_index=True),

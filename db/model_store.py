@@ -42,6 +42,7 @@ class Lineage:
 
 @cache
 def library_versions() -> dict[str, str]:
+    """Returns the installed version of each library that a fit depends on."""
     names = ["tuyere", "numpy", "pandas", "scikit-learn", "lightgbm", "skops", "xgboost", "xgboost-cpu"]
     return {name: found.version for name in names for found in distributions(name=name)}
 

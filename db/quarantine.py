@@ -72,9 +72,8 @@ def save_quarantine(connection: Connection, unit: Unit, stretch: Quarantine, now
     """Stores a stretch, as part of a hidden one if it goes on from that, and returns the whole."""
     if earlier := next((each for each in quarantines(connection, unit, END_OF_TIME) if each.goes_on_in(stretch)), None):
         low, high = min(earlier.low, stretch.low), max(earlier.high, stretch.high)
-        stretch = replace(
-            stretch, first_at=earlier.first_at, last_at=max(earlier.last_at, stretch.last_at), low=low, high=high
-        )
+        last_at = max(earlier.last_at, stretch.last_at)
+        stretch = replace(stretch, first_at=earlier.first_at, last_at=last_at, low=low, high=high)
     statement = insert(table).values(unit=unit.name, found_at=now, **asdict(stretch))
     connection.execute(statement.on_conflict_do_update("quarantines_pkey", set_=asdict(stretch)))
     return stretch

@@ -73,10 +73,12 @@ class Settings(BaseSettings):
 
     @property
     def plant_file(self) -> Path:
+        """Where `tuyere init` writes the plant file."""
         return self.home / "plant.toml"
 
     @property
     def reports_folder(self) -> Path:
+        """Where the PDFs are filed."""
         return self.home / "reports"
 
     @property
@@ -86,6 +88,7 @@ class Settings(BaseSettings):
 
     @property
     def demo_home(self) -> Path:
+        """The home of the demo, apart from the plant's own."""
         return self.home / "demo"
 
     def plant(self) -> Plant:

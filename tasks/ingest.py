@@ -16,27 +16,25 @@ from db.observations import Finding, lock_observations, record_quality
 from db.stores import START_OF_TIME, store_of
 from db.undo import clear_misread, loss_between, snapshot, take_back
 from db.versions import PULLED, Arrival, Changes, Doubt
-from plant.config import Converter, Furnace, Unit
+from plant.config import Unit
 from plant.identity import heat_number
 from plant.records import Batch, Remark, times_of
 from plant.sources.options import ReadOptions
 from tasks.mail import note_outcome
 from tasks.outdated import outdated_imports
 from tasks.site import Site, log
-from tasks.trials import store_trials
-from tasks.undo import forget
 from tasks.units import kind_of
 from templates.sentences import say
 lazy from plant.sources import pulling
 lazy from plant.sources.reading import read_exports
+lazy from tasks.trials import store_trials
+lazy from tasks.undo import forget
 
 TOLERABLE_LOSS = 0.1
 """If a new reading changes no more than this share of any signal, the models serve on until their nightly refit."""
 
 
-def import_files(
-    site: Site, unit: Furnace | Converter, paths: Sequence[Path], options: ReadOptions, *, dry_run: bool
-) -> list[str]:
+def import_files(site: Site, unit: Unit, paths: Sequence[Path], options: ReadOptions, *, dry_run: bool) -> list[str]:
     """Stores all the files or none, and returns sentences on what was added, changed and set aside."""
     with site.engine.connect() as connection:
         heats_stored = latest_time(connection, unit) is not None
@@ -56,15 +54,12 @@ def import_files(
         changes = kind_of(unit).store(connection, batch, arrival)
         remarks = _remarks(batch, changes, ", ".join(record.files))
         lines = _describe(site, unit, changes, remarks, name_source=len(paths) > 1)
-        repeats = [
-            other.number for other in earlier if (other.digests, other.settings) == (record.digests, record.settings)
-        ]
+        repeats = [other for other in earlier if (other.digests, other.settings) == (record.digests, record.settings)]
         if repeats and not (changes.added or changes.changed or misread):
             transaction.rollback()
-            return [*lines, say("data.repeated", number=repeats[-1])]
-        imports.record_import(
-            connection, unit, replace(record, added=changes.added, changed=changes.changed), changes.kept_rows
-        )
+            return [*lines, say("data.repeated", number=repeats[-1].number)]
+        record = replace(record, added=changes.added, changed=changes.changed)
+        imports.record_import(connection, unit, record, changes.kept_rows)
         _record_remarks(connection, unit, remarks, arrival)
         lines += [say("data.replaces", record=other) for other in misread]
         if before and (loss := loss_between(before, snapshot(connection, unit))):
@@ -106,14 +101,11 @@ def _read_otherwise(record: Import, earlier: list[Import]) -> list[Import]:
 
     alike = [other for other in [*earlier, record] if of_files(other.settings) == of_files(record.settings)]
     read_again = {digest for other in alike for digest in other.digests}
-    return [
-        other
-        for other in earlier
-        if other not in alike and set(other.digests) <= read_again and set(other.digests) & set(record.digests)
-    ]
+    sharing_a_file = [other for other in earlier if other not in alike and set(other.digests) & set(record.digests)]
+    return [other for other in sharing_a_file if set(other.digests) <= read_again]
 
 
-def pull(site: Site, unit: Furnace | Converter, *, deep: bool, whole: bool = False) -> str:
+def pull(site: Site, unit: Unit, *, deep: bool, whole: bool = False) -> str:
     """Stores what is new in the unit's tables, and returns what changed. After an edit they are read from the start."""
     url = site.settings.source_url or site.settings.database_url
     assert url is not None
@@ -179,15 +171,11 @@ def _replace(
 
 def _remarks(batch: Batch, changes: Changes, source: str) -> list[Remark]:
     """The reader's remarks, and the rows that could not be given to a heat."""
-    return batch.remarks + [
-        Remark(
-            source,
-            say(f"data.{doubt}", numbers=list(dict.fromkeys(numbers))),
-            count=len(numbers),
-            rows_set_aside=doubt is not Doubt.NO_HEAT,
-        )
-        for doubt, numbers in changes.doubts.items()
-    ]
+    remarks = list(batch.remarks)
+    for doubt, numbers in changes.doubts.items():
+        reason = say(f"data.{doubt}", numbers=list(dict.fromkeys(numbers)))
+        remarks.append(Remark(source, reason, count=len(numbers), rows_set_aside=doubt is not Doubt.NO_HEAT))
+    return remarks
 
 
 def _record_remarks(connection: Connection, unit: Unit, remarks: list[Remark], arrival: Arrival) -> None:
@@ -205,12 +193,8 @@ def _describe(site: Site, unit: Unit, changes: Changes, remarks: list[Remark], *
 
     name_source = name_source or len({remark.source for remark in remarks}) > 1
     set_aside = sum(remark.count for remark in remarks if remark.rows_set_aside)
-    details = [
-        say("data.correction", **{name: shown(value) for name, value in vars(each).items()})
-        for each in changes.examples
-    ]
+    corrections = [{name: shown(value) for name, value in vars(each).items()} for each in changes.examples]
+    details = [say("data.correction", **each) for each in corrections]
     details += [say("data.remark", remark=remark, name_source=name_source) for remark in remarks]
-    return [
-        say("data.imported", unit=unit.name, changes=changes, set_aside=set_aside),
-        *(f"  {line}" for line in details),
-    ]
+    summary = say("data.imported", unit=unit.name, changes=changes, set_aside=set_aside)
+    return [summary, *(f"  {line}" for line in details)]

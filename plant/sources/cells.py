@@ -107,6 +107,7 @@ class Notes:
     remarks: list[Remark] = field(default_factory=list)
 
     def say(self, reason: str, signal: str = "", count: int = 1) -> None:
+        """Remarks on the source as a whole."""
         self.remarks.append(Remark(self.source, reason, signal, count))
 
     def set_column_aside(self, reason: str, signal: str = "") -> None:

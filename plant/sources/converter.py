@@ -135,10 +135,8 @@ def _turndown_rows(reader: GridReader, unit: Converter, columns: Columns) -> Mas
     for key in [key for key in ("lab_at", DATED) if key in columns][-1:]:
         keys["month"] = columns[key].astype("datetime64[M]").astype(np.int64)
     heats = np.asarray(keys.groupby(list(keys), dropna=False).ngroup(), np.int64)[kept]
-    labels = {at: reader.body.columns[at].names()[kept] for at in layout.samples}
-    samples = find_samples(
-        labels, layout.named_samples, columns["heat_id"][kept], heats, unit.turndown_samples, SEVERAL
-    )
+    numbers, labels = columns["heat_id"][kept], {at: reader.body.columns[at].names()[kept] for at in layout.samples}
+    samples = find_samples(labels, layout.named_samples, numbers, heats, unit.turndown_samples, SEVERAL)
     if samples is None:
         return is_turndown
     column, kinds, counted = layout.header.names[samples.position], samples.kinds, samples.turndown or []
@@ -158,9 +156,8 @@ def _turndown_rows(reader: GridReader, unit: Converter, columns: Columns) -> Mas
 def batch(parts: Sequence[Part], unit: Converter) -> Batch:
     """Returns the batch of these merged parts, in which a later part corrects an earlier one."""
     notes = Notes(parts[0].source, [remark for part in parts for remark in part.remarks])
-    rows = pd.concat(
-        [part.rows.assign(**{FILE_ORDINAL: number}) for number, part in enumerate(parts)], ignore_index=True
-    )
+    numbered = [part.rows.assign(**{FILE_ORDINAL: number}) for number, part in enumerate(parts)]
+    rows = pd.concat(numbered, ignore_index=True)
     if foreign := [heats for part in parts for heats in part.foreign_heats]:
         rows = without_foreign_results(rows, pd.concat(foreign), notes)
     texts = ["grade", *(name for name in unit.categories if name in rows)]
@@ -185,9 +182,8 @@ def pull(feed: Feed, unit: Converter) -> Batch:
     if lab and feed.since:
         numbers = t"select {main.number:q} from {heats:i} where {recent:q}"
         if "lab_at" in lab.layout.keys:
-            numbers += (
-                t" union select {lab.number:q} from {lab.table.identifier:i} where {lab.since('lab_at', feed.since):q}"
-            )
+            reported = lab.since("lab_at", feed.since)
+            numbers += t" union select {lab.number:q} from {lab.table.identifier:i} where {reported:q}"
         # Last year's heat of the same number comes too, so that each result finds its own.
         recent = t"{main.number:q} in ({numbers:q})"
     where = t"{main.since('tapped_at', None):q} and ({recent:q})"

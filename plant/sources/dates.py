@@ -29,8 +29,9 @@ _AFTER_HOUR = (
     r"(?P<minute>[0-5]\d)分?(?::?(?P<second>[0-5]\d(?:[.,]\d+)?)秒?)? ?(?P<meridiem>[ap])?(?:\.?m\.?)?"
     r" ?(?P<utc>z|utc|gmt)? ?(?:(?P<sign>[-+−])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?"
 )
-_DAY_AND_HOUR = rf"^(?P<day>[^:]*?)(?:(?:^|[ t_,]+|日){_HOUR})?"
+_DAY_AND_HOUR = rf"^(?P<day>[^:]*?)(?:(?:^|[\st_,]+|日){_HOUR})?"
 _COMPACT = r"^(19[89]\d|20\d\d)-?(\d\d)-?(\d\d)[ tT_]?(\d\d)?(\d\d)?(\d\d)?$"
+_CUT = "\x1f"
 _COUNT = r"^(\d{5}|1\d{9}|1\d{12})([.,]\d+)?$"
 
 
@@ -74,7 +75,7 @@ def read_times(text: pa.ChunkedArray, rows: Integers, order: str | None, is_tabl
         for pattern, written in ((_COMPACT, r"\1-\2-\3 \4:\5:\6"), (" ::$", ""), ("::$", ":00"), (":$", "")):
             text = pc.replace_substring_regex(text, pattern, written)
     text = pc.replace_substring(pc.replace_substring(text, "：", ":"), "时", ":")
-    halves = pc.split_pattern(pc.replace_substring(text, ":", ":\n", max_replacements=1), "\n")
+    halves = pc.split_pattern(pc.replace_substring(text, ":", f":{_CUT}", max_replacements=1), _CUT)
     starts, start = _distinct_lowered(pc.list_element(halves, 0))
     ends, end = _distinct_lowered(pc.binary_join(pc.list_slice(halves, 1), ""))
     dated, timed = pc.extract_regex(starts, _DAY_AND_HOUR + "$"), pc.extract_regex(ends, f"^(?:{_AFTER_HOUR})?$")

@@ -86,21 +86,21 @@ class KeyReader:
         self.set_aside(blank, f"no {label}")
         self.set_aside(unreadable, f"not a {label}: {quoted(examples, 3)}")
         zone = self._zone(position)
-        instants = to_utc(written, zone, series, is_tap, self.grid.is_table)
-        self.set_aside(instants.skipped, f"a time that the clocks in {zone} skipped; check the timezone")
+        utc, undecided = to_utc(written, zone, series, is_tap, self.grid.is_table)
+        self.set_aside(np.isnat(utc), f"a time that the clocks in {zone} skipped; check the timezone")
         self.notes.count(
-            self.body.rows[instants.undecided & self.kept],
+            self.body.rows[undecided & self.kept],
             "in the hour that the clocks repeat, and taken as its first pass; an offset such as +01:00 would tell",
         )
         present = pd.Timestamp(now).tz_convert(None)
-        future = self.kept & (instants.utc > (present + (_TABLE_AHEAD if self.grid.is_table else _FILE_AHEAD)).asm8)
+        future = self.kept & (utc > (present + (_TABLE_AHEAD if self.grid.is_table else _FILE_AHEAD)).asm8)
         if future.any():
             self.set_aside(future, f"a {label} in the future: {quoted(pc.unique(text.filter(future)).to_pylist(), 3)}")
         if self.grid.is_table:
-            self.kept &= ~(instants.utc > present.asm8)
+            self.kept &= ~(utc > present.asm8)
         if is_tap and self.kept.sum() > 1 and _only_dates(written):
             self.notes.say("the tap times have no time of day, so every heat counts as tapped at midnight")
-        return instants.utc
+        return utc
 
     def lab_times(self) -> dict[str, Times]:
         """Returns `lab_at`, and as `DATED` any other time that tells which year's heat a result belongs to."""
@@ -131,9 +131,8 @@ class KeyReader:
     def _zone(self, position: int) -> tzinfo:
         """Returns the zone of a column's times: by its header, the titles above, or else the plant file."""
         header, plant_zone = self.layout.header, ZoneInfo(self.unit.timezone)
-        said = " ".join(
-            f"{header.names[at]} ({header.units[at]})" for at in (position, self.layout.days.get(position, position))
-        )
+        columns = (position, self.layout.days.get(position, position))
+        said = " ".join(f"{header.names[at]} ({header.units[at]})" for at in columns)
         if ZONE in self.layout.keys:
             said += f" ({''.join(header.samples[self.layout.keys[ZONE]][:1])})"
         if zone := stated_zone(said, plant_zone):

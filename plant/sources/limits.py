@@ -2,8 +2,6 @@
 
 import re
 import zipfile
-from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 from typing import IO
 
@@ -22,18 +20,14 @@ MAX_SHEET_CELLS = 40_000_000
 MAX_PLAN_CELLS = 2_000_000
 """A file of plans may be an upload to the plant page, whose memory all its users share."""
 
+_BLOCK_BYTES = 1 << 22
 _FILLED_CELL = re.compile(rb""" r=["']([A-Za-z]+)(\d+)["'][^>/]*>""")
 
 
-def refuse_past(
-    limit: int, found: int, what: str, source: str, remedy: str = "Split it, and import each part."
-) -> None:
+def refuse_past(limit: int, found: int, what: str, source: str, remedy: str = "Import it in parts.") -> None:
+    """Raises InputError if more than the limit was found."""
     if found > limit:
         raise InputError(f"{source} has more than {limit:,} {what}, which is the limit. {remedy}")
-
-
-def _blocks(stream: IO[bytes]) -> Iterator[bytes]:
-    return iter(partial(stream.read, 1 << 22), b"")
 
 
 def count_lines(path: Path) -> int:
@@ -41,7 +35,7 @@ def count_lines(path: Path) -> int:
     refuse_past(MAX_TEXT_BYTES, path.stat().st_size, "bytes", path.name)
     lines = 0
     with path.open("rb") as stream:
-        for block in _blocks(stream):
+        while block := stream.read(_BLOCK_BYTES):
             lines += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n"))) or block.count(b"\r")
             refuse_past(MAX_ROWS, lines, "rows", path.name)
     return lines
@@ -61,7 +55,7 @@ def check_workbook(path: Path, most_cells: int) -> None:
 def _check_extent(stream: IO[bytes], source: str, most_cells: int) -> None:
     height = width = 0
     tail = b""
-    for block in _blocks(stream):
+    while block := stream.read(_BLOCK_BYTES):
         if cells := _FILLED_CELL.findall(tail + block):
             letters, rows = map(set, zip(*cells, strict=True))
             height = max(height, *(int(row[:12]) for row in rows))

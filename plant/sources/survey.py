@@ -145,10 +145,8 @@ def _count_marks(found: Survey, layout: Layout, body: Body) -> None:
 def _turndown_rows(found: Survey, layout: Layout, body: Body) -> Mask:
     """Returns the rows of turndown samples, or all rows where that is unknown."""
     if layout.samples:
-        numbers, labels = (
-            body.columns[layout.keys["heat_id"]].names(),
-            {at: body.columns[at].names() for at in layout.samples},
-        )
+        numbers = body.columns[layout.keys["heat_id"]].names()
+        labels = {at: body.columns[at].names() for at in layout.samples}
         taps = [body.columns[at].names() for at in layout.header.meaning("tapped_at")]
         heats = pd.factorize(pd.MultiIndex.from_arrays([numbers, *taps]))[0]
         found.samples = find_samples(labels, layout.named_samples, numbers, heats, (), variety=inf)
@@ -186,15 +184,14 @@ def _candidates(found: Survey, layout: Layout, body: Body, unit: Unit, options: 
         for number, each in enumerate(_series(found, layout, body, unit))
         if each.column[:1] not in "$" and each.column not in layout.header.repeated
     }
-    texts = {name: _counted(each.cells) for name, each in signals.items() if unit.categories and not layout.tall}
+    has_texts = unit.categories and not layout.tall
+    texts = {name: _counted(each.cells) if has_texts else Counter() for name, each in signals.items()}
     unknown = found.kind(name=unit.name, signals={name: SourceColumn(column=name) for name in signals})
     marks, problems = decimal_marks(signals, body.rows, unknown, found.grid, options.decimal)
     if problems:
         raise refusal(found.grid, layout, unit, list(problems.values())[:1], by_option("decimal"))
     measured = measure(signals, marks, body.rows, dict.fromkeys(signals, np.arange(len(labels))), unknown, Notes(""))
     return [
-        Candidate(
-            each.column, each.stated_unit, pd.Series(each.values, labels[each.places]), texts.get(name, Counter())
-        )
+        Candidate(each.column, each.stated_unit, pd.Series(each.values, labels[each.places]), texts[name])
         for name, each in measured.items()
     ]

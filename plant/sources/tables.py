@@ -123,17 +123,14 @@ class SourceTable:
             text.writelines(copy)
         text.seek(0)
         kinds = {place: pa.float64() if types[at] in _DECIMAL_TYPES else pa.string() for place, at in enumerate(wanted)}
-        read = dict(zip(wanted, read_columns(text, "utf8", len(wanted), kinds).values(), strict=True))
-        count = len(read[wanted[0]]) - 1
+        read = list(read_columns(text, "utf8", len(wanted), kinds).values())
+        count = len(read[0]) - 1
         remedy = "Point `table` at a view of its recent years, or of its hourly averages."
         refuse_past(MAX_ROWS, count, "rows to pull", self.name, remedy)
-        no_text = pa.chunked_array([pa.nulls(count, pa.string())])
-        cells = {
-            at: Cells(no_text, column[1:].to_numpy())
-            if types[at] in _DECIMAL_TYPES
-            else Cells(column[1:], is_utc=types[at] == _INSTANT)
-            for at, column in read.items()
-        }
+        cells, no_text = {}, pa.chunked_array([pa.nulls(count, pa.string())])
+        for at, column in zip(wanted, (each[1:] for each in read), strict=True):
+            is_typed = types[at] in _DECIMAL_TYPES
+            cells[at] = Cells(no_text, column.to_numpy()) if is_typed else Cells(column, is_utc=types[at] == _INSTANT)
         return Body(np.arange(count) + 1, cells)
 
 

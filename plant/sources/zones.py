@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone, tzinfo
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -16,15 +15,6 @@ from plant.sources.dates import Times, WrittenTimes
 _UTC = r"(?:(?<![A-Za-z])(?i:utc|gmt|zulu)|UTC|(?<=[a-z])Utc)(?![a-z])"
 _OFFSET = r"(?P<sign>[-+])(?P<hours>0?\d|1[0-4])(?::?(?P<minutes>[0-5]\d))?(?!\d)"
 _GERMAN_ABBREVIATIONS = {"MEZ": "CET", "MESZ": "CEST"}
-
-
-@dataclass(frozen=True)
-class Instants:
-    utc: Times
-    skipped: Mask
-    """Times that the clocks jumped over; NaT in `utc`."""
-    undecided: Mask
-    """Times in the repeated hour that the order of the rows does not place; taken as the first."""
 
 
 def names_utc(header: str) -> bool:
@@ -95,8 +85,13 @@ def both_readings(written: WrittenTimes, zone: tzinfo) -> tuple[Times, Times]:
     return np.minimum(one, other), np.maximum(one, other)
 
 
-def to_utc(written: WrittenTimes, zone: tzinfo, series: Integers | None, heats: bool, is_table: bool) -> Instants:
-    """Returns the times in UTC. Each tag in `series` passes the repeated hour anew; `heats` come at no fixed pace."""
+def to_utc(
+    written: WrittenTimes, zone: tzinfo, series: Integers | None, heats: bool, is_table: bool
+) -> tuple[Times, Mask]:
+    """Returns the times in UTC, NaT where the clocks skipped them, and which the rows' order left in the first pass.
+
+    Each tag in `series` passes the repeated hour anew; `heats` come at no fixed pace.
+    """
     utc, later = both_readings(written, zone)
     undecided = np.zeros(len(utc), bool)
     repeated = np.flatnonzero(later > utc)
@@ -114,7 +109,7 @@ def to_utc(written: WrittenTimes, zone: tzinfo, series: Integers | None, heats: 
                 second_pass[:] = opens and not closes and not heats
                 undecided[rows] = opens == closes or heats
             utc[rows[second_pass]] = later[rows[second_pass]]
-    return Instants(utc, np.isnat(utc) & ~np.isnat(written.clock), undecided)
+    return utc, undecided
 
 
 def _newest_first(times: Times) -> bool:

@@ -6,6 +6,7 @@ import psycopg
 import pytest
 
 from cli.init import init
+from db.engine import open_database
 from db.latest import latest_time
 from db.observations import store_batch
 from db.readings import load_readings
@@ -37,10 +38,18 @@ def unit(settings='table = "public.bf"', signals="", kind="furnace", zone="UTC")
     return parse_plant(toml).unit("U1")
 
 
+@pytest.fixture(scope="module")
+def database_url(new_database):
+    yield (url := new_database())
+    open_database(url).dispose()
+
+
 @pytest.fixture
 def execute(database_url):
-    with psycopg.connect(database_url, autocommit=True) as connection:
+    """What a test creates in the schema `public` is dropped after it."""
+    with psycopg.connect(database_url, autocommit=True, options="-c search_path=public") as connection:
         yield connection.execute
+        connection.execute("drop schema public cascade; create schema public")
 
 
 @pytest.mark.parametrize(
@@ -263,11 +272,11 @@ FEEDS_OFF_THE_HOUR = {
 
 
 @pytest.mark.parametrize(("first", "last", "step"), FEEDS_OFF_THE_HOUR.values(), ids=FEEDS_OFF_THE_HOUR)
-def test_an_hour_is_ready_without_a_reading_at_its_very_end(engine, database_url, execute, first, last, step):
+def test_an_hour_is_ready_without_a_reading_at_its_very_end(database_url, execute, first, last, step):
     times = f"generate_series(timestamptz '2024-03-10 {first}Z', '2024-03-10 {last}Z', '{step}')"
     execute(f"create table public.bf as select {times} as time, 17 as permeability")
     furnace = unit()
-    with engine.begin() as connection:
+    with open_database(database_url).connect() as connection:
         store_batch(connection, furnace, pull(database_url, furnace, None, NOW, deep=False), NOW)
         hours = hourly(load_readings(connection, furnace, NOW - timedelta(days=1), NOW), furnace)
         assert (hours.index[-1], hours["permeability"].iloc[-1]) == (pd.Timestamp("2024-03-10 12:00Z"), 17)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from db.charges import unadvised
 from db.frames import read_frame
 from db.heats import find_heats, judged_heats, load_heats
 from db.observations import refresh_heats, store_batch
@@ -195,3 +196,11 @@ def test_the_view_and_the_reports_judge_heats_alike_and_follow_the_plant_file(co
     found = view(connection)
     assert found["limit_ppm"].fillna(0).tolist() == [0, 200, 200, 0, 0]
     assert found["shift"].tolist() == ["night", "night", "day", "day", "day"]
+
+
+def test_only_heats_that_lack_advice_stay_under_review(connection):
+    rows = heats("2025-01-01")
+    store(connection, rows)
+    assert unadvised(connection, UNIT, NOW).empty
+    store(connection, rows.assign(lime_kg=rows["lime_kg"].mask(rows.index == 4, 7000)))
+    assert read_frame(connection, "select heat_id from advice_reviews")["heat_id"].tolist() == ["5"]

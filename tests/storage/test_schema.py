@@ -20,11 +20,10 @@ PROMISED = {
 }
 
 
-def test_the_promised_views_exist_and_every_column_has_a_comment(engine):
+def test_the_promised_views_exist_and_every_column_has_a_comment(connection):
     query = """select relname, attname, col_description(attrelid, attnum) from pg_attribute
                join pg_class on pg_class.oid = attrelid where relnamespace = 'tuyere'::regnamespace"""
-    with engine.connect() as connection:
-        comments = {(view, column): comment for view, column, comment in connection.execute(text(query))}
+    comments = {(view, column): comment for view, column, comment in connection.execute(text(query))}
     assert {(view, column) for view, columns in PROMISED.items() for column in columns.split()} <= comments.keys()
     assert all(comments.values())
 
@@ -52,7 +51,8 @@ def test_a_database_from_a_newer_release_is_refused(engine, database_url):
         "with gone as (delete from tuyere_store.furnace_hours returning 1) select * from gone",
     ],
 )
-def test_a_query_cannot_write(engine, query):
+def test_a_query_cannot_write(works, query):
+    engine = open_database(works.url)
     with engine.begin() as connection:
         connection.execute(text("insert into furnace_hours (unit, hour, state) values ('BF1', now(), 'running')"))
     with pytest.raises(InputError), read_only_query(engine, query, "UTC"):
@@ -61,7 +61,8 @@ def test_a_query_cannot_write(engine, query):
         assert rows.fetchall() == [(1,)]
 
 
-def test_a_query_may_hold_percent_signs_and_colons(engine):
+def test_a_query_may_hold_percent_signs_and_colons(migrated):
+    engine = open_database(migrated)
     with read_only_query(engine, "select '5% :x' like '5%', '2026-07-01'::timestamptz::text", "Asia/Shanghai") as rows:
         assert rows.fetchall() == [(True, "2026-07-01 00:00:00+08")]
 

@@ -10,3 +10,4 @@ create table furnace_episodes (
     depth_pct float8, lost_wind_nm3 float8,
     primary key (unit, started_at, kind)
 );
+create index on furnace_episodes (unit, ended_at);
