@@ -42,12 +42,13 @@ def read_readings(
     connection: Connection, unit: str, width: int, **times: datetime
 ) -> tuple[Times, NDArray[np.int64], NDArray[np.float64]]:
     """Returns the times, versions and values from `since` to `until` that were `known_by` then, by time and version."""
-    blocks = driver(connection).execute(_READ, {"unit": unit, "width": width, **times}, binary=True)
-    row = [("at", ">i8"), ("version", ">i4"), ("readings", _array_type(width))]
-    rows = np.frombuffer(b"".join(block for (block,) in blocks if block), row)
-    order = np.lexsort((rows["version"], rows["at"]))
-    at, values = EPOCH + rows["at"][order].astype("timedelta64[us]"), rows["readings"]["cells"]["value"].astype(float)
-    return at, rows["version"][order].astype(np.int64), values[order]
+    content = bytearray()
+    for (block,) in driver(connection).execute(_READ, {"unit": unit, "width": width, **times}, binary=True):
+        content += block or b""
+    rows = np.frombuffer(content, [("at", ">i8"), ("version", ">i4"), ("readings", _array_type(width))])
+    order, values = np.lexsort((rows["version"], rows["at"])), np.empty((len(rows), width))
+    values[np.argsort(order)] = rows["readings"]["cells"]["value"]
+    return EPOCH + rows["at"][order].astype("timedelta64[us]"), rows["version"][order].astype(np.int64), values
 
 
 def copy_readings(connection: Connection, unit: str, readings: NDArray[np.float64], **columns: NDArray[Any]) -> None:
