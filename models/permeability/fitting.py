@@ -24,7 +24,7 @@ RIDGES = {
     Candidate.BOOSTED_RIDGE: RidgeParameters(1500, 6),
 }
 BOOSTERS = paper.BoosterParameters(rounds=15, learning_rate=0.2, depth=4, leaf_rows=20, feature_share=0.2, bins=31)
-"""Sixty rounds of a quarter of this step did no better on forward folds, and took twice as long."""
+"""Sixty rounds of a quarter of this step took nearly twice as long, for at most 0.3% less error on forward folds."""
 WILDEST_CHANGE = 12
 """In mean changes. A wilder one still pulls the fit, but cannot rule it."""
 WILDEST_RESIDUAL_SIGMAS = 5

@@ -52,7 +52,7 @@ class Ridges:
     """Fits ridges to the same rows. `of_index` marks the index's own columns. No column may be all zero or blank.
 
     They share the standardised inputs and their products. scikit-learn's ridge would form those anew for each
-    reweighting of each ridge, which took over three times as long.
+    reweighting of each ridge, which took five times as long.
     """
 
     def __init__(self, features: Floats, target: Floats, weights: Floats, of_index: Mask) -> None:

@@ -8,6 +8,7 @@ import pytest
 from models.advice.windows.adherence import furnace_departures
 from models.advice.windows.facts import Window
 from models.advice.windows.furnace import furnace_windows
+from models.advice.windows.steady import undisturbed
 from models.permeability.hours import hourly
 from plant.config import Furnace
 from plant.loading import parse_plant
@@ -91,6 +92,11 @@ def test_a_wind_cut_a_stoppage_or_a_warned_hour_is_no_departure():
     departures = furnace_departures(windows, hours, hours.index[[16]])
     assert departures["row"].tolist() == hours.index[:14].tolist()
     assert departures["inside"].tolist() == [True] * 13 + [False]
+
+
+def test_a_dead_flow_meter_is_no_wind_cut():
+    hours = HOURS[undisturbed(HOURS)].head(30).assign(blast_flow_nm3_min=[4500.0] * 28 + [3600, 0])
+    assert undisturbed(hours).tolist()[-3:] == [True, False, True]
 
 
 def test_adherence_imports_no_model_library():
