@@ -46,7 +46,7 @@ class UnitShift(ABC):
         own = say("shift.own_error", outcomes=of_shift) if 0 < len(of_shift.rows) < len(outcomes.rows) else ""
         yield replace(table, title=f"{self.name}: {table.title}", note=f"{table.note} {own}")
         if outcomes.enough:
-            yield error_distribution(replace(outcomes, subject=f"{self.name}, {outcomes.subject.lower()}"), 28)
+            yield error_distribution(replace(outcomes, subject=f"{self.name}, {outcomes.subject.lower()}"), 26)
 
 
 def shift_report(occasion: Occasion, shifts: Sequence[UnitShift]) -> Report:
