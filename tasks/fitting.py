@@ -9,7 +9,7 @@ import pandas as pd
 
 from db.model_store import Lineage
 from db.registry import Purpose
-from models.advice.windows.facts import Window
+from models.advice.windows.facts import Window, WindowEvidence
 from models.common.contracts import Findings, Json, Search, Training
 from models.common.promotion import SearchTrigger
 from plant.errors import ServiceError, install_hint
@@ -64,7 +64,11 @@ def fit(request: FitRequest) -> FitResult:
     training = kind.train(request.history, recipe, progress)
     if request.previous_windows is not None:
         progress("deriving operating windows")
-        training.findings.update(kind.advise(training.model, request.history, request.previous_windows))
+        previous = dict(request.previous_windows)
+        if search:
+            # It may have drawn the regimes anew.
+            previous.pop(WindowEvidence, None)
+        training.findings.update(kind.advise(training.model, request.history, previous))
     return FitResult(search, training)
 
 

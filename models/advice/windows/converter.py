@@ -47,16 +47,18 @@ def converter_windows(heats: Heats, unit: Converter, regimes: pd.Series[str], pr
     history = History(heats, unit)
     grade, p_ppm = history.inputs["grade"], history.targets()
     limit_ppm = grade.map({name: unit.turndown_limit_ppm(name) for name in grade.unique()}).astype(float)
-    keys = history.inputs[["tapped_at", "grade"]].assign(p_ppm=p_ppm, limit_ppm=limit_ppm, regime=regimes.to_numpy())
+    keys = history.inputs[["tapped_at", "grade"]].assign(p_ppm=p_ppm, limit_ppm=limit_ppm)
     usable = np.isfinite(p_ppm) & settled(history.tapped_at)
     keys, signals = keys[usable], heat_signals(history.inputs, unit)[usable]
     changed_at = history.tapped_at[start] if len(history) and (start := history.campaign_start[-1]) else None
-    digest = sha256(f"{unit.model_dump_json()} {list(signals)} {changed_at}".encode())
+    # A refit moves a few heats on the border between two regimes, which is no new evidence.
+    digest = sha256(f"{unit.model_dump_json()} {list(signals)} {sorted(set(regimes))} {changed_at}".encode())
     digest.update(pd.util.hash_pandas_object(pd.concat([keys, signals], axis=1), index=False).to_numpy().tobytes())
     evidence = WindowEvidence.table([WindowEvidence(digest.hexdigest())])
     if WindowEvidence in previous and previous[WindowEvidence]["digest"].tolist() == evidence["digest"].tolist():
         return previous
-    studied = [_Regime.of(str(name), rows, signals.loc[rows.index], unit) for name, rows in keys.groupby("regime")]
+    groups = keys.groupby(regimes.to_numpy()[usable])
+    studied = [_Regime.of(str(name), rows, signals.loc[rows.index], unit) for name, rows in groups]
     search = find_windows([regime.study for regime in studied], previous, FALSE_WINDOW_RATE)
 
     results: dict[tuple[str, str], Result] = {}
