@@ -1,4 +1,4 @@
-"""Where the fits of a retrain run: a thread a core, or a Dask cluster."""
+"""Where the fits of a retrain run: on a few threads, or a Dask cluster."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -9,6 +9,7 @@ from prefect import task
 from prefect.futures import PrefectFuture
 from prefect.task_runners import ThreadPoolTaskRunner
 from prefect.utilities.annotations import quote
+lazy from distributed import Client
 
 from flows.run import Run
 from plant.errors import ServiceError
@@ -16,13 +17,16 @@ from tasks import fitting
 from tasks.fitting import FitRequest, FitResult
 
 DASK_PATIENCE_S = 20
+# A search on two years of a converter's heats takes about 0.5 GB, and ten at once would not fit into 4 GB.
+MOST_FITS_HERE = 3
 
 
 def fit_all(run: Run, requests: Sequence[FitRequest]) -> Sequence[PrefectFuture[FitResult]]:
     """Returns the finished fits. Each uses one thread, so the results do not depend on where it ran."""
     if not requests:
         return []
-    with _cluster(run) as cluster, ThreadPoolTaskRunner[Any](len(requests) if cluster else cpu_count()) as runner:
+    threads = min(cpu_count(), MOST_FITS_HERE)
+    with _cluster(run) as cluster, ThreadPoolTaskRunner[Any](len(requests) if cluster else threads) as runner:
         futures = [runner.submit(_fit, {"request": quote(each), "cluster": quote(cluster)}) for each in requests]
         for future in futures:
             future.wait()
@@ -44,14 +48,12 @@ def _cluster(run: Run) -> Iterator[Any]:
 
 
 def _connect(address: str) -> Any:
-    try:
-        from distributed import Client
-    except ImportError:
-        raise ServiceError("TUYERE_DASK_SCHEDULER needs the Dask extra.", "Run `uv sync --extra dask`.") from None
     client = None
     try:
         client = Client(address, timeout=DASK_PATIENCE_S, set_as_default=False)
         client.wait_for_workers(1, timeout=DASK_PATIENCE_S)
+    except ImportError:
+        raise ServiceError("TUYERE_DASK_SCHEDULER needs the Dask extra.", "Run `uv sync --extra dask`.") from None
     except OSError:
         if client:
             client.close()
