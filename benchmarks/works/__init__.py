@@ -11,6 +11,7 @@ from uuid import UUID
 
 import pandas as pd
 import psycopg
+from joblib import cpu_count
 from sqlalchemy import text
 
 from benchmarks.installation import TUYERE, Tables, installation, progress
@@ -136,7 +137,7 @@ class _Proof:
             self._run(home, "idle service", "catch-up")
             for kind in ("shift", "monthly") if monthly else ("shift",):
                 self._forget(home, f"issued_reports where kind = '{kind}'")
-                with self.measuring(f"{kind} report", home):
+                with carrying_on(f"The {kind} report"), self.measuring(f"{kind} report", home):
                     self._run(home, "idle service", f"{kind}-report", only_if_due=True)
         progress("measuring Prefect's tables")
         query = """select distinct on (f.name) f.name, r.id from tuyere_prefect.flow_run r
@@ -154,7 +155,7 @@ class _Proof:
             for name in (RESULTS if local and dask else ())
         ]
         return {
-            "Time and memory of all processes together": pd.DataFrame(self.costs),
+            f"Time and memory of all processes together; cores: {cpu_count()}": pd.DataFrame(self.costs),
             "Flow runs; the delay is from the request to the flow's start": pd.DataFrame(self.runs),
             "The night's models, here and on Dask": pd.DataFrame(
                 same, columns=["result", "units", "rows", "differing"]

@@ -39,7 +39,7 @@ type Prompt = tuple[datetime, Any, dict[str, Any]]
 """When a flow starts, the flow, and its parameters."""
 
 HOURLY_EVERY_H, HOURLY_IN_OUTAGE_EVERY_H = 173, 7
-TALLIES_TAKE_S = 60
+TALLIES_TAKE_S = 45
 
 
 @dataclass

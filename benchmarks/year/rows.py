@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.year.calendar import START
-from benchmarks.year.works import BAND_LOW, L485M_LIMIT_PPM, MOST_ARGON_NM3, MOST_COAL_T_H, Works
+from benchmarks.year.works import BAND_LOW, L485M_LIMIT_PPM, LEAST_COAL_T_H, MOST_ARGON_NM3, Works
 from db.frames import driver, read_frame
+from models.permeability.averaging import LONGEST_HOLD_H
 from tasks.site import Site
 
 FIXTURE = Path(__file__).parents[2] / "tests" / "upgrade" / "format-1"
@@ -29,10 +30,11 @@ DECISIONS = """select d.unit, action, count(*), count(*) filter (where search_mo
                from decisions d join models m on m.id = model_id where decided_at >= :start
                group by 1, 2 order by 1, 2"""
 _RUNNING = "furnace_hours h where state = 'running' and hour > :start"
+_SIGNALS = """select hour as time, key as tag, value = 'null' as is_blank
+              from tuyere.furnace_hours, jsonb_each(signals) where state = 'running' and hour > :start order by hour"""
 _HEATS = "tuyere.heats h where tapped_at > :start"
 WANTING = {
     "running hours with no index": (_RUNNING, "permeability is null"),
-    "running hours with a blank signal": (_RUNNING, "signals::text like '%null%'"),
     "running hours with no forecast": (
         _RUNNING,
         "not exists (select from permeability_predictions p where (p.unit, issued_at, horizon_h) = (h.unit, hour, 1))",
@@ -49,9 +51,9 @@ DISOBEYING = {
         "tuyere.charge_advice where signal = 'ar_total_nm3'",
         f"advised > {MOST_ARGON_NM3}",
     ),
-    "coal windows over their limit": (
+    "coal windows under their limit": (
         "tuyere.operating_window_history where signal = 'coal_injection_t_h' and derived_at >= :edited_at",
-        f"high > {MOST_COAL_T_H}",
+        f"low < {LEAST_COAL_T_H}",
     ),
 }
 
@@ -133,15 +135,20 @@ def of_the_fixture(site: Site) -> pd.DataFrame:
 
 def wanting(site: Site, works: Works) -> pd.DataFrame:
     """Returns, for each thing that a row can lack, how many rows lack it and how many were looked at."""
-    edited_at, counts = works.calendar.time_of("edit"), []
+    edited_at = works.calendar.time_of("edit")
     states = select(site, "select hour, state from furnace_hours where hour > :start").set_index("hour")["state"]
     wind = works.scans["blast_flow_nm3_min"].resample("h", closed="right", label="right").min().rolling(2).min()
     unlinked = np.array([works.calendar.is_down("link", hour - timedelta(hours=1)) for hour in states.index])
     working = states[(wind.reindex(states.index) > FULL_WIND_NM3_MIN) & ~unlinked]
-    counts.append(
-        ("hours on full wind taken for stopped or unheard", (~working.isin(["running", "restart"])).sum(), len(working))
-    )
-    counts.append(("hours of the dead link not known as frozen", (states[unlinked] != "frozen").sum(), unlinked.sum()))
+    logged = works.log.assign(logged_at=works.log["time"])
+    signals = pd.merge_asof(select(site, _SIGNALS), logged, on="time", by="tag")
+    is_held = signals["time"] - signals["logged_at"] <= timedelta(hours=LONGEST_HOLD_H)
+    faults = {
+        "hours on full wind taken for stopped or unheard": ~working.isin(["running", "restart"]),
+        "hours of the dead link not known as frozen": states[unlinked] != "frozen",
+        "hourly signals blank, though logged within 21 days": signals["is_blank"][is_held],
+    }
+    counts = [(name, faulty.sum(), len(faulty)) for name, faulty in faults.items()]
     for name, (source, fault) in (WANTING | (DISOBEYING if site.now >= edited_at else {})).items():
         query = f"select count(*) filter (where {fault}) as faulty, count(*) from {source}"
         counts.append((name, *select(site, query, edited_at=edited_at).iloc[0]))

@@ -33,10 +33,10 @@ search_every_days = 28
 administrators = ["{ADMINISTRATOR}"]
 recipients = [{{ address = "control-room@example.com", reports = ["shift", "monthly", "warning"] }}]
 """
-BAND_LOW, MOST_COAL_T_H, MOST_ARGON_NM3, L485M_LIMIT_PPM = 24.5, 37, 700, 150
+BAND_LOW, LEAST_COAL_T_H, MOST_ARGON_NM3, L485M_LIMIT_PPM = 24.5, 33, 700, 150
 EDITED = {
     "[furnaces.BF1]": f"[furnaces.BF1]\nband = {{ low = {BAND_LOW} }}",
-    "low = 30, high = 46": f"low = 30, high = {MOST_COAL_T_H}",
+    "low = 30, high = 46": f"low = {LEAST_COAL_T_H}, high = 46",
     "low = 40, high = 1100": f"low = 40, high = {MOST_ARGON_NM3}",
     "L485M = { p_max_pct = 0.016": "L485M = { p_max_pct = 0.017",
     "lime_kg = 0.12": "lime_kg = 0.15",
