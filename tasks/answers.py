@@ -21,4 +21,4 @@ class Answer:
     """Two to four key figures."""
     attention: Sequence[Item] = ()
     chart: Callable[[], Chart | None] | None = None
-    """Draws when it is called, which is slow, and needs no database."""
+    """Draws only when it is called, and needs no database."""

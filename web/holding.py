@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import lru_cache
-from threading import Event, Lock
+from threading import Event
 
 from sqlalchemy import Connection, create_engine
 
@@ -37,13 +37,11 @@ KEPT_MONTHS = 6
 """Of each converter's heats."""
 
 log = logging.getLogger(__name__)
-_drawing = Lock()
 
 
 def draw(answer: Answer) -> Chart | None:
-    """Returns the answer's chart. Matplotlib is not thread-safe, so charts take turns."""
-    with _drawing:
-        return answer.chart() if answer.chart else None
+    """Returns the answer's chart, if it has one."""
+    return answer.chart() if answer.chart else None
 
 
 @dataclass(frozen=True)
