@@ -128,3 +128,12 @@ def test_the_documented_plant_file_loads():
     plant = parse_plant(re.search(r"```toml\n(.*?)```", page, re.DOTALL)[1])
     assert plant.unit("BOF1").turndown_limit_ppm("X70") == 130
     assert [name for unit in plant.units.values() for name in unit.catalogue if f"`{name}`" not in page] == []
+
+
+def test_the_hourly_run_loads_no_library_of_training_or_reporting(served):
+    served.advance()
+    served.environment["PYTHONPROFILEIMPORTTIME"] = "1"
+    printed, imports = served.start("run", "score").communicate()
+    loaded = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
+    assert len(re.findall(r"made [1-9][\d,]* new predictions", printed)) == 2
+    assert loaded & {"pandas", "scipy", "sklearn", "xgboost", "lightgbm", "shap", "weasyprint"} == {"pandas"}
