@@ -1,8 +1,8 @@
 """Estimators to bytes and back: boosters in their native formats, scikit-learn in skops, never pickle."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Any
-lazy import warnings
 
 lazy import lightgbm
 lazy import skops.io
@@ -11,14 +11,8 @@ lazy from sklearn.exceptions import InconsistentVersionWarning
 
 from plant.errors import UnloadableModel
 
-# skops loads only the types that it trusts by default and these, which the stock estimators hold inside.
-TRUSTED_TYPES = [
-    "sklearn.tree._tree.Tree",
-    # Gradient boosting's loss, which the lowest supported skops does not know.
-    "sklearn._loss.link.IdentityLink",
-    "sklearn._loss.link.Interval",
-    "sklearn._loss.loss.HalfSquaredError",
-]
+# skops loads only the types that it trusts by default and this one, which the stock forests hold inside.
+TRUSTED_TYPES = ["sklearn.tree._tree.Tree"]
 
 
 @dataclass(frozen=True)
