@@ -70,7 +70,11 @@ async def upload(request: Request, name: str) -> Response:
                 raise InputError(say("web.no_file"))
             return await run_in_threadpool(_answers, request, name, choices, file)
     except (TuyereError, HTTPException, ValidationError) as error:
-        return await run_in_threadpool(_form, request, name, choices, *explained(error))
+        status, reason = explained(error)
+        if isinstance(error, InputError):
+            # The reader advises options of the command line, which are fields here.
+            reason = re.sub(r"--(encoding|decimal|sheet)\b", r"the form's \1 field", str(error))
+        return await run_in_threadpool(_form, request, name, choices, status, reason)
 
 
 @router.get("/example/{name:path}.csv")
@@ -94,8 +98,7 @@ def _form(request: Request, name: str, typed: Choices, status: int = 200, refusa
         siblings=units_asked(site, "heat"),
         feed=holder_of(request).present(site, unit).feed,
         typed=typed,
-        # The reader names its options as the command line does.
-        refusal=refusal and re.sub(r"--(encoding|decimal|sheet)\b", r"the form's \1 field", refusal),
+        refusal=refusal,
         questions=QUESTIONS,
         encodings=ENCODINGS,
         limit_bytes=MAX_UPLOAD_BYTES,
