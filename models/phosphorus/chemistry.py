@@ -6,17 +6,19 @@ MIN_DIRECTION = 0.3
 MIN_SHARE = 0.02
 """Of all contributions. Smaller effects are too slight to have a direction worth a remark."""
 
-EXPECTED = {
+LOWERS_P = {
     # CaO binds P in the slag.
-    **dict.fromkeys(["lime_kg_t", "lime_kg", "limestone_kg_t", "limestone_kg", "cao_kg_t", "cao_pct"], -1),
-    **dict.fromkeys(["basicity", "binary_basicity"], -1),
+    **dict.fromkeys(["lime_kg_t", "lime_kg", "cao_kg_t", "cao_pct", "basicity", "binary_basicity"], "cao"),
+    **dict.fromkeys(["limestone_kg_t", "limestone_kg"], "limestone"),
     # FeO oxidises P.
-    **dict.fromkeys(["o2_total_nm3_t", "o2_main_nm3_t", "oxygen_activity_ppm", "ore_kg_t"], -1),
-    # Stirring brings metal and slag together, and more slag carries more P away.
-    **dict.fromkeys(["ar_total_nm3_t", "ar_main_nm3_t", "slag_kg_t", "double_slag"], -1),
-    # The reaction gives off heat, a bath with more carbon is less oxidised, and silica ties up CaO.
-    **dict.fromkeys(["end_temp_c", "hot_metal_p_pct", "end_carbon_pct", "sio2_pct"], 1),
+    **dict.fromkeys(["o2_total_nm3_t", "o2_main_nm3_t", "oxygen_activity_ppm", "ore_kg_t"], "feo"),
+    **dict.fromkeys(["ar_total_nm3_t", "ar_main_nm3_t"], "stirring"),
+    **dict.fromkeys(["slag_kg_t", "double_slag"], "slag"),
 }
+RAISES_P = {"end_temp_c": "heat", "hot_metal_p_pct": "charge", "end_carbon_pct": "carbon", "sio2_pct": "silica"}
+MECHANISMS = LOWERS_P | RAISES_P
+"""By feature, the reason for its expected direction."""
+EXPECTED = dict.fromkeys(LOWERS_P, -1) | dict.fromkeys(RAISES_P, 1)
 """By feature: -1 where more of it should lower P, and 1 where more should raise it."""
 
 

@@ -15,6 +15,7 @@ from db.registry import ModelRecord
 from models.common.contracts import Json, Model, Predictions, Progress, Search, Training
 from models.common.findings import Findings
 from models.phosphorus import system
+from models.phosphorus.chemistry import MECHANISMS
 from models.phosphorus.recipe import Recipe
 from plant.config import Converter
 from plant.records import Heats
@@ -83,7 +84,9 @@ class ConverterKind(UnitKind[Converter, Heats]):
         summary = training.shap_summary
         against = summary[["signal", "expected_direction"]].dropna()
         for row, signal, expected in against.itertuples():
-            summary.loc[row, "note"] = say("converter.against_chemistry", signal=signal, expected=expected)
+            summary.loc[row, "note"] = say(
+                "converter.against_chemistry", mechanism=MECHANISMS[signal], expected=expected
+            )
         return replace(training, shap_summary=summary.astype({"expected_direction": "Int64"}))
 
     def advise(self, model: Model, history: Heats, previous: Findings) -> Findings:
