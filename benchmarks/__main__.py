@@ -1,4 +1,4 @@
-"""`make bench`. With no command it runs all but the year, on the simulator."""
+"""`make bench`. With no command it runs `models`, `commands` and `imports`, on the simulator."""
 
 from pathlib import Path
 from typing import Annotated
